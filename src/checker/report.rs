@@ -1,0 +1,221 @@
+//! What a check found.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::ModelKind;
+use crate::history::excerpt;
+
+/// The answer of a check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// The history is linearizable.
+    Pass,
+    /// It is not.
+    Fail,
+    /// A limit was reached, or there was nothing to check.
+    Unknown,
+}
+
+impl Verdict {
+    /// A violation is certain whatever else stayed in doubt.
+    pub(super) fn of(has_violation: bool, has_doubt: bool) -> Verdict {
+        match (has_violation, has_doubt) {
+            (true, _) => Verdict::Fail,
+            (false, true) => Verdict::Unknown,
+            (false, false) => Verdict::Pass,
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Verdict::Pass => "pass",
+            Verdict::Fail => "fail",
+            Verdict::Unknown => "unknown",
+        })
+    }
+}
+
+/// The result of [`check`](super::check). It serialises as `keelhaul check --json` prints it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The verdict on the whole history.
+    pub verdict: Verdict,
+    /// How many operations were called, whatever became of them.
+    pub operations: usize,
+    /// How many keys they used.
+    pub keys: usize,
+    /// How long it took.
+    pub seconds: Seconds,
+    /// One violation for each key that has any.
+    pub violations: Vec<Violation>,
+    /// The model that was given or chosen.
+    pub model: ModelKind,
+    /// Why the verdict is `unknown`. Beside a `fail`, the keys that stayed undecided.
+    pub reasons: Vec<String>,
+}
+
+/// The duration of each phase.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Seconds {
+    /// Parsing, and pairing calls with completions.
+    pub read: f64,
+    /// All that follows, up to the verdict.
+    pub check: f64,
+    /// Shrinking and describing the violations.
+    pub explain: f64,
+}
+
+/// A key as the history spelled it. It displays without quotes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(transparent)]
+pub struct Key(pub(super) serde_json::Value);
+
+impl Key {
+    /// Null in a history without keys, and a list for keys that transactions tie together.
+    pub fn as_json(&self) -> &serde_json::Value {
+        &self.0
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.0.as_str() {
+            Some(name) => f.pad(name),
+            None => f.pad(&self.0.to_string()),
+        }
+    }
+}
+
+/// A few operations on one key that no order can explain.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Violation {
+    /// The key.
+    pub key: Key,
+    /// What went wrong, in a word.
+    pub kind: ViolationKind,
+    /// What went wrong, in a sentence or two.
+    pub explanation: String,
+    /// The index of each operation's invoke, in the order of their calls.
+    pub operations: Vec<u64>,
+    /// The same operations, described.
+    pub details: Vec<Detail>,
+    /// The `system` of the key, if the history names one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system: Option<String>,
+}
+
+impl Violation {
+    /// Its kind and where it is, such as `stale-read on key k1`.
+    pub fn title(&self) -> String {
+        let mut title = self.kind.to_string();
+        if !self.key.0.is_null() {
+            title += &format!(" on key {}", excerpt(&self.key.to_string()));
+        }
+        if let Some(system) = &self.system {
+            title += &format!(" of {}", excerpt(system));
+        }
+        title
+    }
+}
+
+/// The pattern of a violation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ViolationKind {
+    /// A read returned a value that had been replaced before it began.
+    StaleRead,
+    /// A CAS succeeded on a value that had been replaced before it began.
+    StaleCas,
+    /// Several CASes succeeded from one value.
+    Fork,
+    /// An operation saw a value that nothing wrote.
+    UnwrittenValue,
+    /// An operation saw a value before any write of it was called.
+    FutureValue,
+    /// An operation saw the value of a write that is recorded as failed.
+    FailedWriteSeen,
+    /// A CAS was refused although the key held the value that it expected.
+    FalseMismatch,
+    /// A lock was acquired while it was held.
+    DoubleAcquire,
+    /// Any other set of operations that fit no order.
+    NoOrder,
+}
+
+impl fmt::Display for ViolationKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// One operation of a violation. It displays as one line.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Detail {
+    /// The index of its invoke.
+    pub index: u64,
+    /// The client that called it.
+    pub process: String,
+    /// Its function, such as `read`.
+    pub f: String,
+    /// The node that it was sent to.
+    pub node: Option<String>,
+    /// The mode of a read.
+    pub mode: Option<String>,
+    /// What it did, such as `cas 4 → 9`.
+    pub action: String,
+    /// `ok`, `fail` or `info`.
+    pub outcome: &'static str,
+    /// The error that it was completed with.
+    pub error: Option<String>,
+    /// The recorded time of its call, in nanoseconds.
+    pub call: Option<i64>,
+    /// The recorded time of its completion, in nanoseconds.
+    #[serde(rename = "return")]
+    pub ret: Option<i64>,
+    /// Whether it is shown only to complete the picture, and the conflict is among the others.
+    pub context: bool,
+    /// Its position among the history's operations.
+    #[serde(skip)]
+    #[cfg_attr(not(feature = "controller"), allow(dead_code))]
+    pub(crate) position: usize,
+}
+
+impl fmt::Display for Detail {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "#{} process {}", self.index, self.process)?;
+        if let Some(node) = &self.node {
+            write!(f, " on {node}")?;
+        }
+        write!(f, ": {}", self.action)?;
+        if let Some(mode) = &self.mode {
+            write!(f, " ({mode})")?;
+        }
+        write!(f, ", {}", self.outcome)?;
+        if let Some(error) = &self.error {
+            write!(f, " ({error})")?;
+        }
+        let seconds = |nanoseconds| nanoseconds as f64 / 1e9;
+        match (self.call, self.ret) {
+            (Some(call), Some(ret)) if ret < 1_000_000 => write!(f, ", {call} to {ret} ns")?,
+            (Some(call), Some(ret)) => {
+                write!(f, ", {:.6} to {:.6} s", seconds(call), seconds(ret))?
+            }
+            (Some(call), None) => write!(f, ", from {:.6} s", seconds(call))?,
+            (None, _) => {}
+        }
+        if self.context {
+            write!(f, " [context]")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,167 @@
+//! `keelhaul check`: judges history files.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use bytesize::ByteSize;
+use clap::ValueEnum;
+use serde::Serialize;
+
+use super::{Exit, Failure, output};
+use crate::checker::{self, ModelKind, Report};
+use crate::history::{History, ReadOptions};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// History files (JSON, EDN or Jepsen logs, gzipped or not), bundles, or - for standard input
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// register, kv, mutex or multi-register [default: chosen from the operations]
+    #[arg(long)]
+    model: Option<ModelKind>,
+    /// The initial value of every key, or a map of them for multi-register [default: absent]
+    #[arg(long, value_name = "JSON", value_parser = parse_init, allow_negative_numbers = true)]
+    init: Option<serde_json::Value>,
+    /// Print one line of JSON for each input
+    #[arg(long)]
+    json: bool,
+    /// Give up on the keys that are undecided after this long
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = humantime::parse_duration)]
+    time_limit: Duration,
+    /// Give up on a key whose search needs more than this
+    #[arg(long, value_name = "SIZE", default_value = "2GiB")]
+    memory_limit: ByteSize,
+    /// Join the inputs into one history, by time
+    #[arg(long)]
+    merge: bool,
+    /// What gives the order of events
+    #[arg(long, value_enum, default_value = "file")]
+    order: Order,
+    /// Let a read of nil match any state, as Knossos does
+    #[arg(long)]
+    nil_matches_any: bool,
+    /// Whether values are Jepsen's [key value] tuples [default: told from the content]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    independent: Option<bool>,
+    /// Check only the events of this system
+    #[arg(long, value_name = "NAME")]
+    system: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Order {
+    File,
+    Time,
+}
+
+fn parse_init(text: &str) -> anyhow::Result<serde_json::Value> {
+    serde_json::from_str(text).map_err(|error| anyhow!("{error}; write JSON, such as 0 or '\"a\"'"))
+}
+
+pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
+    let groups: Vec<_> =
+        args.inputs.chunks(if args.merge { args.inputs.len() } else { 1 }).collect();
+    let mut exit = Exit::Pass;
+    for inputs in groups {
+        // One bad file must not hide the verdicts of the others.
+        exit = exit.max(judge(inputs, &args).unwrap_or_else(|failure| {
+            output::notice(format_args!("error: {:#}", failure.error));
+            failure.exit
+        }));
+    }
+    Ok(exit)
+}
+
+fn judge(inputs: &[PathBuf], args: &Args) -> Result<Exit, Failure> {
+    let names: Vec<_> = inputs.iter().map(|input| input.display().to_string()).collect();
+    let name = names.join(" + ");
+    let history = read(inputs, args).map_err(Failure::input)?;
+    for warning in history.warnings() {
+        output::notice(format_args!("warning: {name}: {warning}"));
+    }
+    let options = checker::Options {
+        model: args.model,
+        init: args.init.clone(),
+        nil_matches_any: args.nil_matches_any,
+        time_limit: Some(args.time_limit),
+        memory_limit: Some(args.memory_limit.as_u64()),
+    };
+    let report =
+        checker::check(&history, &options).context(name.clone()).map_err(Failure::input)?;
+    if args.json {
+        let line = Line { input: &name, report: &report, warnings: history.warnings() };
+        output::result(serde_json::to_string(&line)?);
+    } else {
+        print(&name, &report);
+    }
+    Ok(report.verdict.into())
+}
+
+fn read(inputs: &[PathBuf], args: &Args) -> anyhow::Result<History> {
+    let options = ReadOptions {
+        system: args.system.clone(),
+        order_by_time: args.order == Order::Time,
+        independent: args.independent,
+    };
+    let files = inputs.iter().map(|input| open(input)).collect::<anyhow::Result<Vec<_>>>()?;
+    match <[_; 1]>::try_from(files) {
+        Ok([(name, file)]) => History::read(file, &options).context(name),
+        Err(files) => Ok(History::merge(files, &options)?),
+    }
+}
+
+fn open(input: &Path) -> anyhow::Result<(String, Box<dyn Read>)> {
+    if input == Path::new("-") {
+        return Ok(("standard input".into(), Box::new(io::stdin())));
+    }
+    let path = if input.is_dir() { history_in(input)? } else { input.to_owned() };
+    let name = path.display().to_string();
+    let file = File::open(&path).with_context(|| format!("cannot open {name}"))?;
+    Ok((name, Box::new(file)))
+}
+
+/// The history of a bundle, or of a folder in Jepsen's store.
+fn history_in(folder: &Path) -> anyhow::Result<PathBuf> {
+    let mut paths =
+        ["history.jsonl", "history.jsonl.gz", "history.edn"].map(|f| folder.join(f)).into_iter();
+    paths.find(|path| path.is_file()).with_context(|| {
+        format!("{} holds no history.jsonl; name a bundle or a history file", folder.display())
+    })
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    input: &'a str,
+    #[serde(flatten)]
+    report: &'a Report,
+    warnings: &'a [String],
+}
+
+/// The most violations that are printed as text. `--json` has them all.
+const VIOLATIONS_MAX: usize = 10;
+
+fn print(name: &str, report: &Report) {
+    let count = |n: usize, noun: &str| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
+    let (operations, keys) = (count(report.operations, "operation"), count(report.keys, "key"));
+    let Report { verdict, model, .. } = report;
+    output::result(format_args!("{verdict}: {name} ({operations} on {keys}, {model} model)"));
+    for violation in report.violations.iter().take(VIOLATIONS_MAX) {
+        output::result(format_args!("\n  {}", violation.title()));
+        output::result(format_args!("  {}", violation.explanation));
+        for detail in &violation.details {
+            output::result(format_args!("    {detail}"));
+        }
+    }
+    if let more @ 1.. = report.violations.len().saturating_sub(VIOLATIONS_MAX) {
+        output::result(format_args!("\n  and {}; --json lists all", count(more, "more violation")));
+    }
+    if !report.violations.is_empty() {
+        output::result("");
+    }
+    for reason in &report.reasons {
+        output::result(format_args!("  {reason}"));
+    }
+}

@@ -1,0 +1,256 @@
+//! Pairs each call with its completion as the records arrive.
+
+use std::time::Instant;
+
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::operation::Time;
+use super::record::{Phase, Record};
+use super::{
+    Function, History, KeyId, NEVER, Operation, Outcome, Payload, ReadError, ReadOptions, Symbol,
+    Value, Values, order, tuples,
+};
+
+/// Ranks are 32 bits wide, and a whole operation takes two.
+const RECORDS_MAX: u32 = 1 << 30;
+
+#[derive(Default)]
+pub(super) struct Pairing {
+    pub values: Values,
+    operations: Vec<Operation>,
+    keys: IndexSet<KeyId, FxBuildHasher>,
+    /// The operation that each process of each system is waiting for.
+    open: FxHashMap<(Symbol, Value), usize>,
+    system: Option<Symbol>,
+    needs_times: bool,
+    records: u32,
+    /// Whether records are whole operations, once the first has told.
+    whole: Option<bool>,
+    /// Whether a read was invoked with `[key nil]`.
+    keyed_read: bool,
+    /// When merging: the name of each file, and its first operation.
+    files: Vec<(String, usize)>,
+    warnings: Vec<String>,
+    warned_of_abandoned_call: bool,
+    warned_of_changed_value: bool,
+}
+
+impl Pairing {
+    pub fn new(options: &ReadOptions) -> Pairing {
+        let mut values = Values::default();
+        let system = options.system.as_deref().map(|name| values.symbol(&name.into()));
+        Pairing { values, system, needs_times: options.order_by_time, ..Pairing::default() }
+    }
+
+    pub fn begin_file(&mut self, name: &str) {
+        self.open.clear();
+        self.whole = None;
+        self.files.push((name.to_owned(), self.operations.len()));
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        self.warnings.push(match self.files.last() {
+            Some((file, _)) => format!("{file}: {warning}"),
+            None => warning,
+        });
+    }
+
+    /// A prefix of a history is a history, but only if the file is in the order of its events.
+    pub fn cut_off(&mut self, mut warning: String) {
+        if self.needs_times || self.whole == Some(true) {
+            warning += "; a write that was lost with it can look like a violation";
+        }
+        self.warn(warning);
+    }
+
+    #[inline]
+    pub fn push(&mut self, record: &Record, line: u32) -> Result<(), ReadError> {
+        let rank = self.records;
+        self.records += 1;
+        if record.process == Symbol::NEMESIS.value()
+            || self.system.is_some_and(|system| system != record.system)
+        {
+            return Ok(());
+        }
+        self.admit(record).map_err(|message| ReadError::at(line, message))?;
+        match record.phase {
+            Phase::Invoke => self.invoke(record, rank, line),
+            Phase::Complete(outcome) => return self.complete(record, outcome, rank, line),
+            Phase::Whole(outcome, ret_time) => {
+                let at = self.begin(record, rank, line);
+                let ret = if ret_time == Time::NONE { NEVER } else { rank };
+                end(&mut self.operations[at], &Record { time: ret_time, ..*record }, outcome, ret);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn admit(&mut self, record: &Record) -> Result<(), &'static str> {
+        let whole = matches!(record.phase, Phase::Whole(..));
+        if *self.whole.get_or_insert(whole) != whole {
+            Err("events and whole operations are mixed; put them in two files and use --merge")
+        } else if self.needs_times && record.time == Time::NONE {
+            Err("ordering by time needs a `time` in whole nanoseconds on every event")
+        } else if self.records > RECORDS_MAX {
+            Err("more than 2^30 events; split the history by key")
+        } else {
+            Ok(())
+        }
+    }
+
+    #[inline]
+    fn begin(&mut self, record: &Record, rank: u32, line: u32) -> usize {
+        let key = self.keys.insert_full(KeyId { system: record.system, name: record.key }).0;
+        self.operations.push(Operation {
+            call: rank,
+            ret: NEVER,
+            key: key as u32,
+            function: record.function,
+            outcome: Outcome::Info,
+            value: record.value,
+            observed: Value::MISSING,
+            index: record.index.unwrap_or(rank.into()),
+            line,
+            call_time: record.time,
+            ret_time: Time::NONE,
+            process: record.process,
+            f: record.f,
+            node: record.node,
+            mode: record.mode,
+            error: Symbol::NONE,
+        });
+        self.operations.len() - 1
+    }
+
+    #[inline]
+    fn invoke(&mut self, record: &Record, rank: u32, line: u32) {
+        self.keyed_read |=
+            matches!(record.value.pair(), Some((_, Value::NULL))) && record.function.is_read();
+        let at = self.begin(record, rank, line);
+        if let Some(earlier) = self.open.insert((record.system, record.process), at)
+            && !std::mem::replace(&mut self.warned_of_abandoned_call, true)
+        {
+            self.warn(format!(
+                "line {line}: process {} calls again while its call on line {} is open; \
+                 such calls count as timed out",
+                self.values.label(record.process),
+                self.operations[earlier].line
+            ));
+        }
+    }
+
+    #[inline]
+    fn complete(
+        &mut self,
+        record: &Record,
+        outcome: Outcome,
+        rank: u32,
+        line: u32,
+    ) -> Result<(), ReadError> {
+        let Some(at) = self.take_open(record) else {
+            // Jepsen's tests log notes of their own as lone `info` events.
+            if outcome == Outcome::Info && record.function == Function::Other {
+                return Ok(());
+            }
+            return Err(self.unpaired(record, None, line));
+        };
+        let operation = &mut self.operations[at];
+        let key = self.keys[operation.key as usize].name;
+        let same_f = operation.f == record.f;
+        if !same_f || (record.key != key && record.key != Value::NULL) {
+            return Err(self.unpaired(record, Some(at), line));
+        }
+        end(operation, record, outcome, rank);
+        if outcome == Outcome::Ok && record.value != operation.value {
+            self.take_value(at, record.value, line);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn take_open(&mut self, record: &Record) -> Option<usize> {
+        self.open.remove(&(record.system, record.process))
+    }
+
+    /// A read's value comes with its completion. So does a write's, if its call had none.
+    #[inline]
+    fn take_value(&mut self, at: usize, value: Payload, line: u32) {
+        let operation = &mut self.operations[at];
+        let is_result = operation.function.is_read() || operation.function == Function::Txn;
+        if is_result || operation.value == Payload::NULL {
+            operation.value = value;
+        } else if value != Payload::NULL
+            && !std::mem::replace(&mut self.warned_of_changed_value, true)
+        {
+            self.warn(format!(
+                "line {line}: a write completes with another value than it was called with; \
+                 the call's value counts"
+            ));
+        }
+    }
+
+    #[cold]
+    fn unpaired(&self, record: &Record, open: Option<usize>, line: u32) -> ReadError {
+        let process = self.values.label(record.process);
+        let problem = match open.map(|at| self.operations[at].line) {
+            Some(call) => format!("completes another f or key than it called on line {call}"),
+            None => "completes an operation that it has not called".to_owned(),
+        };
+        ReadError::at(
+            line,
+            format!(
+                "process {process} {problem}; look for a lost, repeated or misplaced line, \
+                 or two clients with one process number"
+            ),
+        )
+    }
+
+    pub fn finish(mut self, options: &ReadOptions, started: Instant) -> Result<History, ReadError> {
+        self.tell_files_apart();
+        let mut history = History {
+            operations: self.operations,
+            keys: self.keys.into_iter().collect(),
+            values: self.values,
+            read_time: Default::default(),
+            warnings: self.warnings,
+        };
+        tuples::resolve(&mut history, options.independent, self.keyed_read)?;
+        if options.order_by_time || self.whole == Some(true) {
+            order::by_time(&mut history.operations, self.files.len() > 1)?;
+        } else {
+            history.warnings.extend(order::contradiction(&history.operations, self.records));
+        }
+        history.read_time = started.elapsed();
+        Ok(history)
+    }
+
+    /// Clients that each write their own file may all call themselves process 0.
+    fn tell_files_apart(&mut self) {
+        let mut owners = FxHashMap::default();
+        for (file, (name, start)) in self.files.iter().enumerate() {
+            let end = self.files.get(file + 1).map_or(self.operations.len(), |next| next.1);
+            for operation in &mut self.operations[*start..end] {
+                if *owners.entry(operation.process).or_insert(file) != file {
+                    let label = format!("{} of {name}", self.values.label(operation.process));
+                    operation.process = self.values.intern(&label.into());
+                }
+            }
+        }
+    }
+}
+
+#[inline]
+fn end(operation: &mut Operation, record: &Record, outcome: Outcome, rank: u32) {
+    let is_mismatch = outcome == Outcome::Fail
+        && operation.function == Function::Cas
+        && record.error == Symbol::MISMATCH;
+    operation.outcome = if is_mismatch { Outcome::Mismatch } else { outcome };
+    operation.ret = rank;
+    operation.ret_time = record.time;
+    operation.observed = record.observed;
+    operation.error = record.error;
+    operation.node = operation.node.or(record.node);
+    operation.mode = operation.mode.or(record.mode);
+}

@@ -1,0 +1,126 @@
+//! A window on the input's bytes, unzipped, with the number of the current line.
+
+use std::io::{self, Cursor, ErrorKind, Read};
+
+use flate2::read::MultiGzDecoder;
+
+use super::{RECORD_BYTES_MAX, ReadError};
+
+/// Small enough to stay in the processor's cache.
+const CHUNK_BYTES: usize = 64 << 10;
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+pub(super) struct Source<'a> {
+    input: Box<dyn Read + 'a>,
+    buffer: Vec<u8>,
+    start: usize,
+    end: usize,
+    exhausted: bool,
+    line: u32,
+}
+
+impl<'a> Source<'a> {
+    pub fn open(input: &'a mut dyn Read) -> Result<Source<'a>, ReadError> {
+        let mut source = Source::new(Box::new(input))?;
+        if source.bytes().starts_with(b"\x1f\x8b") {
+            let head = Cursor::new(source.bytes().to_vec());
+            source = Source::new(Box::new(MultiGzDecoder::new(head.chain(source.input))))?;
+        }
+        if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=127, 0, 1..=127, 0, ..] = source.bytes() {
+            return Err(ReadError::new(
+                "the file is UTF-16; convert it with `iconv -f UTF-16 -t UTF-8`",
+            ));
+        }
+        if source.bytes().starts_with(BYTE_ORDER_MARK) {
+            source.consume(BYTE_ORDER_MARK.len());
+        }
+        Ok(source)
+    }
+
+    fn new(input: Box<dyn Read + 'a>) -> Result<Source<'a>, ReadError> {
+        let buffer = vec![0; CHUNK_BYTES];
+        let mut source = Source { input, buffer, start: 0, end: 0, exhausted: false, line: 1 };
+        source.extend()?;
+        Ok(source)
+    }
+
+    /// The bytes at hand. More may follow.
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        &self.buffer[self.start..self.end]
+    }
+
+    pub fn line(&self) -> u32 {
+        self.line
+    }
+
+    pub fn error(&self, message: impl Into<String>) -> ReadError {
+        ReadError::at(self.line, message)
+    }
+
+    pub fn consume(&mut self, length: usize) {
+        let lines = memchr::memchr_iter(b'\n', &self.bytes()[..length]).count();
+        self.line = self.line.saturating_add(lines as u32);
+        self.start += length;
+    }
+
+    /// Consumes bytes that are known to hold no line break.
+    #[inline]
+    pub fn consume_in_line(&mut self, length: usize) {
+        self.start += length;
+    }
+
+    /// Skips white space and commas, and returns the next byte without consuming it.
+    #[inline]
+    pub fn next_token(&mut self) -> Result<Option<u8>, ReadError> {
+        loop {
+            match self.bytes().first().copied() {
+                Some(b'\n') => self.line = self.line.saturating_add(1),
+                Some(b' ' | b'\t' | b'\r' | b',') => {}
+                Some(byte) => return Ok(Some(byte)),
+                None if self.extend()? => continue,
+                None => return Ok(None),
+            }
+            self.start += 1;
+        }
+    }
+
+    /// Brings more bytes to hand, keeping those not consumed. False at the end of the input.
+    pub fn extend(&mut self) -> Result<bool, ReadError> {
+        let kept = self.end - self.start;
+        if self.exhausted {
+            return Ok(false);
+        }
+        if kept >= RECORD_BYTES_MAX {
+            let limit = RECORD_BYTES_MAX >> 20;
+            return Err(self.error(format!(
+                "a line or event is longer than the limit of {limit} MiB; \
+                 look for an unclosed quote, or record a hash of large values"
+            )));
+        }
+        self.buffer.copy_within(self.start..self.end, 0);
+        (self.start, self.end) = (0, kept);
+        // Doubling keeps the cost of parsing a long record again and again linear.
+        self.buffer.resize((kept * 2).clamp(CHUNK_BYTES, RECORD_BYTES_MAX), 0);
+        while self.end < self.buffer.len() && !self.exhausted {
+            match self.input.read(&mut self.buffer[self.end..]) {
+                Ok(0) => self.exhausted = true,
+                Ok(length) => self.end += length,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(self.unreadable(&error)),
+            }
+        }
+        Ok(self.end > kept)
+    }
+
+    fn unreadable(&self, error: &io::Error) -> ReadError {
+        let lines = memchr::memchr_iter(b'\n', self.bytes()).count() as u32;
+        let remedy = match error.kind() {
+            ErrorKind::UnexpectedEof | ErrorKind::InvalidInput | ErrorKind::InvalidData => {
+                "; if a gzip file was cut off, `zcat FILE | keelhaul check -` checks what is left"
+            }
+            _ => "",
+        };
+        ReadError::at(self.line.saturating_add(lines), format!("cannot read: {error}{remedy}"))
+    }
+}

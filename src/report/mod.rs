@@ -1,0 +1,1 @@
+//! HTML, CSV, JUnit and terminal text.
