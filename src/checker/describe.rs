@@ -26,7 +26,7 @@ pub(super) fn value(history: &History, value: Value) -> String {
 }
 
 /// What an operation did, such as `cas 4 → 9`.
-pub(crate) fn action(history: &History, operation: &Operation) -> String {
+pub(super) fn action(history: &History, operation: &Operation) -> String {
     let f = history.values.label(operation.f.value());
     let payload = history.values.payload_json(operation.value);
     match (operation.function, operation.value.pair()) {
@@ -52,7 +52,7 @@ pub(crate) fn action(history: &History, operation: &Operation) -> String {
     }
 }
 
-pub(super) fn detail(history: &History, position: usize, context: bool) -> Detail {
+pub(crate) fn detail(history: &History, position: usize, context: bool) -> Detail {
     let operation = &history.operations[position];
     let name = |symbol| history.values.name(symbol).map(|name| excerpt(&name));
     Detail {

@@ -23,6 +23,8 @@ mod shrink;
 use std::time::{Duration, Instant};
 
 pub use custom::{Model, ModelReport, Operation, check_model};
+#[cfg(feature = "controller")]
+pub(crate) use describe::{detail, duration};
 pub use models::{Error, ModelKind};
 pub use report::{Detail, Key, Report, Seconds, Verdict, Violation, ViolationKind};
 

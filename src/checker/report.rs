@@ -60,6 +60,15 @@ pub struct Report {
     pub reasons: Vec<String>,
 }
 
+impl Report {
+    /// What was checked, such as `2000 operations on 5 keys, register model`.
+    pub fn scope(&self) -> String {
+        let count = |n: usize, noun| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
+        let (operations, keys) = (count(self.operations, "operation"), count(self.keys, "key"));
+        format!("{operations} on {keys}, {} model", self.model)
+    }
+}
+
 /// The duration of each phase.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]

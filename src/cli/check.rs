@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, bail};
 use bytesize::ByteSize;
 use clap::ValueEnum;
 use serde::Serialize;
@@ -13,6 +13,7 @@ use serde::Serialize;
 use super::{Exit, Failure, output};
 use crate::checker::{self, ModelKind, Report};
 use crate::history::{History, ReadOptions};
+use crate::report::counterexample::Page;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -28,6 +29,12 @@ pub(super) struct Args {
     /// Print one line of JSON for each input
     #[arg(long)]
     json: bool,
+    /// Draw the counterexamples in a page of their own
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write the history to standard output in another format, instead of checking it
+    #[arg(long, value_enum, value_name = "FORMAT", conflicts_with_all = ["json", "html"])]
+    export: Option<Export>,
     /// Give up on the keys that are undecided after this long
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = humantime::parse_duration)]
     time_limit: Duration,
@@ -57,30 +64,67 @@ enum Order {
     Time,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Export {
+    /// As Jepsen's history.edn
+    Edn,
+}
+
 fn parse_init(text: &str) -> anyhow::Result<serde_json::Value> {
     serde_json::from_str(text).map_err(|error| anyhow!("{error}; write JSON, such as 0 or '\"a\"'"))
 }
 
 pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
-    let groups: Vec<_> =
-        args.inputs.chunks(if args.merge { args.inputs.len() } else { 1 }).collect();
-    let mut exit = Exit::Pass;
-    for inputs in groups {
-        // One bad file must not hide the verdicts of the others.
-        exit = exit.max(judge(inputs, &args).unwrap_or_else(|failure| {
-            output::notice(format_args!("error: {:#}", failure.error));
-            failure.exit
-        }));
+    let groups = args.inputs.chunks(if args.merge { args.inputs.len() } else { 1 });
+    if args.export.is_some() && groups.len() > 1 {
+        return Err(Failure::input(anyhow!("--export takes one input, or several with --merge")));
+    }
+    if let Some(html) = &args.html {
+        refuse_to_overwrite(html, &args.inputs).map_err(Failure::input)?;
+    }
+    let mut page = Page::default();
+    // One bad file must not hide the verdicts of the others.
+    let exits = groups.map(|inputs| judge(inputs, &args, &mut page).unwrap_or_else(complain));
+    let mut exit = exits.max().unwrap_or(Exit::Pass);
+    if let Some(path) = args.html.as_ref().filter(|_| !page.is_empty()) {
+        exit = exit.max(write_page(path, &page).unwrap_or_else(complain));
     }
     Ok(exit)
 }
 
-fn judge(inputs: &[PathBuf], args: &Args) -> Result<Exit, Failure> {
+fn complain(failure: Failure) -> Exit {
+    output::notice(format_args!("error: {:#}", failure.error));
+    failure.exit
+}
+
+/// `check --html history.jsonl other.jsonl` is an easy slip, and a history cannot be made again.
+fn refuse_to_overwrite(html: &Path, inputs: &[PathBuf]) -> anyhow::Result<()> {
+    let extension = html.extension().and_then(|extension| extension.to_str());
+    let is_history = matches!(extension, Some("json" | "jsonl" | "edn" | "gz" | "log" | "txt"));
+    if html.exists() && (is_history || inputs.iter().any(|input| input == html)) {
+        bail!("--html would overwrite {}; give it the name of a page", html.display());
+    }
+    Ok(())
+}
+
+fn write_page(path: &Path, page: &Page) -> Result<Exit, Failure> {
+    let written = std::fs::write(path, page.render()?);
+    written.with_context(|| format!("cannot write {}", path.display())).map_err(Failure::input)?;
+    Ok(Exit::Pass)
+}
+
+fn judge(inputs: &[PathBuf], args: &Args, page: &mut Page) -> Result<Exit, Failure> {
     let names: Vec<_> = inputs.iter().map(|input| input.display().to_string()).collect();
     let name = names.join(" + ");
     let history = read(inputs, args).map_err(Failure::input)?;
     for warning in history.warnings() {
         output::notice(format_args!("warning: {name}: {warning}"));
+    }
+    if let Some(Export::Edn) = args.export {
+        return match history.write_edn(io::stdout().lock()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(Exit::Pass),
+        };
     }
     let options = checker::Options {
         model: args.model,
@@ -96,6 +140,9 @@ fn judge(inputs: &[PathBuf], args: &Args) -> Result<Exit, Failure> {
         output::result(serde_json::to_string(&line)?);
     } else {
         print(&name, &report);
+    }
+    if args.html.is_some() {
+        page.add(&name, &history, &report)?;
     }
     Ok(report.verdict.into())
 }
@@ -144,10 +191,7 @@ struct Line<'a> {
 const VIOLATIONS_MAX: usize = 10;
 
 fn print(name: &str, report: &Report) {
-    let count = |n: usize, noun: &str| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
-    let (operations, keys) = (count(report.operations, "operation"), count(report.keys, "key"));
-    let Report { verdict, model, .. } = report;
-    output::result(format_args!("{verdict}: {name} ({operations} on {keys}, {model} model)"));
+    output::result(format_args!("{}: {name} ({})", report.verdict, report.scope()));
     for violation in report.violations.iter().take(VIOLATIONS_MAX) {
         output::result(format_args!("\n  {}", violation.title()));
         output::result(format_args!("  {}", violation.explanation));
@@ -156,7 +200,7 @@ fn print(name: &str, report: &Report) {
         }
     }
     if let more @ 1.. = report.violations.len().saturating_sub(VIOLATIONS_MAX) {
-        output::result(format_args!("\n  and {}; --json lists all", count(more, "more violation")));
+        output::result(format_args!("\n  and {more} more; --json lists all violations"));
     }
     if !report.violations.is_empty() {
         output::result("");

@@ -2,8 +2,12 @@
 //!
 //! [`History::read`] tells the format from the content. `docs/checker.md` describes each format.
 
+mod edn;
 mod error;
+mod export;
+mod format;
 mod json;
+mod log;
 mod operation;
 mod order;
 mod pairing;
@@ -93,7 +97,7 @@ impl History {
 
 fn read_into(input: &mut dyn Read, pairing: &mut Pairing) -> Result<(), ReadError> {
     let mut source = Source::open(input)?;
-    json::read(&mut source, pairing)
+    format::read(&mut source, pairing)
 }
 
 /// The start of `text`, short enough for a message.

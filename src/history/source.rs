@@ -85,6 +85,18 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// Brings the rest of the line to hand, and returns its length without the line break.
+    pub fn line_length(&mut self) -> Result<usize, ReadError> {
+        loop {
+            if let Some(length) = memchr::memchr(b'\n', self.bytes()) {
+                return Ok(length);
+            }
+            if !self.extend()? {
+                return Ok(self.bytes().len());
+            }
+        }
+    }
+
     /// Brings more bytes to hand, keeping those not consumed. False at the end of the input.
     pub fn extend(&mut self) -> Result<bool, ReadError> {
         let kept = self.end - self.start;

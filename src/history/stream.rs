@@ -14,6 +14,8 @@ pub(super) const DEPTH_MAX: usize = 127;
 pub(super) enum Parsed {
     /// The value, and the number of bytes that it took.
     Complete(Json, usize),
+    /// So many bytes hold nothing.
+    Nothing(usize),
     /// More bytes could complete it.
     Incomplete,
     Invalid(String),
@@ -21,6 +23,10 @@ pub(super) enum Parsed {
 
 pub(super) fn too_deep() -> String {
     format!("nested deeper than the limit of {DEPTH_MAX} levels")
+}
+
+pub(super) fn left_out(line: u32) -> String {
+    format!("line {line} is cut off and was left out")
 }
 
 /// Calls `item` at the start of each record, to consume it.
@@ -64,13 +70,17 @@ pub(super) fn record(
                 source.consume(length);
                 return Ok(());
             }
+            Parsed::Nothing(length) => {
+                source.consume(length);
+                return Ok(());
+            }
             Parsed::Invalid(message) => return Err(damaged(source, &message)),
             Parsed::Incomplete if source.extend()? => {}
             Parsed::Incomplete if source.bytes().trim_ascii_end().contains(&b'\n') => {
                 return Err(damaged(source, "the event that starts here never ends"));
             }
             Parsed::Incomplete => {
-                pairing.cut_off(format!("line {} is cut off and was left out", source.line()));
+                pairing.cut_off(left_out(source.line()));
                 source.consume(source.bytes().len());
                 return Ok(());
             }

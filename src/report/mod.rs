@@ -1,1 +1,3 @@
 //! HTML, CSV, JUnit and terminal text.
+
+pub(crate) mod counterexample;
