@@ -8,6 +8,27 @@
 //!
 //! The library's API is [`history`] and [`checker`]. With `default-features = false` nothing else
 //! is built.
+//!
+//! ```
+//! use keelhaul::checker::{self, Options, Verdict, ViolationKind};
+//! use keelhaul::history::{History, ReadOptions};
+//!
+//! let events = r#"
+//!     {"process":0,"type":"invoke","f":"write","value":1}
+//!     {"process":0,"type":"ok","f":"write","value":1}
+//!     {"process":1,"type":"invoke","f":"read"}
+//!     {"process":1,"type":"ok","f":"read","value":null}
+//! "#;
+//! let history = History::read(events.as_bytes(), &ReadOptions::default())?;
+//! let report = checker::check(&history, &Options::default())?;
+//!
+//! assert_eq!(report.verdict, Verdict::Fail);
+//! assert_eq!(report.violations[0].kind, ViolationKind::StaleRead);
+//! println!("{}", report.violations[0].explanation);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! For an object other than a register, a key-value store or a lock, implement [`checker::Model`].
 
 #[cfg(feature = "controller")]
 #[doc(hidden)]

@@ -2,7 +2,7 @@
 
 use super::budget::{Budget, Limit};
 use super::op::{Machine, NEVER, Op, State};
-use super::relax::{self, Clue};
+use super::relax::Clue;
 use super::search::{self, Progress};
 use super::{chains, mismatches, refute};
 
@@ -100,7 +100,7 @@ fn refute_around(
         let until = ops.get(middle + radius / 2).map_or(NEVER - 1, |op| op.call);
         let clue = Clue { since: Some(ops[middle - radius].call), until, replies: None };
         let mut stretch = clue.apply(ops);
-        relax::drop_unobserved(&mut stretch);
+        machine.drop_unobserved(&mut stretch);
         if let Progress::Invalid = search::run(&stretch, None, machine, budget).ok()? {
             return Some(clue);
         }

@@ -9,7 +9,7 @@ use crate::history::{Function, History, Operation, Outcome, Value, excerpt};
 /// The most operations listed as context. The explanation counts the rest.
 const CONTEXT_MAX: usize = 16;
 /// The most operations that a sentence names.
-const NAMED_MAX: usize = 6;
+const NAMED_MAX: usize = 5;
 
 pub(super) fn violation(
     plan: &Plan,
@@ -203,11 +203,14 @@ impl Story<'_> {
             true => ", even with the help of the operations shown as context",
             false => "",
         };
-        let text = match &names[..] {
-            [only] => format!("Nothing can explain {only}, {start}{help}."),
+        let subject = match names.len() {
+            ..=NAMED_MAX => describe::list(&names, NAMED_MAX),
+            count => format!("these {count} operations"),
+        };
+        let text = match names.len() {
+            1 => format!("Nothing can explain {subject}, {start}{help}."),
             _ => format!(
-                "No order of {} agrees with both their results and their timing, {start}{help}.",
-                describe::list(&names, NAMED_MAX)
+                "No order of {subject} agrees with both their results and their timing, {start}{help}."
             ),
         };
         (ViolationKind::NoOrder, text)
@@ -219,11 +222,12 @@ impl Story<'_> {
         // the value, it must be recent, and no mere mismatch.
         let is_only = self.plan.model == ModelKind::MultiRegister
             || matches!(kind, ViolationKind::UnwrittenValue | ViolationKind::FutureValue);
+        let is_stale = matches!(kind, ViolationKind::StaleRead | ViolationKind::StaleCas);
         let start = self.conflict.iter().map(|op| op.call).min()?;
         self.plan.failed_sources(self.part, last.id).rfind(|&id| {
             let failed = &self.history.operations[id as usize];
             failed.call < last.ret
-                && (is_only || (failed.outcome == Outcome::Fail && failed.ret >= start))
+                && (is_only || (is_stale && failed.outcome == Outcome::Fail && failed.ret >= start))
         })
     }
 

@@ -19,6 +19,8 @@ mod report;
 mod rounds;
 mod search;
 mod shrink;
+#[cfg(test)]
+mod tests;
 
 use std::time::{Duration, Instant};
 

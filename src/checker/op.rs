@@ -2,6 +2,7 @@
 //!
 //! Slices of [`Op`] are always sorted by call. An order is a list of positions in such a slice.
 
+use super::relax;
 pub(super) use crate::history::NEVER;
 
 /// A state of the model, by number.
@@ -105,6 +106,11 @@ pub(super) trait Machine {
         states.sort_unstable();
         states.dedup();
         Some(states)
+    }
+
+    /// Drops timed-out operations that nothing among `ops` could have seen.
+    fn drop_unobserved(&self, ops: &mut Vec<Op>) {
+        relax::drop_unobserved(ops);
     }
 
     /// Plain operations, one for each of `ops`, that are linearizable exactly if `ops` are.

@@ -71,5 +71,5 @@ pub(super) fn drop_unobserved(ops: &mut Vec<Op>) {
             pending.extend(sources.remove(&state).unwrap_or_default());
         }
     }
-    ops.retain(|op| op.is_completed() || wanted.contains(&op.new));
+    ops.retain(|op| op.is_completed() || (wanted.contains(&op.new) && op.needs() != op.makes()));
 }

@@ -12,6 +12,9 @@ use super::relax::{self, Clue};
 const CANDIDATE_WORK: u64 = 300_000;
 const CANDIDATE_WORK_PER_OPERATION: u64 = 300;
 
+/// Up to this many operations, context helps the reader more than it burdens.
+const READABLE_MAX: usize = 4;
+
 /// A relaxation of one key's history that is not linearizable.
 #[derive(Clone, Debug)]
 pub(super) struct Counterexample {
@@ -44,7 +47,7 @@ pub(super) fn shrink(problem: &mut Problem, clue: Clue, budget: Budget) -> Optio
     shrinker.cut_to_conflict();
     shrinker.weaken();
     let mut last = shrinker.current.clone();
-    relax::drop_unobserved(&mut last.ops);
+    shrinker.problem.machine.drop_unobserved(&mut last.ops);
     (shrinker.is_invalid(&last) != Some(false)).then_some(last)
 }
 
@@ -76,7 +79,7 @@ impl Shrinker<'_, '_> {
 
     /// Adopts the candidate if it is still invalid.
     fn attempt(&mut self, mut ops: Vec<Op>, since: Option<u32>) -> bool {
-        relax::drop_unobserved(&mut ops);
+        self.problem.machine.drop_unobserved(&mut ops);
         let candidate = Counterexample { ops, since };
         let is_invalid = self.is_invalid(&candidate) == Some(true);
         if is_invalid {
@@ -147,18 +150,18 @@ impl Shrinker<'_, '_> {
         }
     }
 
-    /// A CAS whose precondition plays no part needs no context to explain it.
+    /// Turns the operations that saw one value into writes. If it plays no part that they saw it,
+    /// the writes that could explain it need not be shown.
     fn weaken(&mut self) {
-        let cases = self.current.ops.iter().filter(|op| op.kind == Kind::Cas);
-        let ids: Vec<_> = cases.rev().take(16).map(|op| op.id).collect();
-        for id in ids {
-            let weaken = |op: &Op| match op.id == id {
-                true => Op { kind: Kind::Write, old: DEAD, ..*op },
-                false => *op,
+        let seen: Vec<_> = self.current.conflicting().filter_map(Op::needs).take(16).collect();
+        for value in seen {
+            let weaken = |op: &Op| match op.leaves().filter(|_| op.needs() == Some(value)) {
+                Some(new) => Op { kind: Kind::Write, old: DEAD, new, ..*op },
+                None => *op,
             };
             let mut ops: Vec<_> = self.current.ops.iter().map(weaken).collect();
-            relax::drop_unobserved(&mut ops);
-            if ops.len() < self.current.ops.len() {
+            self.problem.machine.drop_unobserved(&mut ops);
+            if ops.len() < self.current.ops.len() && self.current.ops.len() > READABLE_MAX {
                 self.attempt(ops, self.current.since);
             }
         }

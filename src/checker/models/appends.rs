@@ -4,7 +4,7 @@
 //! is the one dead state. The appends are the edges of a graph between them.
 
 use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde_json::Value as Json;
 
 use super::{Error, Plan, register};
@@ -146,6 +146,25 @@ impl Graph {
         (graph, states)
     }
 
+    /// The states and tokens by which the appends among `ops` lead to a state that `ops` look for.
+    fn leading_to(&self, ops: &[Op]) -> (IndexSet<State, FxBuildHasher>, FxHashSet<u32>) {
+        let appends = ops.iter().filter(|op| op.kind == Kind::Append);
+        let available: FxHashSet<_> = appends.map(|op| op.new).collect();
+        let mut states: IndexSet<_, _> =
+            ops.iter().map(|op| op.old).filter(|&old| old != DEAD).collect();
+        let (mut tokens, mut next) = (FxHashSet::default(), 0);
+        while let Some(&state) = states.get_index(next) {
+            for &(from, token) in &self.sources[state as usize] {
+                if available.contains(&token) {
+                    states.insert(from);
+                    tokens.insert(token);
+                }
+            }
+            next += 1;
+        }
+        (states, tokens)
+    }
+
     /// The state of a prefix, which gets one if it has none.
     fn state(&mut self, prefix: &mut State) -> State {
         if *prefix == DEAD {
@@ -195,19 +214,21 @@ impl Machine for Appends {
         Some(self.graph.edges.get(&(state, token)).copied().unwrap_or(DEAD))
     }
 
-    /// The states from which the appends among `ops` lead to one that `ops` look for.
     fn any_states(&mut self, ops: &[Op]) -> Option<Vec<State>> {
-        let appends = ops.iter().filter(|op| op.kind == Kind::Append);
-        let tokens: IndexSet<_, FxBuildHasher> = appends.map(|op| op.new).collect();
-        let mut states: IndexSet<_, FxBuildHasher> =
-            ops.iter().map(|op| op.old).chain([DEAD]).collect();
-        let mut next = 0;
-        while let Some(&state) = states.get_index(next) {
-            let sources = self.graph.sources[state as usize].iter();
-            states.extend(sources.filter(|edge| tokens.contains(&edge.1)).map(|edge| edge.0));
-            next += 1;
+        Some(self.graph.leading_to(ops).0.into_iter().chain([DEAD]).collect())
+    }
+
+    /// A put or an append that leads to no read only spoils the string until the next put. That
+    /// helps nothing but a mismatch.
+    fn drop_unobserved(&self, ops: &mut Vec<Op>) {
+        if ops.iter().all(|op| op.kind != Kind::Mismatch) {
+            let (states, tokens) = self.graph.leading_to(ops);
+            ops.retain(|op| match op.kind {
+                Kind::Write => op.is_completed() || states.contains(&op.new),
+                Kind::Append => op.is_completed() || tokens.contains(&op.new),
+                _ => true,
+            });
         }
-        Some(states.into_iter().collect())
     }
 
     /// If each read can have come about in only one way, an append that was seen is a CAS from the

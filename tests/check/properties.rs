@@ -1,0 +1,208 @@
+//! Seeded random histories of every model, from text to verdict, against brute force.
+//! `PROPERTY_CASES` raises their number.
+
+use fastrand::Rng;
+use keelhaul::checker::{ModelKind, Verdict, ViolationKind};
+use serde_json::{Value, json};
+
+use crate::simulate::{Lie, Shape};
+use crate::{check, check_with, simulated};
+
+/// Two registers. All models but one use only the first, and "" is an absent key.
+type Store = [String; 2];
+
+#[derive(Clone, Debug)]
+enum Action {
+    Read(String),
+    Write(String),
+    Cas(String, String),
+    /// What it expected, and what it saw if the store tells.
+    Mismatch(String, Option<String>),
+    Append(String),
+    /// Whether each step writes, its register and its value.
+    Txn(Vec<(bool, usize, String)>),
+}
+
+#[derive(Clone, Debug)]
+struct Call {
+    call: u32,
+    ret: Option<u32>,
+    action: Action,
+}
+
+fn step(store: &Store, action: &Action) -> Option<Store> {
+    let mut after = store.clone();
+    match action {
+        Action::Read(seen) | Action::Cas(seen, _) if *seen != store[0] => return None,
+        Action::Mismatch(old, _) if *old == store[0] => return None,
+        Action::Mismatch(_, Some(seen)) if *seen != store[0] => return None,
+        Action::Read(_) | Action::Mismatch(..) => {}
+        Action::Write(new) | Action::Cas(_, new) => after[0].clone_from(new),
+        Action::Append(tail) => after[0] += tail,
+        Action::Txn(steps) => {
+            for (is_write, register, value) in steps {
+                (*is_write || after[*register] == *value).then_some(())?;
+                after[*register].clone_from(value);
+            }
+        }
+    }
+    Some(after)
+}
+
+fn brute_force(calls: &[&Call], store: &Store) -> bool {
+    let Some(due) = calls.iter().filter_map(|call| call.ret).min() else { return true };
+    (0..calls.len()).filter(|&at| calls[at].call <= due).any(|at| {
+        let rest = [&calls[..at], &calls[at + 1..]].concat();
+        step(store, &calls[at].action).is_some_and(|store| brute_force(&rest, &store))
+    })
+}
+
+/// An action that sees `store`. Repeating values include "", which deletes, and ones that can be
+/// split in several ways.
+fn action(rng: &mut Rng, model: ModelKind, new: String, store: &Store, past: &Store) -> Action {
+    let (held, expected) = (store[0].clone(), past[0].clone());
+    match (model, rng.u8(..9)) {
+        (ModelKind::Mutex, _) if held.is_empty() => Action::Cas(held, "held".into()),
+        (ModelKind::Mutex, _) => Action::Cas(held, String::new()),
+        (ModelKind::MultiRegister, _) => {
+            let first = rng.usize(..2);
+            let access = |register: usize| match rng.bool() {
+                true => (true, register, new.clone()),
+                false => (false, register, store[register].clone()),
+            };
+            let steps = [first, 1 - first].map(access);
+            Action::Txn(steps[..rng.usize(1..=2)].to_vec())
+        }
+        (_, 0..3) => Action::Read(held),
+        (_, 3) => Action::Write(new),
+        (ModelKind::Kv, 4..8) => Action::Append(new),
+        (_, 4) => Action::Write(new),
+        _ if held == expected || rng.bool() => Action::Cas(held, new),
+        _ => Action::Mismatch(expected, rng.bool().then_some(held)),
+    }
+}
+
+/// A correct run, but for the calls that now and then act on a past state.
+fn random(rng: &mut Rng, model: ModelKind) -> Vec<Call> {
+    let (is_unique, spread, timeouts) = (rng.bool(), rng.u32(1..6), rng.f32() * 0.3);
+    let mut stores = vec![Store::default()];
+    let call = |moment: u32| {
+        let repeating = ["", "a", "b", "ab"][rng.usize(..4)];
+        let new = if is_unique { format!("{moment};") } else { repeating.into() };
+        let (store, past) = (&stores[stores.len() - 1], &stores[rng.usize(..stores.len())]);
+        let (store, past) = if rng.u8(..3) == 0 { (past, store) } else { (store, past) };
+        let mut action = action(rng, model, new, store, past);
+        let after = step(store, &action).unwrap();
+        let times_out = after != *store && rng.f32() < timeouts;
+        if let (true, Action::Txn(steps)) = (times_out, &mut action) {
+            steps.retain(|step| step.0);
+        }
+        if after != *store && (!times_out || rng.bool()) {
+            stores.push(after);
+        }
+        let ret = (!times_out).then_some(moment + 8 + rng.u32(..spread));
+        Call { call: moment + 8 - rng.u32(..spread), ret, action }
+    };
+    (0..8).map(call).collect()
+}
+
+fn record(process: usize, call: &Call, model: ModelKind) -> Value {
+    let spell = |text: &String| if text.is_empty() { Value::Null } else { json!(text) };
+    let (f, value) = match &call.action {
+        Action::Cas(old, _) if model == ModelKind::Mutex => {
+            (if old.is_empty() { "acquire" } else { "release" }, Value::Null)
+        }
+        Action::Read(seen) if model == ModelKind::Kv => ("get", json!(seen)),
+        Action::Read(seen) => ("read", spell(seen)),
+        Action::Write(new) => (if new.is_empty() { "delete" } else { "write" }, spell(new)),
+        Action::Cas(old, new) => ("cas", json!([spell(old), spell(new)])),
+        Action::Mismatch(old, _) => ("cas", json!([spell(old), "refused"])),
+        Action::Append(tail) => ("append", json!(tail)),
+        Action::Txn(steps) => {
+            let f = |is_write| if is_write { "w" } else { "r" };
+            ("txn", steps.iter().map(|step| json!([f(step.0), step.1, spell(&step.2)])).collect())
+        }
+    };
+    let mut record =
+        json!({"process": process, "f": f, "value": value, "call": call.call, "return": call.ret});
+    if let Action::Mismatch(_, seen) = &call.action {
+        (record["type"], record["error"]) = ("fail".into(), "mismatch".into());
+        if let Some(seen) = seen {
+            record["observed"] = spell(seen);
+        }
+    }
+    record
+}
+
+fn agrees_with_brute_force(model: ModelKind) {
+    let cases = std::env::var("PROPERTY_CASES").map_or(2_000, |cases| cases.parse().unwrap());
+    let mut failed = 0;
+    for seed in 0..cases {
+        let calls = random(&mut Rng::with_seed(seed), model);
+        let line = |(process, call)| format!("{}\n", record(process, call, model));
+        let text: String = calls.iter().enumerate().map(line).collect();
+        let report = check_with(&text, |options| options.model = Some(model));
+        let is_valid = |calls: &[Call]| brute_force(&Vec::from_iter(calls), &Store::default());
+        let expected = if is_valid(&calls) { Verdict::Pass } else { Verdict::Fail };
+        assert_eq!(report.verdict, expected, "seed {seed}: {:?}\n{text}", report.reasons);
+        failed += u64::from(expected == Verdict::Fail);
+
+        // From its first operation on, a counterexample may rest on no reply that it does not list.
+        for violation in &report.violations {
+            let conflict = violation.details.iter().filter(|detail| !detail.context);
+            let conflict: Vec<_> = conflict.map(|detail| detail.index as usize).collect();
+            let mut relaxed = calls.clone();
+            for (index, call) in relaxed.iter_mut().enumerate() {
+                let is_earlier = call.call <= calls[conflict[0]].call;
+                call.ret = call.ret.filter(|_| is_earlier || conflict.contains(&index));
+            }
+            assert!(!is_valid(&relaxed), "seed {seed}: {violation:?}\n{text}");
+        }
+    }
+    assert!(failed > cases / 20 && failed < cases * 3 / 4, "{failed} of {cases} fail");
+}
+
+#[test]
+fn registers_agree_with_brute_force() {
+    agrees_with_brute_force(ModelKind::Register);
+}
+
+#[test]
+fn appends_agree_with_brute_force() {
+    agrees_with_brute_force(ModelKind::Kv);
+}
+
+#[test]
+fn mutexes_agree_with_brute_force() {
+    agrees_with_brute_force(ModelKind::Mutex);
+}
+
+#[test]
+fn transactions_agree_with_brute_force() {
+    agrees_with_brute_force(ModelKind::MultiRegister);
+}
+
+#[test]
+fn long_runs_of_a_correct_store_pass() {
+    for (seed, values) in (0..).zip([None, None, Some(3), Some(5), Some(50)].repeat(4)) {
+        let clients = [2, 3, 5, 10][seed as usize % 4];
+        let timeouts = [0.0, 0.02, 0.2][seed as usize % 3];
+        let report =
+            check(simulated(Shape { values, timeouts, seed, ..Shape::new(3_000, 2, clients) }));
+        assert_eq!(report.verdict, Verdict::Pass, "seed {seed}: {:?}", report.reasons);
+    }
+}
+
+#[test]
+fn one_lie_in_a_long_run_is_found_and_shown_in_a_few_operations() {
+    let lies = [
+        (None, Lie::Stale, ViolationKind::StaleRead),
+        (Some(5), Lie::Unwritten, ViolationKind::UnwrittenValue),
+    ];
+    for (values, lie, kind) in lies {
+        let shape = Shape { values, timeouts: 0.02, lie: Some(lie), ..Shape::new(5_000, 1, 10) };
+        let report = check(simulated(shape));
+        assert_eq!(report.violations[0].kind, kind);
+        assert!(report.violations[0].operations.len() <= 4, "{report:?}");
+    }
+}
