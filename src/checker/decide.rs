@@ -1,13 +1,16 @@
 //! Decides one key, by the cheapest method that applies.
 
 use super::budget::{Budget, Limit};
-use super::op::{Machine, NEVER, Op, State};
+use super::op::{Machine, NEVER, Op, PROJECTED_INIT, State};
 use super::relax::Clue;
 use super::search::{self, Progress};
 use super::{chains, mismatches, refute};
 
 /// How much work without headway a search gets before its surroundings are first examined.
 const PATIENCE: u64 = 50_000;
+
+/// Up to this many operations, a history is quickly shrunk from its whole length.
+const SHORT_MAX: usize = 256;
 
 #[derive(Debug)]
 pub(super) enum Decision {
@@ -31,7 +34,11 @@ pub(super) fn decide(
     {
         return Ok(decision);
     }
-    with_search(ops, init, machine, budget)
+    let refute = |view: &Vec<Op>| refute::impossible_value(view, init.map(|_| PROJECTED_INIT));
+    match machine.projections(ops).iter().filter_map(refute).min_by_key(|clue| clue.until) {
+        Some(clue) => Ok(Decision::Invalid(clue)),
+        None => with_search(ops, init, machine, budget),
+    }
 }
 
 fn without_search(
@@ -72,7 +79,15 @@ fn with_search(
     loop {
         match search.resume(patience, machine, budget)? {
             Progress::Valid(order) => return Ok(Decision::Valid(order)),
-            Progress::Invalid => return Ok(Decision::Invalid(Clue::ANYWHERE)),
+            Progress::Invalid(time) => {
+                drop(search);
+                // Shrinking a long history is costly, so it pays to know a stretch that suffices.
+                let work = if ops.len() > SHORT_MAX { PATIENCE * 40 } else { 0 };
+                let clue = budget.lend(work, |budget| refute_around(ops, time, machine, budget));
+                return Ok(Decision::Invalid(
+                    clue.unwrap_or(Clue { until: time, ..Clue::ANYWHERE }),
+                ));
+            }
             Progress::Stalled(time) => {
                 let clue = budget.lend(patience, |budget| {
                     budget.bytes = budget.bytes.saturating_sub(search.bytes());
@@ -96,12 +111,13 @@ fn refute_around(
 ) -> Option<Clue> {
     let middle = ops.partition_point(|op| op.call <= time);
     let mut radius = 4;
-    while radius < middle {
+    while radius < middle && budget.work > 0 {
         let until = ops.get(middle + radius / 2).map_or(NEVER - 1, |op| op.call);
         let clue = Clue { since: Some(ops[middle - radius].call), until, replies: None };
         let mut stretch = clue.apply(ops);
+        budget.spend((middle / 8 + stretch.len()) as u64);
         machine.drop_unobserved(&mut stretch);
-        if let Progress::Invalid = search::run(&stretch, None, machine, budget).ok()? {
+        if let Progress::Invalid(_) = search::run(&stretch, None, machine, budget).ok()? {
             return Some(clue);
         }
         radius *= 2;

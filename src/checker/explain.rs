@@ -8,8 +8,12 @@ use crate::history::{Function, History, Operation, Outcome, Value, excerpt};
 
 /// The most operations listed as context. The explanation counts the rest.
 const CONTEXT_MAX: usize = 16;
+/// The most conflicting operations listed, when shrinking ran out of budget.
+const CONFLICT_MAX: usize = 100;
 /// The most operations that a sentence names.
 const NAMED_MAX: usize = 5;
+
+const INIT_HINT: &str = " If that was there from the start, say so with --init.";
 
 pub(super) fn violation(
     plan: &Plan,
@@ -30,9 +34,14 @@ pub(super) fn violation(
     if omitted > 0 {
         context.drain(..omitted);
         explanation +=
-            &format!(" {omitted} earlier writes that do not help either are not listed.");
+            &format!(" Of the writes that do not help, the {omitted} earliest are not listed.");
     }
-    let mut listed: Vec<_> = story.conflict.iter().map(|op| (op.id, false)).collect();
+    let unlisted = story.conflict.len().saturating_sub(CONFLICT_MAX);
+    if unlisted > 0 {
+        explanation +=
+            &format!(" Shrinking them took too long, so the last {CONFLICT_MAX} are listed.");
+    }
+    let mut listed: Vec<_> = story.conflict[unlisted..].iter().map(|op| (op.id, false)).collect();
     listed.extend(context.into_iter().chain(story.extra).map(|id| (id, true)));
     listed.sort_unstable();
     listed.dedup_by_key(|entry| entry.0);
@@ -113,7 +122,7 @@ impl Story<'_> {
             None if self.problem.ops.iter().all(Op::is_plain) => {
                 let mut text = format!("{saw}, which no operation wrote.");
                 if self.problem.ops.iter().all(|op| op.ret > last.call || op.is_observer()) {
-                    text += " If the key held that value from the start, say so with --init.";
+                    text += INIT_HINT;
                 }
                 Some((ViolationKind::UnwrittenValue, text))
             }
@@ -208,6 +217,9 @@ impl Story<'_> {
             count => format!("these {count} operations"),
         };
         let text = match names.len() {
+            1 if counterexample.since.is_none() => {
+                format!("Nothing can explain {subject}, {start}{help}.{INIT_HINT}")
+            }
             1 => format!("Nothing can explain {subject}, {start}{help}."),
             _ => format!(
                 "No order of {subject} agrees with both their results and their timing, {start}{help}."
@@ -237,7 +249,7 @@ impl Story<'_> {
         let error = failed.error.map(|error| format!(" ({error})")).unwrap_or_default();
         format!(
             " The {} (#{}) would explain it, but is recorded as failed{error}: that error may have \
-             been misclassified, and belong under `info`.",
+             been misclassified, and should be `info`.",
             failed.action, failed.index
         )
     }

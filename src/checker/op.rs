@@ -10,6 +10,8 @@ pub(super) type State = u32;
 
 /// Stands for every state that no operation mentions.
 pub(super) const DEAD: State = 0;
+/// The initial state of a projection.
+pub(super) const PROJECTED_INIT: State = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Kind {
@@ -113,9 +115,18 @@ pub(super) trait Machine {
         relax::drop_unobserved(ops);
     }
 
+    /// Rewrites timed-out operations that are not plain into what is easier to search, as the
+    /// rules of the search do for plain ones. `from_init` is false if any initial state will do.
+    fn tighten(&self, _ops: &mut [Op], _from_init: bool) {}
+
     /// Plain operations, one for each of `ops`, that are linearizable exactly if `ops` are.
     fn simplify(&self, _ops: &[Op], _init: State) -> Option<Vec<Op>> {
         None
+    }
+
+    /// Plain histories, each starting from [`PROJECTED_INIT`], that are linearizable if `ops` are.
+    fn projections(&self, _ops: &[Op]) -> Vec<Vec<Op>> {
+        Vec::new()
     }
 
     /// Whether the model itself accepts this sequence, by no shortcut of the algorithms.

@@ -142,7 +142,7 @@ impl Violation {
 pub enum ViolationKind {
     /// A read returned a value that had been replaced before it began.
     StaleRead,
-    /// A CAS succeeded on a value that had been replaced before it began.
+    /// A CAS succeeded on, or reported, a value that had been replaced before it began.
     StaleCas,
     /// Several CASes succeeded from one value.
     Fork,

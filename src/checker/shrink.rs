@@ -10,7 +10,7 @@ use super::relax::{self, Clue};
 
 /// The work that checking one candidate may take. If that is too little, the step is not taken.
 const CANDIDATE_WORK: u64 = 300_000;
-const CANDIDATE_WORK_PER_OPERATION: u64 = 300;
+const CANDIDATE_WORK_PER_OPERATION: u64 = 2_000;
 
 /// Up to this many operations, context helps the reader more than it burdens.
 const READABLE_MAX: usize = 4;
@@ -65,9 +65,14 @@ impl Shrinker<'_, '_> {
         fork.or_else(|| refute::impossible_value(ops, Some(*init)))
     }
 
+    fn is_exhausted(&self) -> bool {
+        self.budget.work == 0 || self.budget.is_late()
+    }
+
     /// `None` if the budget did not suffice to tell.
     fn is_invalid(&mut self, candidate: &Counterexample) -> Option<bool> {
-        if self.budget.work == 0 || self.budget.is_late() {
+        // A small candidate is checked however late it is, so that no plain violation goes untold.
+        if candidate.ops.len() > READABLE_MAX && self.is_exhausted() {
             return None;
         }
         let (ops, machine) = (&candidate.ops, &mut *self.problem.machine);
@@ -141,7 +146,7 @@ impl Shrinker<'_, '_> {
             let ids: Vec<_> = chosen.map(|op| op.id).collect();
             batch = if ids.len() <= 6 { 1 } else { batch.min(ids.len()).div_ceil(2) };
             for ids in ids.chunks(batch) {
-                if self.budget.work == 0 || self.budget.is_late() {
+                if self.is_exhausted() {
                     return;
                 }
                 let ops = relax::forget(&self.current.ops, |op| ids.binary_search(&op.id).is_ok());

@@ -8,15 +8,18 @@ pub(super) fn read(source: &mut Source, pairing: &mut Pairing) -> Result<(), Rea
     source.next_token()?;
     // The first record may begin at the very end of the bytes at hand.
     source.extend()?;
-    let mut tokens = source.bytes().iter().filter(|byte| !byte.is_ascii_whitespace());
-    let start: Vec<_> = tokens.by_ref().take(3).copied().collect();
-    let start = start.strip_prefix(b"[").unwrap_or(&start);
-    match start {
-        [b'{', b':' | b';', ..] | [b'(' | b';', ..] => edn::read(source, pairing),
-        [b'#', b'_' | b'a'..=b'z', ..] if !source.bytes().starts_with(b"# ") => {
-            edn::read(source, pairing)
-        }
-        [] | [b'{' | b']' | b'[', ..] => json::read(source, pairing),
-        _ => log::read(source, pairing),
+    let bytes = source.bytes();
+    let start: Vec<_> =
+        bytes.iter().copied().filter(|b| !b.is_ascii_whitespace()).take(3).collect();
+    let reader = match start.strip_prefix(b"[").unwrap_or(&start) {
+        [b'{', b':' | b';', ..] | [b'(' | b';', ..] => edn::read,
+        [b'#', b'_' | b'a'..=b'z', ..] if !bytes.starts_with(b"# ") => edn::read,
+        [] | [b'{' | b']' | b'[', ..] => return json::read(source, pairing),
+        _ => log::read,
+    };
+    // Comments and log entries end at a line feed, so without one the first would be all there is.
+    if !bytes.contains(&b'\n') && bytes.trim_ascii_end().contains(&b'\r') {
+        return Err(source.error("lines end in a bare CR; convert them with `tr '\\r' '\\n'`"));
     }
+    reader(source, pairing)
 }

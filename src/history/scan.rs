@@ -7,10 +7,40 @@ use super::operation::Time;
 use super::record::{Phase, Record};
 use super::{Function, Payload, Symbol, Value, Values};
 
+/// Remembers the symbols of short strings, which saves hashing the same few names on every line.
+pub(super) struct Names(Box<[(u128, Symbol); 1024]>);
+
+impl Names {
+    pub fn new() -> Names {
+        Names(Box::new([(0, Symbol::NONE); 1024]))
+    }
+
+    /// The symbol of the first `length` of `bytes`.
+    #[inline(always)]
+    fn symbol(&mut self, bytes: &[u8], length: usize, values: &mut Values) -> Option<Symbol> {
+        let Some(&chunk) = bytes.first_chunk().filter(|_| length <= 16) else {
+            return values.intern_text(&bytes[..length]);
+        };
+        // Shifting out what follows leaves a word that is unique, as a string holds no zero byte.
+        let word = u128::from_le_bytes(chunk) << (8 * (16 - length));
+        let hash =
+            (word as u64 ^ (word >> 64) as u64).swap_bytes().wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let entry = &mut self.0[(hash >> 54) as usize];
+        if entry.0 != word {
+            *entry = (word, values.intern_text(&bytes[..length])?);
+        }
+        Some(entry.1)
+    }
+}
+
 /// The event at the start of `bytes` and its length, unless it is unusual in any way.
 #[inline]
-pub(super) fn event(bytes: &[u8], values: &mut Values) -> Option<(Record, usize)> {
-    let mut scanner = Scanner { rest: bytes, values };
+pub(super) fn event(
+    bytes: &[u8],
+    names: &mut Names,
+    values: &mut Values,
+) -> Option<(Record, usize)> {
+    let mut scanner = Scanner { rest: bytes, names, values };
     let mut record = Record::BLANK;
     let mut phase = None;
     scanner.expect(b'{')?;
@@ -28,6 +58,7 @@ pub(super) fn event(bytes: &[u8], values: &mut Values) -> Option<(Record, usize)
 
 struct Scanner<'a, 'v> {
     rest: &'a [u8],
+    names: &'v mut Names,
     values: &'v mut Values,
 }
 
@@ -43,9 +74,9 @@ impl<'a> Scanner<'a, '_> {
         } else if self.name(b"\"type\":") {
             *phase = Some(Phase::named(unquoted(self.string()?))?);
         } else if self.name(b"\"f\":") {
-            let text = self.string()?;
+            let (start, text) = (self.rest, self.string()?);
             record.function = Function::named(unquoted(text));
-            record.f = self.values.intern_text(text)?;
+            record.f = self.names.symbol(start, text.len(), self.values)?;
         } else if self.name(b"\"key\":") {
             record.key = self.scalar()?;
         } else if self.name(b"\"value\":") {
@@ -137,8 +168,8 @@ impl<'a> Scanner<'a, '_> {
         if self.name(b"null") {
             return Some(Symbol::NONE);
         }
-        let text = self.string()?;
-        self.values.intern_text(text)
+        let (start, text) = (self.rest, self.string()?);
+        self.names.symbol(start, text.len(), self.values)
     }
 
     fn error(&mut self) -> Option<Symbol> {

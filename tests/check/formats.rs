@@ -157,6 +157,7 @@ fn errors_name_the_cause() {
         (operations("0-1 write 1").replace(":1,", ":99999999999999999999,"), "too large"),
         ("process,type,f\n0,invoke,read\n".into(), "line 1: this is not JSON, EDN or a Jepsen log"),
         ("{\0\"\0p\0".into(), "UTF-16"),
+        (fixture_text("stale.edn").replace('\n', "\r"), "bare CR"),
     ];
     for (text, cause) in cases {
         assert_contains(read(&text).unwrap_err(), cause);

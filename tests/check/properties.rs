@@ -65,13 +65,15 @@ fn action(rng: &mut Rng, model: ModelKind, new: String, store: &Store, past: &St
         (ModelKind::Mutex, _) if held.is_empty() => Action::Cas(held, "held".into()),
         (ModelKind::Mutex, _) => Action::Cas(held, String::new()),
         (ModelKind::MultiRegister, _) => {
-            let first = rng.usize(..2);
-            let access = |register: usize| match rng.bool() {
-                true => (true, register, new.clone()),
-                false => (false, register, store[register].clone()),
+            let (mut store, count) = (store.clone(), rng.usize(1..=3));
+            let access = |_| {
+                let (is_write, register) = (rng.bool(), rng.usize(..2));
+                if is_write {
+                    store[register] = if rng.bool() { new.clone() } else { format!("{new}b") };
+                }
+                (is_write, register, store[register].clone())
             };
-            let steps = [first, 1 - first].map(access);
-            Action::Txn(steps[..rng.usize(1..=2)].to_vec())
+            Action::Txn((0..count).map(access).collect())
         }
         (_, 0..3) => Action::Read(held),
         (_, 3) => Action::Write(new),
@@ -93,7 +95,7 @@ fn random(rng: &mut Rng, model: ModelKind) -> Vec<Call> {
         let (store, past) = if rng.u8(..3) == 0 { (past, store) } else { (store, past) };
         let mut action = action(rng, model, new, store, past);
         let after = step(store, &action).unwrap();
-        let times_out = after != *store && rng.f32() < timeouts;
+        let times_out = moment > 0 && after != *store && rng.f32() < timeouts;
         if let (true, Action::Txn(steps)) = (times_out, &mut action) {
             steps.retain(|step| step.0);
         }

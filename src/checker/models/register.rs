@@ -8,6 +8,9 @@ use crate::checker::Options;
 use crate::checker::op::{DEAD, Kind, NEVER, Op, Plain, Problem, State};
 use crate::history::{Function, Operation, Outcome, Payload, Value};
 
+/// How many operations are fetched at a time.
+const BATCH: usize = 128;
+
 /// A mutex is a register that holds one of these two.
 const FREE: Value = Value::NULL;
 const HELD: Value = Value::EMPTY_STRING;
@@ -52,16 +55,22 @@ pub(super) fn lower(
     mut number: impl FnMut(Kind, Value) -> u32,
 ) -> Vec<Op> {
     let mut ops = Vec::with_capacity(part.len());
-    for &id in part {
-        let operation = plan.operation(id);
-        let Some((kind, old, new)) = effect(operation, plan.options.nil_matches_any) else {
-            continue;
-        };
-        let ret = if operation.outcome == Outcome::Info { NEVER } else { operation.ret };
-        let usage = if kind == Kind::Append { Kind::Append } else { Kind::Write };
-        let old = old.map_or(DEAD, |value| number(Kind::Read, value));
-        let new = new.map_or(DEAD, |value| number(usage, value));
-        ops.push(Op { call: operation.call, ret, kind, old, new, id });
+    let mut batch = Vec::with_capacity(BATCH);
+    for ids in part.chunks(BATCH) {
+        // A key's operations lie far apart. Fetched in a loop without branches, their cache misses
+        // overlap.
+        batch.clear();
+        batch.extend(ids.iter().map(|&id| plan.operation(id).clone()));
+        for (&id, operation) in ids.iter().zip(&batch) {
+            let Some((kind, old, new)) = effect(operation, plan.options.nil_matches_any) else {
+                continue;
+            };
+            let ret = if operation.outcome == Outcome::Info { NEVER } else { operation.ret };
+            let usage = if kind == Kind::Append { Kind::Append } else { Kind::Write };
+            let old = old.map_or(DEAD, |value| number(Kind::Read, value));
+            let new = new.map_or(DEAD, |value| number(usage, value));
+            ops.push(Op { call: operation.call, ret, kind, old, new, id });
+        }
     }
     ops
 }

@@ -62,7 +62,7 @@ impl<const N: usize> Engine<N> {
             } else if let Some((id, stage)) = self.frontier.pop() {
                 self.expand(id, stage, machine);
             } else {
-                break Progress::Invalid;
+                break Progress::Invalid(self.furthest_time());
             }
             if self.work < CHARGE_INTERVAL || self.goal.is_some() {
                 continue;
@@ -74,12 +74,15 @@ impl<const N: usize> Engine<N> {
                 return Err(Limit::Memory);
             }
             if stalled_for > patience {
-                let returning = self.schedule.levels[stalled_at as usize].op;
-                break Progress::Stalled(self.schedule.ops[returning as usize].ret);
+                break Progress::Stalled(self.furthest_time());
             }
         };
         budget.spend(std::mem::take(&mut self.work));
         Ok(progress)
+    }
+
+    fn furthest_time(&self) -> u32 {
+        self.schedule.ops[self.schedule.levels[self.furthest as usize].op as usize].ret
     }
 
     fn begin(&mut self, state: State, machine: &mut dyn Machine) {

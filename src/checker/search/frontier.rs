@@ -11,6 +11,10 @@ use crate::checker::op::State;
 
 pub(super) const NONE: u32 = u32::MAX;
 
+/// How many levels the search goes back for another way before it spends a timeout. One that is
+/// spent needlessly may be missed thousands of levels later, too far on to find the mistake.
+const TIMEOUT_PRICE: u64 = 16;
+
 #[derive(Clone, Copy)]
 pub(super) struct Configuration<const N: usize> {
     pub level: u32,
@@ -91,12 +95,12 @@ impl<const N: usize> Frontier<N> {
         Some(id)
     }
 
-    /// The furthest level comes first, then the fewest timeouts spent, then the most freedom.
+    /// The furthest level comes first, less the price of the timeouts spent, then the most freedom.
     pub fn enqueue(&mut self, id: u32, stage: Stage) {
         let Configuration { level, must, may, spent, .. } = self.get(id);
-        let thrift = 0x3ffff_u32.saturating_sub(spent.total + u32::from(stage == Stage::Timeouts));
-        let freedom = 0x2000 + may.len() - must.len();
-        let priority = u64::from(*level) << 32 | u64::from(thrift << 14 | freedom);
+        let spent = u64::from(spent.total) + u64::from(stage == Stage::Timeouts);
+        let headway = (1 << 40) + u64::from(*level) - TIMEOUT_PRICE * spent;
+        let priority = headway << 16 | u64::from(0x8000 + may.len() - must.len());
         self.queue.push((priority, Reverse(id), stage));
     }
 

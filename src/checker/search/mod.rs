@@ -24,7 +24,8 @@ pub(super) const WIDTH_MAX: usize = 64 * 64;
 #[derive(Debug)]
 pub(super) enum Progress {
     Valid(Vec<u32>),
-    Invalid,
+    /// Nothing got past the return with this time.
+    Invalid(u32),
     /// Patience ran out at the return with this time.
     Stalled(u32),
 }

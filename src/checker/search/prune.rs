@@ -13,6 +13,7 @@ pub(super) fn prepare(
 ) -> Option<(Vec<Op>, Vec<State>)> {
     let mut ops = ops.to_vec();
     if !ops.iter().all(Op::is_plain) {
+        machine.tighten(&mut ops, init.is_some());
         let inits = init.map(|init| vec![init]).or_else(|| machine.any_states(&ops))?;
         return Some((ops, inits));
     }

@@ -47,7 +47,7 @@ fn searched(ops: &[Op]) -> bool {
             assert!(replays(ops, &order), "{order:?} is no witness of {ops:#?}");
             true
         }
-        Ok(Progress::Invalid) => false,
+        Ok(Progress::Invalid(_)) => false,
         other => panic!("{other:?}"),
     }
 }

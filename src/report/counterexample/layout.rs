@@ -10,8 +10,8 @@ use crate::history::{History, NEVER, Operation, Outcome};
 
 /// The most operations of a violation that a figure shows.
 pub(super) const LISTED_MAX: usize = 32;
-/// The most other operations around them.
-const NEIGHBOURS_MAX: usize = 14;
+/// The room in a figure, counted in neighbours. A listed operation takes that of two.
+const ROOM: usize = 21;
 const LANE_HEIGHT: usize = 30;
 /// The narrowest step between two events, and the width that a figure fills if it can.
 const STEP_MIN: usize = 16;
@@ -101,7 +101,7 @@ fn neighbours(history: &History, listed: &[&Detail]) -> (Vec<Detail>, usize) {
         anchors.iter().flat_map(sides).flatten()
     };
     for place in (1..=4).flat_map(around).filter(|&place| place < on_key.len()) {
-        if !drawn.contains(&place) && drawn.len() < listed.len() + NEIGHBOURS_MAX {
+        if !drawn.contains(&place) && drawn.len() + listed.len() < ROOM {
             drawn.push(place);
         }
     }

@@ -1,5 +1,7 @@
 //! Registers that are read and written together, in transactions.
 
+mod shortcuts;
+
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use imbl::OrdMap;
@@ -11,6 +13,7 @@ use super::Error;
 use crate::checker::op::{NEVER, Problem};
 use crate::checker::{Model, Options, custom, describe};
 use crate::history::{Function, History, Operation, Outcome, Value, Values, word};
+use shortcuts::Informed;
 
 /// One read or write within a transaction.
 #[derive(Clone, Copy)]
@@ -93,7 +96,8 @@ impl Transactions {
             };
             Some((id, operation.call, ret, &self.accesses[id as usize]))
         });
-        custom::problem(self, timed)
+        let Problem { ops, init, machine } = custom::problem(self, timed);
+        Problem { ops, init, machine: Box::new(Informed { transactions: self, machine }) }
     }
 
     /// The name of a part's register, or a list if it has several.
