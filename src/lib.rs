@@ -33,8 +33,31 @@
 #[cfg(feature = "controller")]
 #[doc(hidden)]
 pub mod cli;
+
+#[cfg(feature = "controller")]
+mod analysis;
+#[cfg(feature = "controller")]
+mod bundle;
+#[cfg(feature = "controller")]
+mod lab;
+#[cfg(feature = "controller")]
+mod leadership;
+#[cfg(feature = "controller")]
+mod nemesis;
+#[cfg(feature = "controller")]
+mod overlay;
+#[cfg(feature = "controller")]
+mod remote;
 #[cfg(feature = "controller")]
 mod report;
+#[cfg(feature = "controller")]
+mod run;
+#[cfg(feature = "controller")]
+mod scenario;
+#[cfg(feature = "controller")]
+mod systems;
+#[cfg(feature = "controller")]
+mod workload;
 
 pub mod checker;
 pub mod history;

@@ -1,8 +1,18 @@
 //! Flags to calls, one file a command. The only place that prints or exits.
 
 mod check;
+mod cleanup;
 mod exit;
+mod lab;
+mod list;
+mod logging;
 mod output;
+mod progress;
+mod report;
+mod run;
+mod signals;
+mod sweep;
+mod timeline;
 
 use std::process::ExitCode;
 
@@ -12,16 +22,39 @@ use exit::{Exit, Failure};
 
 /// A black-box tester for replicated stores.
 #[derive(Parser)]
-#[command(name = "keelhaul", version)]
+#[command(
+    name = "keelhaul",
+    version,
+    after_help = "Exit codes: 0 pass, 1 fail, 2 unknown, 130 interrupted, 254 bad arguments or input, 255 harness error."
+)]
 struct Cli {
+    /// Trace to stderr; twice for more
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    verbose: u8,
     #[command(subcommand)]
     command: Command,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a scenario: deploy, inject faults under load, and judge
+    Run(run::Args),
     /// Check histories for linearizability
     Check(check::Args),
+    /// Find leader flaps and their cause in servers' logs
+    Timeline(timeline::Args),
+    /// Judge bundles again from their recordings, and rewrite their reports
+    Report(report::Args),
+    /// Run a scenario over a grid of settings
+    Sweep(sweep::Args),
+    /// Run a command beside local test hosts, which KEELHAUL_HOSTS lists
+    Lab(lab::Args),
+    /// Show the built-in scenarios, schedules, workloads, faults and systems
+    List(list::Args),
+    /// Undo and remove whatever dead runs left on hosts
+    Cleanup(cleanup::Args),
+    #[command(name = crate::lab::INIT_COMMAND, hide = true)]
+    LabInit(lab::InitArgs),
 }
 
 /// Runs the command line.
@@ -34,15 +67,25 @@ pub fn main() -> ExitCode {
             return exit.code().into();
         }
     };
-    let exit = dispatch(cli).unwrap_or_else(|failure| {
+    logging::start(cli.verbose);
+    let code = dispatch(cli.command).unwrap_or_else(|failure| {
         output::notice(format_args!("error: {:#}", failure.error));
-        failure.exit
+        failure.exit.code()
     });
-    exit.code().into()
+    code.into()
 }
 
-fn dispatch(cli: Cli) -> Result<Exit, Failure> {
-    match cli.command {
-        Command::Check(args) => check::execute(args),
+/// A command that runs another in a lab ends with that one's code, whatever it is.
+fn dispatch(command: Command) -> Result<u8, Failure> {
+    match command {
+        Command::Run(args) => run::execute(args),
+        Command::Check(args) => check::execute(args).map(Exit::code),
+        Command::Timeline(args) => timeline::execute(args).map(Exit::code),
+        Command::Report(args) => report::execute(args).map(Exit::code),
+        Command::Sweep(args) => sweep::execute(args).map(Exit::code),
+        Command::Lab(args) => lab::execute(args),
+        Command::List(args) => list::execute(args).map(Exit::code),
+        Command::Cleanup(args) => cleanup::execute(args).map(Exit::code),
+        Command::LabInit(args) => lab::init(args),
     }
 }

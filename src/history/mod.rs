@@ -4,7 +4,11 @@
 
 mod edn;
 mod error;
+#[cfg(feature = "controller")]
+pub(crate) mod event;
 mod export;
+#[cfg(feature = "controller")]
+pub(crate) mod fault;
 mod format;
 mod json;
 mod log;

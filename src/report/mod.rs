@@ -1,3 +1,41 @@
 //! HTML, CSV, JUnit and terminal text.
 
+mod chart;
 pub(crate) mod counterexample;
+pub(crate) mod csv;
+pub(crate) mod html;
+mod junit;
+pub(crate) mod sweep;
+pub(crate) mod text;
+
+use anyhow::Result;
+
+use crate::analysis::Analysis;
+use crate::bundle::{Bundle, REPORT, SUMMARY};
+use crate::history::event::Nanos;
+use crate::leadership::Timeline;
+
+/// Writes every file of a bundle that is made from its recordings.
+pub(crate) fn write_all(bundle: &Bundle, analysis: &Analysis) -> Result<()> {
+    bundle.write(REPORT, html::run(analysis)?)?;
+    bundle.write("junit.xml", junit::render(analysis)?)?;
+    csv::write_all(bundle, analysis)?;
+    // Last, so that a summary means that the rest is there.
+    bundle.write_json(SUMMARY, &analysis.summary())
+}
+
+/// A moment of a run as the time since its start, and one of a log by the clock.
+fn moment(timeline: &Timeline, time: Nanos) -> String {
+    match timeline.outlook {
+        Some(_) => format!("{:.3} s", time as f64 / 1e9),
+        None => timeline.moment(time).strftime("%Y-%m-%d %H:%M:%S%.3fZ").to_string(),
+    }
+}
+
+/// What a variant is called in JSON.
+fn word(variant: impl serde::Serialize) -> String {
+    serde_json::to_value(variant)
+        .ok()
+        .and_then(|value| value.as_str().map(String::from))
+        .unwrap_or_default()
+}

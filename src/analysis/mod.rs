@@ -1,0 +1,148 @@
+//! Recordings to checks to one verdict. `run` and `report` both come this way, from disk.
+
+mod leaders;
+mod summary;
+mod traffic;
+mod verdict;
+
+use std::fs::File;
+
+use anyhow::{Context, Result};
+
+use crate::bundle::{Bundle, Counts, Deployment, HISTORY, Manifest, Recording, Sighting};
+use crate::checker;
+use crate::history::event::Nanos;
+use crate::history::fault::{Fault, FaultEvent};
+use crate::history::{History, ReadOptions};
+use crate::leadership::{Outlook, Timeline};
+use crate::systems::About;
+use traffic::Meter;
+
+pub(crate) use traffic::Traffic;
+pub(crate) use verdict::{Check, Finding, Outcome};
+
+pub(crate) struct Analysis {
+    pub manifest: Manifest,
+    pub verdict: Outcome,
+    /// The worst first. Those that leave the verdict at `pass` are warnings.
+    pub findings: Vec<Finding>,
+    /// Every recording has its end marker.
+    pub complete: bool,
+    pub interrupted: bool,
+    /// What may remain on the hosts, and the command that removes it.
+    pub left_behind: Vec<String>,
+    pub cleanup: Option<String>,
+    pub faults: Vec<Fault>,
+    pub systems: Vec<SystemAnalysis>,
+}
+
+pub(crate) struct SystemAnalysis {
+    pub about: &'static About,
+    pub deployment: Deployment,
+    pub history: History,
+    pub linearizability: checker::Report,
+    pub timeline: Timeline,
+    pub traffic: Traffic,
+}
+
+fn faults(events: &Recording<FaultEvent>) -> Vec<Fault> {
+    Fault::collect(events.entries.iter().map(|(time, event)| (*time, event)))
+}
+
+/// How each system of a run in progress stands as of `now`.
+pub(crate) fn outlooks(bundle: &Bundle, now: Nanos) -> Result<Vec<Option<Outlook>>> {
+    let (manifest, sightings, faults) =
+        (bundle.manifest()?, bundle.sightings()?, faults(&bundle.fault_events()?));
+    let outlook = |system| {
+        Ok(leaders::timeline(bundle, &manifest, system, &sightings.entries, &faults, now)?.outlook)
+    };
+    manifest.systems.iter().map(outlook).collect()
+}
+
+pub(crate) fn analyse(bundle: &Bundle) -> Result<Analysis> {
+    let (manifest, sightings, fault_events) =
+        (bundle.manifest()?, bundle.sightings()?, bundle.fault_events()?);
+    let mut meters: Vec<Meter> = manifest.systems.iter().map(|_| Meter::default()).collect();
+    let mut end = sightings.entries.last().map_or(0, |&(time, _)| time);
+    let history_complete = bundle.each_operation(|operation| {
+        end = end.max(operation.completion.as_ref().unwrap_or(&operation.invoke).time);
+        let system =
+            manifest.systems.iter().position(|system| system.name == operation.invoke.system);
+        system.into_iter().for_each(|system| meters[system].add(&operation));
+        Ok(())
+    })?;
+
+    let (faults, mut systems) = (faults(&fault_events), Vec::new());
+    for (deployment, meter) in manifest.systems.iter().zip(meters) {
+        let path = bundle.path(HISTORY);
+        let in_file = || path.display().to_string();
+        let options =
+            ReadOptions { system: Some(deployment.name.clone()), ..ReadOptions::default() };
+        let history = History::read(File::open(&path).with_context(in_file)?, &options)
+            .with_context(in_file)?;
+        systems.push(SystemAnalysis {
+            about: leaders::about(deployment)?,
+            deployment: deployment.clone(),
+            linearizability: checker::check(&history, &checker::Options::default())
+                .with_context(in_file)?,
+            history,
+            timeline: leaders::timeline(
+                bundle,
+                &manifest,
+                deployment,
+                &sightings.entries,
+                &faults,
+                end,
+            )?,
+            traffic: meter.finish(),
+        });
+    }
+
+    let left = sightings.entries.iter().filter_map(|(_, seen)| match seen {
+        Sighting::LeftBehind { what, cleanup } => Some((what.clone(), cleanup.clone())),
+        _ => None,
+    });
+    let (left_behind, mut cleanups): (Vec<String>, Vec<String>) = left.unzip();
+    let mut analysis = Analysis {
+        manifest,
+        verdict: Outcome::Unknown,
+        findings: Vec::new(),
+        complete: history_complete && sightings.complete && fault_events.complete,
+        interrupted: sightings.entries.iter().any(|(_, seen)| *seen == Sighting::Interrupted),
+        left_behind,
+        cleanup: cleanups.pop(),
+        faults,
+        systems,
+    };
+    analysis.findings = verdict::findings(&analysis, &sightings.entries, &fault_events.entries);
+    analysis.verdict = analysis.findings.first().map_or(Outcome::Pass, |finding| finding.outcome);
+    Ok(analysis)
+}
+
+impl Analysis {
+    pub fn counts(&self) -> Counts {
+        self.systems.iter().map(|system| system.traffic.counts).sum()
+    }
+
+    pub fn reasons(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.outcome != Outcome::Pass)
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.outcome == Outcome::Pass)
+    }
+}
+
+impl SystemAnalysis {
+    /// `Consul 1.7.3`
+    pub fn title(&self) -> String {
+        format!("{} {}", self.about.title, self.deployment.version.as_deref().unwrap_or_default())
+            .trim_end()
+            .to_owned()
+    }
+
+    /// What the makers have said of a violation, if anything.
+    pub fn remark(&self, violation: &checker::Violation) -> Option<String> {
+        self.about.store(&self.deployment.store)?.remark(self.about.title, violation)
+    }
+}

@@ -1,0 +1,73 @@
+//! `run.json`: what a run was, as far as analysis needs to know.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::history::event::Nanos;
+use crate::leadership::Limits;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Manifest {
+    pub format: u32,
+    pub scenario: String,
+    pub description: String,
+    pub seed: u64,
+    pub origin: Timestamp,
+    /// With fewer successful operations on a system, the run cannot pass.
+    pub min_ok: u64,
+    pub lab: bool,
+    pub hosts: Vec<HostFacts>,
+    /// keelhaul itself, then what it deployed.
+    pub binaries: Vec<Binary>,
+    /// Those that got as far as being started.
+    pub systems: Vec<Deployment>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct HostFacts {
+    pub name: String,
+    pub address: String,
+    pub kernel: String,
+    pub architecture: String,
+    /// How far its clock was ahead of the controller's, give or take half of `ssh_round_trip`.
+    pub clock_offset: Nanos,
+    pub ssh_round_trip: Nanos,
+    /// To each other host, over the overlay.
+    pub round_trips: BTreeMap<String, Nanos>,
+}
+
+impl HostFacts {
+    /// An offset within the measurement's error is noise, and would only blur short tenures.
+    pub fn clock_correction(&self) -> Nanos {
+        if self.clock_offset.abs() <= self.ssh_round_trip / 2 { 0 } else { self.clock_offset }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Binary {
+    pub name: String,
+    pub version: Option<String>,
+    pub sha256: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Deployment {
+    pub name: String,
+    pub version: Option<String>,
+    pub store: String,
+    pub reads: String,
+    pub raft_port: u16,
+    pub stability: Limits,
+    /// In the order of the hosts.
+    pub nodes: Vec<NodeFacts>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct NodeFacts {
+    pub name: String,
+    pub address: std::net::IpAddr,
+    /// Within the bundle.
+    pub log: String,
+}

@@ -1,0 +1,118 @@
+//! A run's folder on disk: recordings written as they happen, and read back for analysis.
+
+mod manifest;
+mod read;
+mod recorder;
+mod sighting;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
+
+pub(crate) use manifest::{Binary, Deployment, HostFacts, Manifest, NodeFacts};
+pub(crate) use read::{Operation, Recording};
+pub(crate) use recorder::{Counts, Recorder};
+pub(crate) use sighting::Sighting;
+
+/// Raised only with a migration from every earlier format.
+pub(crate) const FORMAT: u32 = 1;
+
+pub(crate) const MANIFEST: &str = "run.json";
+pub(crate) const SUMMARY: &str = "summary.json";
+pub(crate) const SCENARIO: &str = "scenario.toml";
+pub(crate) const HISTORY: &str = "history.jsonl";
+pub(crate) const REPORT: &str = "report.html";
+pub(crate) const LOG: &str = "keelhaul.log";
+const OBSERVATIONS: &str = "observations.jsonl";
+const FAULTS: &str = "faults.jsonl";
+
+#[derive(Clone, Debug)]
+pub(crate) struct Bundle {
+    pub folder: PathBuf,
+}
+
+impl Bundle {
+    /// Makes `results/SCENARIO/TIME`, and points `latest` beside it there.
+    pub fn create_dated(scenario: &str) -> Result<Bundle> {
+        let folder = dated_folder(&Path::new("results").join(scenario))?;
+        let (latest, fresh) = (folder.with_file_name("latest"), folder.with_extension("link"));
+        let linked = std::os::unix::fs::symlink(folder.file_name().unwrap_or_default(), &fresh)
+            .and_then(|()| fs::rename(&fresh, &latest));
+        if let Err(error) = linked {
+            tracing::warn!(%error, "cannot link {}", latest.display());
+        }
+        Ok(Bundle { folder })
+    }
+
+    /// Takes exactly `folder`, which must not hold anything.
+    pub fn create(folder: &Path) -> Result<Bundle> {
+        fs::create_dir_all(folder).with_context(|| {
+            format!("cannot make {}; choose another with --out", folder.display())
+        })?;
+        if fs::read_dir(folder)?.next().is_some() {
+            bail!(
+                "{} is not empty, and a run overwrites nothing. Choose another --out",
+                folder.display()
+            );
+        }
+        Ok(Bundle { folder: folder.to_owned() })
+    }
+
+    /// The bundle at `folder`, or all that are under it, in order of path.
+    pub fn find(folder: &Path) -> Result<Vec<Bundle>> {
+        if folder.join(MANIFEST).exists() {
+            return Ok(vec![Bundle { folder: folder.to_owned() }]);
+        }
+        let entries = fs::read_dir(folder)
+            .with_context(|| format!("cannot read the folder {}", folder.display()))?;
+        // Not through links, so that `latest` is not counted twice.
+        let mut folders: Vec<PathBuf> = entries
+            .flatten()
+            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+            .map(|entry| entry.path())
+            .collect();
+        folders.sort();
+        Ok(folders.iter().map(|folder| Bundle::find(folder)).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    pub fn path(&self, file: &str) -> PathBuf {
+        self.folder.join(file)
+    }
+
+    /// Replaces a file in one step, so that a crash never leaves half of it.
+    pub fn write(&self, file: &str, content: impl AsRef<[u8]>) -> Result<()> {
+        let (path, partial) = (self.path(file), self.path(&format!("{file}.partial")));
+        let written = path
+            .parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::write(&partial, content))
+            .and_then(|()| fs::rename(&partial, &path));
+        written
+            .inspect_err(|_| drop(fs::remove_file(&partial)))
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn write_json(&self, file: &str, value: &impl serde::Serialize) -> Result<()> {
+        self.write(file, serde_json::to_string_pretty(value)? + "\n")
+    }
+}
+
+/// Makes a folder named for this second or, if another run has that, for the next free one.
+fn dated_folder(parent: &Path) -> Result<PathBuf> {
+    let unwritable =
+        || format!("cannot make a folder in {}; choose another place with --out", parent.display());
+    fs::create_dir_all(parent).with_context(unwritable)?;
+    let mut time = Timestamp::now();
+    loop {
+        // No colons: artifact stores refuse them.
+        let folder = parent.join(time.strftime("%Y%m%dT%H%M%SZ").to_string());
+        match fs::create_dir(&folder) {
+            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
+                time += jiff::SignedDuration::from_secs(1)
+            }
+            made => return made.map(|()| folder).with_context(unwritable),
+        }
+    }
+}

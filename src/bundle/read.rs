@@ -1,0 +1,124 @@
+//! Reading a bundle's recordings, which a crash may have cut off anywhere.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::{Bundle, FAULTS, FORMAT, HISTORY, MANIFEST, Manifest, OBSERVATIONS, Sighting};
+use crate::history::event::{Event, EventKind, Nanos};
+use crate::history::fault::FaultEvent;
+
+pub(crate) struct Recording<T> {
+    pub entries: Vec<(Nanos, T)>,
+    /// It has its end marker.
+    pub complete: bool,
+}
+
+/// A call with its completion, which it lacks if the recording was cut off.
+pub(crate) struct Operation {
+    pub invoke: Event,
+    pub completion: Option<Event>,
+}
+
+impl Operation {
+    pub fn outcome(&self) -> EventKind {
+        self.completion.as_ref().map_or(EventKind::Info, |event| event.kind)
+    }
+}
+
+#[derive(Deserialize)]
+struct Timed<T> {
+    time: Nanos,
+    #[serde(flatten)]
+    what: T,
+}
+
+fn is_end_marker(line: &[u8]) -> bool {
+    serde_json::from_slice::<serde_json::Value>(line)
+        .is_ok_and(|line| line["event"] == "end" || line["f"] == "end")
+}
+
+impl Bundle {
+    pub fn manifest(&self) -> Result<Manifest> {
+        let path = self.path(MANIFEST);
+        let damaged = || format!("{} is damaged; restore it from a copy", path.display());
+        let text =
+            std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let value: serde_json::Value = serde_json::from_slice(&text).with_context(damaged)?;
+        if let Some(format) = value["format"].as_u64().filter(|&format| format > u64::from(FORMAT))
+        {
+            bail!(
+                "{} has format {format}, and this keelhaul reads up to {FORMAT}. Upgrade keelhaul",
+                path.display()
+            );
+        }
+        serde_json::from_value(value).with_context(damaged)
+    }
+
+    pub fn sightings(&self) -> Result<Recording<Sighting>> {
+        self.recording(OBSERVATIONS)
+    }
+
+    pub fn fault_events(&self) -> Result<Recording<FaultEvent>> {
+        self.recording(FAULTS)
+    }
+
+    fn recording<T: DeserializeOwned>(&self, file: &str) -> Result<Recording<T>> {
+        let mut entries = Vec::new();
+        let complete = self.each_line(file, |line: Timed<T>| {
+            entries.push((line.time, line.what));
+            Ok(())
+        })?;
+        Ok(Recording { entries, complete })
+    }
+
+    /// Calls `take` with each operation as it completes, and says whether the history is whole.
+    pub fn each_operation(&self, mut take: impl FnMut(Operation) -> Result<()>) -> Result<bool> {
+        let mut open = BTreeMap::<u64, Event>::new();
+        let complete = self.each_line(HISTORY, |event: Event| match event.kind {
+            EventKind::Invoke => open
+                .insert(event.process, event)
+                .map_or(Ok(()), |invoke| take(Operation { invoke, completion: None })),
+            _ => open
+                .remove(&event.process)
+                .map_or(Ok(()), |invoke| take(Operation { invoke, completion: Some(event) })),
+        })?;
+        open.into_values().try_for_each(|invoke| take(Operation { invoke, completion: None }))?;
+        Ok(complete)
+    }
+
+    fn each_line<T: DeserializeOwned>(
+        &self,
+        file: &str,
+        mut take: impl FnMut(T) -> Result<()>,
+    ) -> Result<bool> {
+        let path = self.path(file);
+        let unreadable = || format!("cannot read {}", path.display());
+        let mut input = BufReader::new(File::open(&path).with_context(unreadable)?);
+        let (mut line, mut ended) = (Vec::new(), false);
+        for number in 1.. {
+            line.clear();
+            if input.read_until(b'\n', &mut line).with_context(unreadable)? == 0 {
+                break;
+            }
+            match serde_json::from_slice(&line) {
+                Ok(entry) => take(entry).map(|()| ended = false)?,
+                Err(_) if is_end_marker(&line) => ended = true,
+                Err(_) if line.trim_ascii().is_empty() || !line.ends_with(b"\n") => {}
+                Err(error) => {
+                    let why = error.to_string();
+                    let why = why.split(" at line ").next().unwrap_or_default();
+                    return Err(anyhow!(
+                        "{}, line {number}: {why}. Mend the line, or cut the file off before it",
+                        path.display()
+                    ));
+                }
+            }
+        }
+        Ok(ended)
+    }
+}

@@ -1,0 +1,44 @@
+//! The lines of `observations.jsonl`: what the controller saw for itself. What servers logged is
+//! read from their logs at each analysis.
+
+use serde::{Deserialize, Serialize};
+
+use crate::history::event::Nanos;
+use crate::leadership::Term;
+use crate::systems::Role;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub(crate) enum Sighting {
+    /// A node's own view, recorded when it changes.
+    Probe {
+        system: String,
+        node: String,
+        role: Role,
+        leader: Option<String>,
+        term: Option<Term>,
+    },
+    /// A server ended by itself.
+    Exit {
+        system: String,
+        node: String,
+        status: i32,
+    },
+    /// A host, or with none named the controller, was held up for this long until now.
+    Stall {
+        host: Option<String>,
+        length: Nanos,
+    },
+    WorkloadStart,
+    TearDown,
+    Interrupted,
+    /// The harness failed.
+    Error {
+        message: String,
+    },
+    /// Something may remain on a host. `cleanup` is the command that removes it.
+    LeftBehind {
+        what: String,
+        cleanup: String,
+    },
+}

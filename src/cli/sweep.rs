@@ -1,0 +1,232 @@
+//! `keelhaul sweep`
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use anyhow::{Context, Result, anyhow, bail};
+use futures_util::StreamExt;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::json;
+use sha2::Digest;
+use tokio_util::sync::CancellationToken;
+
+use super::run::{Common, check};
+use super::{Exit, Failure, output, signals};
+use crate::analysis::Outcome;
+use crate::report::sweep::{PAGE, Table};
+use crate::run::sweep::{Axis, Cell, Shard, cells};
+use crate::scenario::Scenario;
+
+const MAX_RUNS: usize = 100_000;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A file, or a built-in name from `keelhaul list`
+    scenario: String,
+    /// A key and its values. Several make a grid
+    #[arg(long, value_name = "PATH=A,B,C", required = true)]
+    vary: Vec<Axis>,
+    /// Runs of each point of the grid
+    #[arg(long, value_name = "N", default_value = "1")]
+    repeat: NonZeroUsize,
+    /// Labs side by side. A starved CPU causes elections, so allow about a core each
+    #[arg(long, value_name = "N", default_value = "1")]
+    jobs: NonZeroUsize,
+    /// Make only the I-th of N shares of the runs
+    #[arg(long, value_name = "I/N", default_value = "1/1")]
+    shard: Shard,
+    #[command(flatten)]
+    common: Common,
+    /// The sweep's folder. Runs that it already has are not made again [default: results/SCENARIO/sweep-HASH]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
+    let (name, folder) = prepare(&args).map_err(Failure::input)?;
+    let cells = cells(&args.vary, args.repeat.get());
+    let mine: Vec<&Cell> = cells
+        .iter()
+        .enumerate()
+        .filter(|(at, _)| args.shard.holds(*at))
+        .map(|(_, cell)| cell)
+        .collect();
+    let due: Vec<&Cell> =
+        mine.iter().copied().filter(|cell| cell.finished(&folder).is_none()).collect();
+    output::notice(format_args!(
+        "{} of {} runs to make, in {}",
+        due.len(),
+        mine.len(),
+        folder.display()
+    ));
+    let table = || Table {
+        scenario: name.clone(),
+        axes: args.vary.iter().map(|axis| (axis.path.clone(), axis.values.clone())).collect(),
+        rows: cells.iter().flat_map(|cell| cell.measures(&folder)).collect(),
+    };
+
+    let mut exit = tokio::runtime::Runtime::new()?.block_on(async {
+        let (interrupt, mut exit, mut done) = (signals::interruption()?, Exit::Pass, 0);
+        let runs = futures_util::stream::iter(&due)
+            .map(|cell| async { (*cell, run(&args, cell, &folder, &interrupt).await) });
+        let mut runs = runs.buffer_unordered(args.jobs.get());
+        while let Some((cell, outcome)) = runs.next().await {
+            done += 1;
+            let said = match outcome {
+                Ok(None) => continue,
+                Ok(Some(verdict)) => verdict,
+                Err(error) => {
+                    exit = Exit::HarnessError;
+                    format!("error: {error:#}")
+                }
+            };
+            output::notice(format_args!(
+                "[{done}/{}] {}, run {}: {said}",
+                due.len(),
+                cell.values.join(", "),
+                cell.repeat
+            ));
+            table().write(&folder)?;
+        }
+        anyhow::Ok(if interrupt.is_cancelled() { exit.max(Exit::Interrupted) } else { exit })
+    })?;
+
+    let table = table();
+    table.write(&folder)?;
+    output::result(format_args!("{}\n\nreport: {}", table.text(), folder.join(PAGE).display()));
+    for cell in mine {
+        match cell
+            .finished(&folder)
+            .and_then(|summary| serde_json::from_value::<Outcome>(summary["verdict"].clone()).ok())
+        {
+            Some(verdict) => exit = exit.max(verdict.into()),
+            None => exit = exit.max(Exit::Unknown),
+        }
+    }
+    if table
+        .rows
+        .iter()
+        .any(|row| ["not run", "interrupted", "error"].contains(&row.verdict.as_str()))
+    {
+        output::notice(
+            "Some runs are missing. The same command makes those of its shard, and keeps the rest.",
+        );
+    }
+    Ok(exit)
+}
+
+/// Checks every point of the grid before any is run. Returns the scenario's name and the folder.
+fn prepare(args: &Args) -> Result<(String, PathBuf)> {
+    if args.common.hosts.is_some() && args.jobs.get() > 1 {
+        bail!("hosts take one run at a time, so --jobs needs labs. Leave out --jobs or --hosts");
+    }
+    if let Some((_, axis)) = args
+        .vary
+        .iter()
+        .enumerate()
+        .find(|(at, axis)| args.vary[..*at].iter().any(|other| other.path == axis.path))
+    {
+        bail!("{} is varied twice; give all its values in one --vary", axis.path);
+    }
+    if args.vary.iter().fold(args.repeat.get(), |runs, axis| runs.saturating_mul(axis.values.len()))
+        > MAX_RUNS
+    {
+        bail!("the grid has more than {MAX_RUNS} runs; vary less");
+    }
+    let grid = cells(&args.vary, 1);
+    for cell in &grid {
+        check(&args.scenario, &args.common, &cell.overrides(&args.vary))?;
+    }
+    // What a run's folder name leaves out must be the same for all runs in one sweep's folder.
+    let neutral = Scenario::load(
+        &args.scenario,
+        &[args.common.set.clone(), grid[0].overrides(&args.vary)].concat(),
+    )?;
+    let definition = json!({"scenario": neutral.resolved(args.common.seed.unwrap_or(0), neutral.nodes().unwrap_or(0))?, "vary": args.vary});
+    let hash = hex::encode(&sha2::Sha256::digest(definition.to_string())[..4]);
+    let folder = args
+        .out
+        .clone()
+        .unwrap_or_else(|| Path::new("results").join(&neutral.name).join(format!("sweep-{hash}")));
+
+    let (file, text) = (folder.join("sweep.json"), format!("{definition:#}\n"));
+    match std::fs::read_to_string(&file) {
+        Ok(earlier) if earlier != text => {
+            bail!("{} holds a sweep of other settings. Choose another --out", folder.display())
+        }
+        Ok(_) => {}
+        Err(_) => std::fs::create_dir_all(&folder)
+            .and_then(|()| std::fs::write(&file, text))
+            .with_context(|| format!("cannot write {}", file.display()))?,
+    }
+    Ok((neutral.name, folder))
+}
+
+/// Makes one run, in a process of its own since a lab needs one. Returns its verdict, unless the
+/// sweep was interrupted before it.
+async fn run(
+    args: &Args,
+    cell: &Cell,
+    sweep: &Path,
+    interrupt: &CancellationToken,
+) -> Result<Option<String>> {
+    if interrupt.is_cancelled() {
+        return Ok(None);
+    }
+    let bundle = sweep.join(cell.folder());
+    set_aside(&bundle, sweep)?;
+    let mut command = tokio::process::Command::new(std::env::current_exe()?);
+    command.arg("run").arg("--out").arg(&bundle);
+    for set in args.common.set.iter().chain(&cell.overrides(&args.vary)) {
+        command.arg(format!("--set={}={}", set.path, set.value));
+    }
+    command.args(args.common.hosts.iter().flat_map(|hosts| [Path::new("--hosts"), hosts]));
+    command.args(args.common.seed.map(|seed| {
+        format!("--seed={}", (seed + cell.repeat as u64 - 1) % crate::scenario::SEED_LIMIT)
+    }));
+    command
+        .args(["--", &args.scenario])
+        .env(super::run::PARENT_VARIABLE, std::process::id().to_string());
+    let child =
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+
+    let id = child.id().and_then(|id| i32::try_from(id).ok()).context("a run has no process id")?;
+    let mut ended = std::pin::pin!(child.wait_with_output());
+    let output = match interrupt.run_until_cancelled(&mut ended).await {
+        Some(output) => output?,
+        None => {
+            kill(Pid::from_raw(id), Signal::SIGTERM)?;
+            ended.await?
+        }
+    };
+    match cell.finished(sweep) {
+        Some(summary) => Ok(summary["verdict"].as_str().map(String::from)),
+        None if interrupt.is_cancelled()
+            && output.status.code() != Some(Exit::HarnessError.code().into()) =>
+        {
+            Ok(Some("interrupted".to_owned()))
+        }
+        None => {
+            let said =
+                String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+            let errors: Vec<&str> =
+                said.lines().filter_map(|line| line.trim_start().strip_prefix("error: ")).collect();
+            Err(anyhow!("{} ({}; see {})", errors.join("; "), output.status, bundle.display()))
+        }
+    }
+}
+
+/// Keeps what an unfinished run recorded, out of the way of its successor.
+fn set_aside(bundle: &Path, sweep: &Path) -> Result<()> {
+    let (Some(name), true) = (bundle.file_name(), bundle.exists()) else { return Ok(()) };
+    let aside = sweep.join("unfinished");
+    let free = (1..)
+        .map(|nth| aside.join(format!("{}.{nth}", name.to_string_lossy())))
+        .find(|place| !place.exists())
+        .unwrap_or_default();
+    std::fs::create_dir_all(&aside)
+        .and_then(|()| std::fs::rename(bundle, free))
+        .with_context(|| format!("cannot move {} aside", bundle.display()))
+}

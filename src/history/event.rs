@@ -1,0 +1,88 @@
+//! One line of the history that a run records.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Nanoseconds from the origin of a run or a log.
+pub(crate) type Nanos = i64;
+
+pub(crate) const MILLISECOND: Nanos = 1_000_000;
+pub(crate) const SECOND: Nanos = 1_000 * MILLISECOND;
+
+pub(crate) fn nanos(duration: std::time::Duration) -> Nanos {
+    Nanos::try_from(duration.as_nanos()).unwrap_or(Nanos::MAX)
+}
+
+/// A length of time as people say it: `2 ms`, `3.2 s`, `4 min 10 s`.
+pub(crate) fn spoken(length: Nanos) -> String {
+    let seconds = length / SECOND;
+    match seconds {
+        0 if length < MILLISECOND => format!("{:.1} ms", length as f64 / 1e6),
+        ..=0 => format!("{} ms", (length + MILLISECOND / 2) / MILLISECOND),
+        1..120 => format!("{:.1} s", length as f64 / 1e9).replace(".0 ", " "),
+        120..7200 => format!("{} min {} s", seconds / 60, seconds % 60),
+        _ => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
+    }
+}
+
+/// `1 loss`, `2 losses`.
+pub(crate) fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Event {
+    pub index: u64,
+    pub time: Nanos,
+    pub process: u64,
+    #[serde(rename = "type")]
+    pub kind: EventKind,
+    pub f: Function,
+    pub key: String,
+    pub value: Value,
+    pub node: String,
+    pub system: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// What a refused CAS saw, where the store says. `null` is an absent key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed: Option<Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum EventKind {
+    Invoke,
+    Ok,
+    /// Certainly had no effect.
+    Fail,
+    /// May take effect at any later time.
+    Info,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Function {
+    Read,
+    Write,
+    Cas,
+}
+
+/// The `error` of a CAS that the server refused because it saw another value.
+pub(crate) const MISMATCH: &str = "mismatch";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lengths_are_spoken_in_a_fitting_unit() {
+        let lengths = [400_000, 2_100_000, 3_240_000_000, 60 * SECOND, 250 * SECOND, 7500 * SECOND];
+        assert_eq!(
+            lengths.map(spoken),
+            ["0.4 ms", "2 ms", "3.2 s", "60 s", "4 min 10 s", "2 h 5 min"]
+        );
+    }
+}

@@ -1,0 +1,207 @@
+//! A run's folder on a host: its lock, its processes, and how to undo each change that it made.
+//!
+//! Every change is preceded by a script that undoes it, stored on the host. Healing, a fault's
+//! timer, tear-down and `cleanup` all run those same scripts, so none depends on the controller's
+//! memory.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::{DEADLINE, Output, Remote, quote, write_script};
+
+/// A lock that is not renewed for this long has expired.
+const LOCK_SECONDS: u64 = 30;
+/// The most that one look at a log fetches.
+const LOG_CHUNK_BYTES: usize = 4 << 20;
+
+#[derive(Clone)]
+pub(crate) struct Workspace {
+    pub remote: Remote,
+    changes: Arc<AtomicUsize>,
+}
+
+/// One look at a process.
+pub(crate) struct Process {
+    /// Its exit status, once it has ended.
+    pub exit: Option<i32>,
+    /// What its log has gained.
+    pub log: Vec<u8>,
+}
+
+impl Workspace {
+    pub const RENEW_EVERY: Duration = Duration::from_secs(LOCK_SECONDS / 6);
+
+    pub fn new(remote: Remote) -> Workspace {
+        Workspace { remote, changes: Arc::default() }
+    }
+
+    pub fn name(&self) -> &str {
+        self.remote.name()
+    }
+
+    /// The folder of one process.
+    pub fn folder(&self, process: &str) -> String {
+        format!("{}/run/{process}", self.remote.host.dir)
+    }
+
+    fn script(&self, body: &str) -> String {
+        let run = quote(&format!("{}/run", self.remote.host.dir));
+        format!("run={run}\n{}\n{body}", include_str!("workspace.sh"))
+    }
+
+    /// Runs a script that may use `$run` and the functions of workspace.sh.
+    pub async fn run(&self, body: &str) -> Result<String> {
+        self.remote.run(&self.script(body)).await
+    }
+
+    async fn execute(&self, body: &str) -> Result<Output> {
+        self.remote.execute(&self.script(body), DEADLINE).await
+    }
+
+    /// Takes the host for one run, clearing away a run whose lock has expired.
+    pub async fn claim(&self, holder: &str, cleanup: &str) -> Result<()> {
+        let output = self
+            .execute(&format!(
+                r#"(umask 077 && mkdir -p "${{run%/*}}")
+                if [ -e "$run/unhealed" ]; then cat "$run/unhealed"; exit 11; fi
+                if [ -e "$run/renewed" ] && ! held {LOCK_SECONDS}; then undo_all || exit 11; fi
+                if [ -e "$run" ] || ! mkdir -m 700 "$run"; then cat "$run/holder"; exit 10; fi
+                renew
+                mkdir "$run/undo"
+                echo {} >"$run/holder""#,
+                quote(holder)
+            ))
+            .await?;
+        let (name, said) = (self.name(), output.text());
+        match output.status {
+            0 => Ok(()),
+            10 => bail!(
+                "{name} is in use by {said}. Wait for that run or, if it is dead, run: {cleanup}"
+            ),
+            11 => bail!("{name} may still hold a fault of an earlier run ({said}). Run: {cleanup}"),
+            _ => bail!(
+                "{name}: cannot use {}: {said}. Set `dir` in the hosts file",
+                self.remote.host.dir
+            ),
+        }
+    }
+
+    pub async fn renew(&self) -> Result<()> {
+        self.run("renew").await.map(drop)
+    }
+
+    /// Names a change, for [`Workspace::change`] and [`Workspace::undo`].
+    pub fn next_change(&self, label: &str) -> String {
+        format!("{:06}-{label}", self.changes.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Stores `undo`, then runs `apply`. With a lease, the host undoes the change by itself
+    /// after that long. `undo` must be safe to run twice, and when `apply` never ran.
+    pub async fn change(
+        &self,
+        id: &str,
+        apply: &str,
+        undo: &str,
+        lease: Option<Duration>,
+    ) -> Result<()> {
+        let file = self.folder(&format!("undo/{id}"));
+        let undo = format!("set -e\n{}\nrm -f {}\n", self.script(undo), quote(&file));
+        let mut script = write_script(&file, &undo);
+        if let Some(lease) = lease {
+            let timer = format!("timer-{id}");
+            let command = format!("sleep {}\nexec sh {}", lease.as_secs() + 1, quote(&file));
+            script += &self.define(&timer, &command);
+            script += &format!("start {timer}\n");
+        }
+        self.run(&(script + apply)).await.map(drop)
+    }
+
+    pub async fn undo(&self, id: &str) -> Result<()> {
+        self.run(&format!("undo {id}")).await.map(drop)
+    }
+
+    fn define(&self, process: &str, command: &str) -> String {
+        let folder = self.folder(process);
+        format!(
+            "mkdir -p {}\n{}",
+            quote(&folder),
+            write_script(&format!("{folder}/command"), command)
+        )
+    }
+
+    /// Writes a process's files into its folder and starts it there.
+    pub async fn launch(
+        &self,
+        process: &str,
+        command: &[String],
+        files: &[(String, String)],
+    ) -> Result<()> {
+        let words: Vec<String> = command.iter().map(|word| quote(word)).collect();
+        let mut script =
+            self.define(process, &format!("export TZ=UTC\nexec {}\n", words.join(" ")));
+        for (name, content) in files {
+            script += &write_script(&format!("{}/{name}", self.folder(process)), content);
+        }
+        script += &format!("start {process}");
+        self.change(&self.next_change(process), &script, &format!("stop {process} KILL"), None)
+            .await
+    }
+
+    /// Looks at a process, and reads its log from byte `offset` on.
+    pub async fn look(&self, process: &str, offset: u64) -> Result<Process> {
+        // The status comes first: the log of a process known to have ended is then whole.
+        let output = self
+            .execute(&format!(
+                r#"if read -r status 2>/dev/null <"$run/{process}/exit"; then echo "$status"; else echo; fi
+                tail -c +{} "$run/{process}/log" 2>/dev/null | head -c {LOG_CHUNK_BYTES}"#,
+                offset + 1
+            ))
+            .await?;
+        let (0, Some(at)) = (output.status, memchr::memchr(b'\n', &output.bytes)) else {
+            bail!("{}: cannot read the log of {process}: {}", self.name(), output.text());
+        };
+        let exit = String::from_utf8_lossy(&output.bytes[..at]).parse().ok();
+        Ok(Process { exit, log: output.bytes[at + 1..].to_vec() })
+    }
+
+    /// Keeps later runs off this host until it has been cleaned up.
+    pub async fn mark_unhealed(&self, what: &str) -> Result<()> {
+        let mark = format!(
+            r#"mkdir -p "$run"; rm -f "$run/renewed"; echo {} >"$run/unhealed""#,
+            quote(what)
+        );
+        self.run(&mark).await.map(drop)
+    }
+
+    /// Undoes everything and gives the host up. Uploaded programs stay, for the next run.
+    pub async fn release(&self) -> Result<()> {
+        self.run("undo_all").await.map(drop)
+    }
+
+    /// Removes all that any run left, uploaded programs included, and says whether there was any.
+    pub async fn clean_up(&self, force: bool) -> Result<bool> {
+        let output = self
+            .execute(&format!(
+                r#"dir=${{run%/*}}
+                [ -e "$run" ] || [ -e "$dir/bin" ] || exit 12
+                if ! {force} && held {LOCK_SECONDS}; then cat "$run/holder"; exit 10; fi
+                undo_all
+                rm -rf "$dir"/bin/{}
+                rmdir "$dir/bin" "$dir" 2>/dev/null || true"#,
+                "[0-9a-f]".repeat(16)
+            ))
+            .await?;
+        let (name, said) = (self.name(), output.text());
+        match output.status {
+            0 => Ok(true),
+            12 => Ok(false),
+            10 => bail!(
+                "{name} is in use by {said}. A dead run's lock expires within {LOCK_SECONDS} s; --force does not wait"
+            ),
+            _ => bail!("{name}: {said}. The scripts that failed are in {}", self.folder("undo")),
+        }
+    }
+}

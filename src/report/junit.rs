@@ -1,0 +1,45 @@
+//! junit.xml: a test case for each check. `unknown` is an error there, since a skip looks green.
+
+use anyhow::Result;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::word;
+use crate::analysis::{Analysis, Check, Finding, Outcome};
+
+pub(super) fn render(analysis: &Analysis) -> Result<String> {
+    let scenario = &analysis.manifest.scenario;
+    let mut suite = TestSuite::new(scenario.as_str());
+    let of_run = analysis.findings.iter().filter(|finding| finding.check == Check::Run);
+    suite.add_test_case(case(scenario, "run", of_run.collect()));
+    for system in analysis.systems.iter().filter(|system| system.linearizability.operations > 0) {
+        let name = &system.deployment.name;
+        for check in [Check::Linearizability, Check::Stability] {
+            let own = analysis
+                .findings
+                .iter()
+                .filter(|finding| finding.check == check && finding.system.as_ref() == Some(name));
+            suite.add_test_case(case(scenario, &format!("{name} {}", word(check)), own.collect()));
+        }
+    }
+    let mut report = Report::new("keelhaul");
+    Ok(report.add_test_suite(suite).to_string()?)
+}
+
+fn case(scenario: &str, name: &str, findings: Vec<&Finding>) -> TestCase {
+    let text = findings.iter().map(|finding| finding.text.as_str()).collect::<Vec<_>>().join("\n");
+    let mut status = TestCaseStatus::success();
+    if let Some(worst) = findings.first().filter(|worst| worst.outcome != Outcome::Pass) {
+        status = TestCaseStatus::non_success(if worst.outcome == Outcome::Fail {
+            NonSuccessKind::Failure
+        } else {
+            NonSuccessKind::Error
+        });
+        status.set_type(worst.outcome.to_string()).set_message(worst.text.as_str());
+    }
+    let mut case = TestCase::new(name, status);
+    case.set_classname(scenario);
+    if !text.is_empty() {
+        case.set_system_out(text);
+    }
+    case
+}

@@ -1,0 +1,214 @@
+//! Results for the terminal.
+
+use super::{moment, word};
+use crate::analysis::{Analysis, Outcome};
+use crate::bundle::{Bundle, REPORT};
+use crate::history::event::{counted, spoken};
+use crate::leadership::{Diagnosis, Timeline};
+
+/// More are in the HTML and the JSON.
+const MAX_DIAGNOSES: usize = 3;
+const MAX_VIOLATIONS: usize = 3;
+
+/// The verdict in a sentence.
+pub(super) fn headline(analysis: &Analysis) -> String {
+    let systems: Vec<String> = analysis.systems.iter().map(|system| system.title()).collect();
+    let failed = |test: fn(&crate::analysis::SystemAnalysis) -> bool| {
+        analysis
+            .systems
+            .iter()
+            .filter(|system| test(system))
+            .map(|system| system.title())
+            .collect::<Vec<_>>()
+            .join(" and ")
+    };
+    match analysis.verdict {
+        Outcome::Pass => {
+            let (faults, warnings) = (analysis.faults.len(), analysis.warnings().count());
+            let through = if faults == 0 {
+                "with no fault".to_owned()
+            } else {
+                format!("through {}", counted(faults, "fault", "faults"))
+            };
+            let with = if warnings == 0 {
+                String::new()
+            } else {
+                format!(", with {}", counted(warnings, "warning", "warnings"))
+            };
+            format!("{} stayed linearizable and stable {through}{with}.", systems.join(" and "))
+        }
+        Outcome::Fail => {
+            let parts = [
+                (
+                    failed(|system| !system.linearizability.violations.is_empty()),
+                    "gave results that are not linearizable",
+                ),
+                (
+                    failed(|system| system.timeline.verdict == crate::checker::Verdict::Fail),
+                    "did not keep a stable leader",
+                ),
+            ];
+            let said: Vec<String> = parts
+                .iter()
+                .filter(|(who, _)| !who.is_empty())
+                .map(|(who, what)| format!("{who} {what}"))
+                .collect();
+            if said.is_empty() {
+                "A server exited with no fault to blame.".to_owned()
+            } else {
+                said.join(", and ") + "."
+            }
+        }
+        Outcome::Unknown => {
+            "The run found nothing wrong, but did not show enough to pass.".to_owned()
+        }
+        Outcome::Error => "The test itself could not be carried out.".to_owned(),
+    }
+}
+
+/// `3 elections, 2 losses (1 needless), 2.1 s without a leader`
+pub(super) fn leadership(timeline: &Timeline) -> String {
+    let kind = if timeline.outlook.is_some() { "needless" } else { "unexplained" };
+    let mut said = format!(
+        "{} won, {}",
+        counted(timeline.elections(), "election", "elections"),
+        counted(timeline.losses(), "loss", "losses")
+    );
+    if timeline.losses() > 0 {
+        said += &format!(
+            " ({} {kind}), {} without a leader",
+            timeline.needless_losses(),
+            spoken(timeline.time_without_leader())
+        );
+    }
+    said
+}
+
+pub(crate) fn run(analysis: &Analysis, bundle: &Bundle) -> String {
+    let mut lines = vec![format!(
+        "{} {}: {}",
+        analysis.verdict.to_string().to_uppercase(),
+        analysis.manifest.scenario,
+        headline(analysis)
+    )];
+    for finding in &analysis.findings {
+        let label = if finding.outcome == Outcome::Pass {
+            "warning".to_owned()
+        } else {
+            finding.outcome.to_string()
+        };
+        lines.push(format!("  {label}: {}", finding.text.replace('\n', "\n  ")));
+    }
+    for system in analysis.systems.iter().filter(|system| system.linearizability.operations > 0) {
+        let (report, timeline) = (&system.linearizability, &system.timeline);
+        lines.push(format!("\n{}, {} reads", system.title(), system.deployment.reads));
+        let unavailable = Some(system.traffic.unavailable()).filter(|&time| time > 0);
+        let unavailable = unavailable
+            .map(|time| format!("; no write succeeded for {}", spoken(time)))
+            .unwrap_or_default();
+        lines.push(format!("  operations:      {}{unavailable}", system.traffic.counts));
+        lines.push(format!("  linearizability: {}, {}", report.verdict, report.scope()));
+        lines.push(format!("  stability:       {}, {}", timeline.verdict, leadership(timeline)));
+        for violation in report.violations.iter().take(MAX_VIOLATIONS) {
+            lines.push(format!("\n{}", violation.title()));
+            lines.extend(
+                violation.details.iter().take(10).map(|operation| format!("  {operation}")),
+            );
+        }
+        diagnoses(timeline, &mut lines);
+    }
+    lines.push(format!("\nreport: {}", bundle.path(REPORT).display()));
+    lines.join("\n")
+}
+
+pub(crate) fn timeline(timeline: &Timeline) -> String {
+    let mut lines = vec![format!(
+        "{} {}: {}",
+        timeline.verdict.to_string().to_uppercase(),
+        timeline.system,
+        leadership(timeline)
+    )];
+    lines.extend(timeline.reasons.iter().map(|reason| format!("  {}: {reason}", timeline.verdict)));
+    lines.extend(timeline.warnings.iter().map(|warning| format!("  warning: {warning}")));
+    tenures(timeline, &mut lines);
+    diagnoses(timeline, &mut lines);
+    lines.join("\n")
+}
+
+fn tenures(timeline: &Timeline, lines: &mut Vec<String>) {
+    const MAX_TENURES: usize = 20;
+    let shown = &timeline.tenures[..timeline.tenures.len().min(MAX_TENURES)];
+    let Some(width) =
+        shown.iter().map(|tenure| timeline.evidence.name(tenure.node).len().max(6)).max()
+    else {
+        return;
+    };
+    lines.push(format!(
+        "\n  {:width$}  {:>6}  {:24}  {:>12}  loss",
+        "leader", "term", "from", "lasted"
+    ));
+    for tenure in shown {
+        let (unknown, name) = (|| "?".to_owned(), timeline.evidence.name(tenure.node));
+        let term = tenure.term.map_or_else(unknown, |term| term.to_string());
+        let from = tenure.start.map_or_else(unknown, |start| moment(timeline, start));
+        let lasted = if tenure.end.is_none() {
+            "to the end".to_owned()
+        } else {
+            tenure.length().map_or_else(unknown, spoken)
+        };
+        lines.push(
+            format!("  {name:width$}  {term:>6}  {from:24}  {lasted:>12}  {}", word(tenure.loss))
+                .trim_end()
+                .to_owned(),
+        );
+    }
+    if timeline.tenures.len() > MAX_TENURES {
+        lines.push(format!(
+            "  and {} more; --csv lists them all",
+            timeline.tenures.len() - MAX_TENURES
+        ));
+    }
+}
+
+fn diagnoses(timeline: &Timeline, lines: &mut Vec<String>) {
+    let of_flaps = timeline.flaps.iter().filter_map(|flap| flap.diagnosis.as_deref());
+    let all: Vec<&Diagnosis> = of_flaps.chain(timeline.lone_losses()).collect();
+    for diagnosis in all.iter().take(MAX_DIAGNOSES) {
+        lines.push(format!("\n{}", diagnosis.event));
+        let width =
+            diagnosis.steps.iter().map(|step| moment(timeline, step.time).len()).max().unwrap_or(0);
+        for step in &diagnosis.steps {
+            let source = step
+                .source
+                .as_ref()
+                .map(|at| format!(" [{}:{}]", at.file, at.line))
+                .unwrap_or_default();
+            lines.push(format!("  {:>width$}  {}{source}", moment(timeline, step.time), step.text));
+        }
+        lines.extend(suspect(timeline, diagnosis).map(|suspect| format!("  suspect: {suspect}")));
+        lines.extend(diagnosis.note.iter().map(|note| format!("  note: {note}")));
+        lines.extend(
+            diagnosis
+                .remedies
+                .iter()
+                .map(|remedy| format!("  try ({}): {}", word(remedy.basis), remedy.text)),
+        );
+    }
+    if all.len() > MAX_DIAGNOSES {
+        lines.push(format!(
+            "\n{} in the HTML and the JSON.",
+            counted(all.len() - MAX_DIAGNOSES, "more diagnosis is", "more diagnoses are")
+        ));
+    }
+}
+
+/// `solaria at 192.168.100.30`
+pub(super) fn suspect(timeline: &Timeline, diagnosis: &Diagnosis) -> Option<String> {
+    let node = &timeline.evidence.nodes[diagnosis.suspect?.index()];
+    let address = node.address.as_ref().filter(|address| **address != node.name);
+    Some(format!(
+        "{}{}",
+        node.name,
+        address.map(|address| format!(" at {address}")).unwrap_or_default()
+    ))
+}

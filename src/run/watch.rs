@@ -1,0 +1,188 @@
+//! The tasks that watch a run: probes, logs, stalls, and the hosts' locks.
+
+use std::fs::File;
+use std::io::Write;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use super::{Progress, Run};
+use crate::bundle::Sighting;
+use crate::history::event::nanos;
+use crate::remote::Workspace;
+use crate::systems::{Api, Role};
+
+const PROBE_EVERY: Duration = Duration::from_millis(200);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
+/// Often enough that a stall as long as an election timeout cannot slip between two looks.
+const LOOK_EVERY: Duration = Duration::from_millis(400);
+const TICK: Duration = Duration::from_millis(100);
+/// Half of Raft's usual election timeout, and all of hashicorp/raft's leader lease.
+const STALL: Duration = Duration::from_millis(500);
+
+async fn rest(stop: &CancellationToken, time: Duration) -> bool {
+    stop.run_until_cancelled(sleep(time)).await.is_some()
+}
+
+/// Flushes the history, reports counts, and notices when the controller itself was held up.
+pub(super) async fn controller(run: Arc<Run>, stop: CancellationToken) {
+    let mut before = Instant::now();
+    while rest(&stop, TICK).await {
+        let late = before.elapsed().saturating_sub(TICK);
+        before = Instant::now();
+        if late >= STALL {
+            run.recorder.sighting(&Sighting::Stall { host: None, length: nanos(late) });
+        }
+        run.recorder.flush();
+        if run.recorder.failure().is_some() {
+            run.cancel.cancel();
+        }
+        run.tell(Progress::Counts(run.recorder.counts()));
+    }
+}
+
+pub(super) async fn lock(workspace: Workspace, stop: CancellationToken) {
+    while rest(&stop, Workspace::RENEW_EVERY).await {
+        if let Err(error) = workspace.renew().await {
+            tracing::warn!("cannot renew the lock: {error:#}");
+        }
+    }
+}
+
+/// One server process.
+pub(super) struct Server {
+    pub system: usize,
+    pub node: usize,
+    workspace: Workspace,
+    log_path: String,
+    copy: Mutex<LogCopy>,
+}
+
+struct LogCopy {
+    file: File,
+    /// How much of the original has been fetched.
+    offset: u64,
+    /// An unfinished line, held back so that a secret in it is seen whole.
+    partial: Vec<u8>,
+}
+
+impl Server {
+    pub fn new(
+        run: &Run,
+        system: usize,
+        node: usize,
+        workspace: Workspace,
+        log: &str,
+    ) -> Result<Server> {
+        let path = run.bundle.path(log);
+        let file =
+            File::create(&path).with_context(|| format!("cannot make {}", path.display()))?;
+        let copy = Mutex::new(LogCopy { file, offset: 0, partial: Vec::new() });
+        Ok(Server { system, node, workspace, log_path: log.to_owned(), copy })
+    }
+
+    fn process(&self, run: &Run) -> &'static str {
+        run.plan.scenario.systems[self.system].about().name
+    }
+
+    /// `etcd on n1`
+    pub fn label(&self, run: &Run) -> String {
+        format!("{} on {}", self.process(run), self.workspace.name())
+    }
+
+    /// Its log so far.
+    pub fn log(&self, run: &Run) -> Vec<u8> {
+        std::fs::read(run.bundle.path(&self.log_path)).unwrap_or_default()
+    }
+
+    /// Records the node's own view whenever that changes.
+    pub async fn probe(self: Arc<Self>, run: Arc<Run>, api: Api, stop: CancellationToken) {
+        let (system, api) =
+            (run.plan.scenario.systems[self.system], api.with_timeout(PROBE_TIMEOUT));
+        let name = |node: usize| run.plan.hosts.hosts[node].name.clone();
+        let mut recorded = None;
+        while let Some(view) = stop.run_until_cancelled(system.probe(&api)).await {
+            let (role, term) =
+                view.as_ref().map_or((Role::Unobserved, None), |view| (view.role, view.term));
+            let leader = run.live.update(self.system, self.node, view).map(name);
+            let seen = Sighting::Probe {
+                system: self.process(&run).to_owned(),
+                node: name(self.node),
+                role,
+                leader,
+                term,
+            };
+            if recorded.as_ref() != Some(&seen) {
+                run.recorder.sighting(recorded.insert(seen));
+            }
+            if let Some(leader) = run.live.change_of_leader(self.system) {
+                let who =
+                    leader.map_or("no leader".to_owned(), |node| format!("{} leads", name(node)));
+                run.news(format!("{}: {who}", self.process(&run)));
+            }
+            rest(&stop, if run.live.has_started() { PROBE_EVERY } else { PROBE_EVERY / 4 }).await;
+        }
+    }
+
+    /// Streams the log into the bundle. A look that is slow to return shows a stall of the host.
+    pub async fn follow(self: Arc<Self>, run: Arc<Run>, stop: CancellationToken) {
+        let mut quickest = Duration::MAX;
+        while rest(&stop, LOOK_EVERY).await {
+            let asked = Instant::now();
+            let Some(look) = stop.run_until_cancelled(self.fetch(&run)).await else { return };
+            let took = asked.elapsed();
+            if took.saturating_sub(quickest) >= STALL {
+                let host = Some(self.workspace.name().to_owned());
+                run.recorder.sighting(&Sighting::Stall { host, length: nanos(took + LOOK_EVERY) });
+            }
+            match look {
+                Ok((exit, _)) => {
+                    quickest = quickest.min(took);
+                    if let Some(status) =
+                        exit.filter(|&status| run.live.set_exit(self.system, self.node, status))
+                    {
+                        let (system, node) =
+                            (self.process(&run).to_owned(), self.workspace.name().to_owned());
+                        run.recorder.sighting(&Sighting::Exit { system, node, status });
+                        run.news(format!("{} exited with status {status}", self.label(&run)));
+                        if run.live.has_started() {
+                            run.cancel.cancel();
+                        }
+                    }
+                }
+                Err(error) => {
+                    tracing::warn!("cannot read the log of {}: {error:#}", self.label(&run))
+                }
+            }
+        }
+    }
+
+    /// Copies what the log has gained. Returns the exit status, and whether there was anything.
+    async fn fetch(&self, run: &Run) -> Result<(Option<i32>, bool)> {
+        let copy = &mut *self.copy.lock().await;
+        let process = self.workspace.look(self.process(run), copy.offset).await?;
+        copy.offset += process.log.len() as u64;
+        copy.partial.extend(&process.log);
+        let whole = if process.exit.is_some() {
+            Some(copy.partial.len())
+        } else {
+            memchr::memrchr(b'\n', &copy.partial).map(|at| at + 1)
+        };
+        let lines: Vec<u8> = copy.partial.drain(..whole.unwrap_or(0)).collect();
+        run.recorder.attempt(|| {
+            copy.file.write_all(run.scrubber.scrub(&String::from_utf8_lossy(&lines)).as_bytes())
+        });
+        Ok((process.exit, !process.log.is_empty()))
+    }
+
+    /// Kills the server and copies the rest of its log.
+    pub async fn stop(&self, run: &Run) -> Result<()> {
+        self.workspace.run(&format!("stop {} KILL", self.process(run))).await?;
+        while self.fetch(run).await?.1 {}
+        Ok(())
+    }
+}

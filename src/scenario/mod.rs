@@ -1,0 +1,118 @@
+//! TOML to validated types, once, at the door: scenarios, hosts files, and the programs they name.
+
+mod builtin;
+mod hosts;
+mod merge;
+pub(crate) mod programs;
+pub(crate) mod secrets;
+mod sources;
+mod validate;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::nemesis::schedule::{Move, Schedule};
+use crate::systems::{Config, System, Version};
+use crate::{leadership, overlay, workload};
+use sources::Sources;
+
+pub(crate) use builtin::Shelf;
+pub(crate) use hosts::Hosts;
+pub(crate) use merge::Override;
+pub(crate) use sources::unknown;
+
+/// Seeds stay below this, so that any JSON reader holds them exactly.
+pub(crate) const SEED_LIMIT: u64 = 1 << 53;
+
+pub(crate) struct Scenario {
+    pub name: String,
+    pub file: ScenarioFile,
+    /// In the order of `file.system`.
+    pub systems: Vec<&'static dyn System>,
+    sources: Sources,
+}
+
+/// A scenario as written, with what it uses merged in.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ScenarioFile {
+    pub name: Option<String>,
+    #[serde(default)]
+    pub description: String,
+    pub seed: Option<u64>,
+    pub system: Vec<SystemSection>,
+    pub overlay: overlay::Settings,
+    pub workload: workload::Profile,
+    pub nemesis: Schedule,
+    #[serde(default)]
+    pub stability: leadership::Settings,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SystemSection {
+    pub name: String,
+    pub version: Option<String>,
+    pub binary: Option<PathBuf>,
+    pub nodes: Option<std::num::NonZeroUsize>,
+    pub store: Option<String>,
+    #[serde(default)]
+    pub config: Config,
+}
+
+impl SystemSection {
+    pub fn version(&self) -> Option<Version> {
+        self.version.as_deref().and_then(Version::find)
+    }
+}
+
+impl Scenario {
+    /// `name` is a file or a built-in scenario.
+    pub fn load(name: &str, overrides: &[Override]) -> Result<Scenario> {
+        let text = merge::fetch(Shelf::Scenarios, name, Path::new(""))?;
+        let mut sources = Sources::default();
+        let document = merge::document(&text, overrides, &mut sources)?;
+        let file: ScenarioFile = sources.deserialize(document)?;
+        let systems = validate::scenario(&file, &sources)?;
+        let stem = Path::new(name).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        Ok(Scenario { name: file.name.clone().unwrap_or(stem), file, systems, sources })
+    }
+
+    /// How many nodes it asks for, if it says.
+    pub fn nodes(&self) -> Option<usize> {
+        self.file.system.iter().find_map(|system| system.nodes).map(usize::from)
+    }
+
+    /// Its schedule, checked against the names of the nodes.
+    pub fn moves(&self, nodes: &[String]) -> Result<Vec<Move>> {
+        validate::moves(self, nodes)
+    }
+
+    /// A scenario that repeats this one, needing no other file and holding no secret.
+    pub fn resolved(&self, seed: u64, nodes: usize) -> Result<String> {
+        let mut file =
+            ScenarioFile { name: Some(self.name.clone()), seed: Some(seed), ..self.file.clone() };
+        let mut header = String::new();
+        for system in &mut file.system {
+            system.nodes = nodes.try_into().ok();
+            system.binary = system.binary.as_deref().map(programs::anchored);
+            for key in secrets::remove(&mut system.config) {
+                header +=
+                    &format!("# Left out as a secret: {:?}\n", format!("system.config.{key}"));
+            }
+        }
+        for binary in [&mut file.overlay.binary, &mut file.overlay.cert_binary] {
+            *binary = binary.as_deref().map(programs::anchored);
+        }
+        let mut table = toml::Table::try_from(&file)?;
+        if let [system] = &file.system[..] {
+            table.insert("system".to_owned(), toml::Value::try_from(system)?);
+        }
+        Ok(header + &toml::to_string(&table)?)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,83 @@
+//! Keeping the secrets in a server's configuration out of bundles and logs.
+
+use serde_json::Value;
+
+use crate::systems::Config;
+
+const REDACTED: &str = "<redacted>";
+/// A shorter value is more likely a setting, such as `simple`, whose removal would garble a log.
+const SHORTEST_IN_LOGS: usize = 8;
+
+fn is_secret(key: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    let last = key.rsplit(['_', '-']).next().unwrap_or_default();
+    key == "encrypt"
+        || ["token", "tokens", "secret", "password", "passphrase", "key", "auth"].contains(&last)
+}
+
+/// Calls `visit` with the path and place of each secret text.
+fn each(value: &mut Value, path: &str, secret: bool, visit: &mut dyn FnMut(&str, &mut Value)) {
+    match value {
+        Value::Object(table) => {
+            for (key, value) in table {
+                each(
+                    value,
+                    format!("{path}.{key}").trim_start_matches('.'),
+                    secret || is_secret(key),
+                    visit,
+                );
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| each(item, path, secret, visit)),
+        Value::String(_) if secret => visit(path, value),
+        _ => {}
+    }
+}
+
+/// Takes the secrets out, and returns their paths.
+pub(super) fn remove(config: &mut Config) -> Vec<String> {
+    fn prune(value: &mut Value) -> bool {
+        match value {
+            Value::Object(table) => table.retain(|_, value| prune(value)),
+            Value::Array(items) => items.retain_mut(prune),
+            _ => {}
+        }
+        !value.is_null()
+    }
+    let (mut root, mut paths) = (Value::Object(std::mem::take(config)), Vec::new());
+    each(&mut root, "", false, &mut |path, value| {
+        paths.push(path.to_owned());
+        value.take();
+    });
+    prune(&mut root);
+    *config = root.as_object().cloned().unwrap_or_default();
+    paths
+}
+
+pub(crate) fn redacted(config: &Config) -> Config {
+    let mut root = Value::Object(config.clone());
+    each(&mut root, "", false, &mut |_, value| *value = REDACTED.into());
+    root.as_object().cloned().unwrap_or_default()
+}
+
+/// Blanks the secrets of some configurations wherever a text repeats them.
+#[derive(Clone, Default)]
+pub(crate) struct Scrubber(Vec<String>);
+
+impl Scrubber {
+    pub fn new<'a>(configs: impl Iterator<Item = &'a Config>) -> Scrubber {
+        let mut secrets = Vec::new();
+        for config in configs {
+            each(&mut Value::Object(config.clone()), "", false, &mut |_, value| {
+                secrets.extend(
+                    value.as_str().filter(|text| text.len() >= SHORTEST_IN_LOGS).map(String::from),
+                );
+            });
+        }
+        Scrubber(secrets)
+    }
+
+    pub fn scrub(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, REDACTED))
+    }
+}

@@ -1,0 +1,172 @@
+//! What a scenario must satisfy beyond its shape.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::sources::{Sources, path, unknown};
+use super::{SEED_LIMIT, Scenario, ScenarioFile, SystemSection};
+use crate::nemesis::schedule::{Flaw, Move, Names, Problem};
+use crate::systems::{self, SYSTEMS, System};
+
+/// Far above any real test, and far below where sums of times overflow.
+const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
+/// Nomad takes 100 connections from one address.
+const MAX_CLIENTS: usize = 80;
+const MAX_KEYS: usize = 100_000;
+
+pub(super) fn scenario(file: &ScenarioFile, sources: &Sources) -> Result<Vec<&'static dyn System>> {
+    let require = |holds: bool, at: &str, message: &str| {
+        let at: Vec<String> = at.split('.').map(String::from).collect();
+        if holds { Ok(()) } else { Err(sources.error(&at, message)) }
+    };
+    let (workload, mix) = (&file.workload, file.workload.mix);
+    require(!file.system.is_empty(), "system", "name a system: [system] with name = \"etcd\"")?;
+    require(
+        file.name.as_deref().is_none_or(is_plain_name),
+        "name",
+        "a name becomes a folder, so use only letters, digits, `-`, `_` and `.`",
+    )?;
+    require(file.seed.is_none_or(|seed| seed < SEED_LIMIT), "seed", "a seed must be below 2^53")?;
+    require(
+        mix.write > 0 || mix.cas > 0,
+        "workload.mix",
+        "reads alone test nothing; give `write` or `cas` a weight",
+    )?;
+    require(
+        workload.clients.get() <= MAX_CLIENTS,
+        "workload.clients",
+        &format!("servers refuse so many connections; use at most {MAX_CLIENTS} clients a node"),
+    )?;
+    require(
+        workload.keys.get() <= MAX_KEYS,
+        "workload.keys",
+        &format!("use at most {MAX_KEYS} keys at once"),
+    )?;
+    require(
+        !workload.timeout.is_zero(),
+        "workload.timeout",
+        "give a timeout above zero, such as \"10s\"",
+    )?;
+    require(
+        file.overlay.network.prefix_len() <= 24,
+        "overlay.network",
+        "give a range of at least 256 addresses, such as 198.18.77.0/24",
+    )?;
+    require(file.overlay.port != 0, "overlay.port", "give a port from 1 to 65535")?;
+
+    let stability = &file.stability;
+    let mut times = vec![
+        ("workload.timeout".to_owned(), Some(workload.timeout)),
+        ("workload.duration".to_owned(), Some(workload.duration)),
+        ("stability.forced_within".to_owned(), stability.forced_within),
+        ("stability.flap_gap".to_owned(), stability.flap_gap),
+        ("stability.settle".to_owned(), stability.settle),
+        ("stability.recover_within".to_owned(), stability.recover_within),
+    ];
+    for (at, step) in file.nemesis.steps.iter().enumerate() {
+        let keys = [("wait", step.wait), ("duration", step.duration), ("pause", step.pause)];
+        times.extend(keys.map(|(key, time)| (format!("nemesis.steps.{at}.{key}"), time)));
+    }
+    for (at, time) in times {
+        require(time <= Some(LONGEST), &at, "use a time of at most 30 days")?;
+    }
+
+    let nodes = file.system.iter().find_map(|system| system.nodes);
+    let check = |(at, section): (usize, &SystemSection)| {
+        require(
+            file.system[..at].iter().all(|other| other.name != section.name),
+            &format!("system.{at}.name"),
+            "a system can appear only once",
+        )?;
+        require(
+            section.nodes.is_none() || section.nodes == nodes,
+            &format!("system.{at}.nodes"),
+            "all systems run on the same hosts, so give them the same count",
+        )?;
+        system(section, &workload.reads).map_err(|(key, message)| match key.strip_prefix('.') {
+            Some(key) => {
+                sources.error(&key.split('.').map(String::from).collect::<Vec<_>>(), &message)
+            }
+            None => sources.error(
+                &format!("system.{at}.{key}").split('.').map(String::from).collect::<Vec<_>>(),
+                &message,
+            ),
+        })
+    };
+    file.system.iter().enumerate().map(check).collect()
+}
+
+pub(super) fn is_plain_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
+
+/// An error comes with its key: within the section or, after a dot, from the top.
+fn system(section: &SystemSection, reads: &str) -> Result<&'static dyn System, (String, String)> {
+    let flaw = |key: &str, message: String| Err((key.to_owned(), message));
+    let Some(system) = systems::find(&section.name) else {
+        return flaw(
+            "name",
+            unknown("system", &section.name, &SYSTEMS.map(|system| system.about().name)),
+        );
+    };
+    let about = system.about();
+    if section.version.is_some() && section.version().is_none() {
+        return flaw("version", "write the whole version, such as \"1.13.1\"".to_owned());
+    }
+    if let Some(store) = section.store.as_deref().filter(|store| about.store(store).is_none()) {
+        return flaw(
+            "store",
+            unknown(
+                "store",
+                store,
+                &about.stores.iter().map(|store| store.name).collect::<Vec<_>>(),
+            ),
+        );
+    }
+    match about.choose(section.store.as_deref(), section.version(), reads) {
+        Ok(_) => {}
+        Err(systems::Unsupported::Version(why)) => return flaw("version", why),
+        Err(systems::Unsupported::Reads(choices)) => {
+            return flaw(
+                ".workload.reads",
+                unknown(&format!("{} read mode", about.title), reads, &choices),
+            );
+        }
+    }
+    let config = serde_json::Value::Object(section.config.clone());
+    match about
+        .reserved
+        .iter()
+        .find(|key| config.pointer(&format!("/{}", key.replace('.', "/"))).is_some())
+    {
+        Some(key) => flaw(
+            &format!("config.{key}"),
+            format!(
+                "keelhaul sets `{key}` itself, so that a test cannot join or damage a real cluster; remove it"
+            ),
+        ),
+        None => Ok(system),
+    }
+}
+
+pub(super) fn moves(scenario: &Scenario, nodes: &[String]) -> Result<Vec<Move>> {
+    let abouts = || scenario.systems.iter().map(|system| system.about());
+    let systems: Vec<&str> = abouts().map(|about| about.name).collect();
+    let ports: Vec<(&str, u16)> =
+        abouts().flat_map(|about| about.peer_ports.iter().copied()).collect();
+    scenario.file.nemesis.moves(&Names { nodes, systems: &systems, ports: &ports }).map_err(
+        |Flaw { step, key, problem }| {
+            let message = match problem {
+                Problem::Invalid(why) => why,
+                Problem::Unknown(name, valid) => unknown(
+                    if key == "of" { "system" } else { key.trim_end_matches('s') },
+                    &name,
+                    &valid,
+                ),
+            };
+            scenario.sources.error(&path(&[&"nemesis", &"steps", &step, &key]), &message)
+        },
+    )
+}

@@ -1,0 +1,137 @@
+//! Consul's servers and their key-value store.
+
+mod client;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::json;
+
+use super::hashicorp::{self, TERM_PATTERNS, inferred};
+use super::logs::Dialect;
+use super::{About, Api, Cluster, Config, Launch, ReadMode, Store, System, Version, View};
+use crate::leadership::{Basis, Lore, Pattern, Remedy};
+use crate::workload::{Client, Reply};
+
+const RAFT_PORT: u16 = 8300;
+const GOSSIP_PORT: u16 = 8301;
+
+static ABOUT: About = About {
+    name: "consul",
+    title: "Consul",
+    source: "`scripts/setup --servers`, or https://developer.hashicorp.com/consul/install",
+    api_port: 8500,
+    peer_ports: &[("raft", RAFT_PORT), ("gossip", GOSSIP_PORT)],
+    reserved: &[
+        "node_name",
+        "node_id",
+        "data_dir",
+        "server",
+        "bootstrap",
+        "bootstrap_expect",
+        "bind_addr",
+        "client_addr",
+        "addresses",
+        "ports",
+        "advertise_addr",
+        "advertise_addr_wan",
+        "serf_lan",
+        "serf_wan",
+        "retry_join",
+        "retry_join_wan",
+        "start_join",
+        "start_join_wan",
+        "primary_gateways",
+        "log_file",
+        "pid_file",
+    ],
+    stores: &[Store {
+        name: "kv",
+        since: Version(1, 7, 0),
+        has_cas: true,
+        reads: &[
+            ReadMode { name: "consistent", caveat: None },
+            ReadMode {
+                name: "default",
+                caveat: Some("a leader that has just been replaced may still answer."),
+            },
+            ReadMode {
+                name: "stale",
+                caveat: Some("any server answers from its own copy, however old."),
+            },
+        ],
+        fork_bug: None,
+    }],
+    dialect: &DIALECT,
+};
+
+pub(super) static DIALECT: Dialect = Dialect {
+    system: "consul",
+    marks: &["agent.server", "agent.leader", "consul:", "Consul agent"],
+    rules: hashicorp::log::RULES,
+    lore,
+};
+
+pub(super) struct Consul;
+
+#[async_trait]
+impl System for Consul {
+    fn about(&self) -> &'static About {
+        &ABOUT
+    }
+
+    fn launch(&self, cluster: &Cluster, node: usize) -> Launch {
+        let node = &cluster.nodes[node];
+        let ours = json!({
+            "server": true,
+            "node_name": node.name,
+            "datacenter": cluster.id,
+            "data_dir": format!("{}/data", node.folder),
+            "bootstrap_expect": cluster.nodes.len(),
+            "bind_addr": node.peer,
+            "client_addr": node.api,
+            "ports": {"http": ABOUT.api_port, "server": RAFT_PORT, "serf_lan": GOSSIP_PORT, "serf_wan": -1, "dns": -1},
+            "retry_join": cluster.nodes.iter().map(|node| node.peer).collect::<Vec<_>>(),
+            "retry_interval": "1s",
+            // The setting that its makers recommend for production. Their default is 5.
+            "performance": {"raft_multiplier": 1},
+            "disable_update_check": true,
+        });
+        let arguments = ["agent", "-config-file=config.json"].map(String::from).to_vec();
+        Launch { arguments, config_file: Some(hashicorp::merged(ours, cluster.config)) }
+    }
+
+    fn client(&self, api: Api, prefix: &str, _: &Store, mode: &ReadMode) -> Arc<dyn Client> {
+        let query = if mode.name == "default" { String::new() } else { format!("?{}", mode.name) };
+        Arc::new(client::Kv { api, prefix: prefix.to_owned(), query })
+    }
+
+    async fn probe(&self, api: &Api) -> Reply<View> {
+        hashicorp::probe(api, "Stats", "consul", |agent| hashicorp::raft_address(&agent["Member"]))
+            .await
+    }
+
+    fn election_timeout(&self, config: &Config) -> Duration {
+        hashicorp::election_timeout(config, "performance", 1)
+    }
+}
+
+fn lore(version: Option<Version>) -> Lore {
+    let mut remedies = Vec::new();
+    if version.is_none_or(|version| version < Version(1, 20, 0)) {
+        remedies.push(inferred(TERM_PATTERNS, "Upgrade every server to Consul 1.20 or later, where pre-vote keeps a lone server from raising its term."));
+    }
+    let text = "Do not count on raft_multiplier: a larger one gives fewer losses, further apart, but does not prevent them.";
+    remedies
+        .push((&[Pattern::NonVoterLoop], Remedy { text: text.to_owned(), basis: Basis::Measured }));
+    remedies.push(inferred(&[Pattern::NonVoterLoop], "Set autopilot.cleanup_dead_servers to false, so that a server that is cut off stays a voter."));
+    let rejoin_bug = hashicorp::rejoin_bug(
+        ABOUT.title,
+        version,
+        &[Version(1, 13, 0)..=Version(1, 13, 3)],
+        "Consul 1.13.0 to 1.13.3",
+        "Upgrade to Consul 1.13.4, 1.14.0 or later, whose Raft library has the fix.",
+    );
+    Lore { remedies, rejoin_bug }
+}

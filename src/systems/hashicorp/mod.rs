@@ -1,0 +1,98 @@
+//! What Consul, Nomad and Vault share: hashicorp/raft, with its errors, statistics and log lines.
+
+pub(super) mod log;
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use reqwest::Method;
+use serde_json::Value;
+
+use super::http::{Api, send};
+use super::{Config, Role, Version, View};
+use crate::leadership::{Basis, Pattern, RejoinBug, Remedy};
+use crate::workload::Reply;
+
+/// Raft's errors from before the log is appended to. "leadership lost while committing log" and
+/// "raft is already shutdown" are not among them: the entry may have survived.
+pub(super) const RAFT_REFUSALS: &[&str] =
+    &["node is not the leader", "leadership transfer in progress", "timed out enqueuing operation"];
+
+/// The losses that come from a node raising its term alone, which pre-vote prevents.
+pub(super) const TERM_PATTERNS: &[Pattern] =
+    &[Pattern::InflatedTerm, Pattern::NonVoterLoop, Pattern::BlinkingLink, Pattern::EarlyCampaign];
+
+/// `stats` names the field of /v1/agent/self that has Raft's statistics, and `server` the one
+/// within it that names the leader. `own` finds this node's Raft address.
+pub(super) async fn probe(
+    api: &Api,
+    stats: &str,
+    server: &str,
+    own: fn(&Value) -> Option<String>,
+) -> Reply<View> {
+    let response = send(api.request(Method::GET, "/v1/agent/self")).await?;
+    let agent: Value = response.json()?;
+    let raft = &agent[stats]["raft"];
+    let role = match raft["state"].as_str() {
+        Some("Leader") => Role::Leader,
+        Some("Follower") => Role::Follower,
+        Some("Candidate") => Role::Candidate,
+        _ => return Err(response.unreadable()),
+    };
+    Ok(View {
+        role,
+        id: own(&agent).ok_or_else(|| response.unreadable())?,
+        leader: agent[stats][server]["leader_addr"]
+            .as_str()
+            .filter(|address| !address.is_empty())
+            .map(String::from),
+        term: raft["term"].as_str().and_then(|term| term.parse().ok()),
+        voters: raft["latest_configuration"]
+            .as_str()
+            .map(|servers| servers.matches("Suffrage:Voter").count()),
+    })
+}
+
+/// The Raft address of a gossip member, as /v1/agent/self shows it.
+pub(super) fn raft_address(member: &Value) -> Option<String> {
+    let address = std::net::SocketAddr::new(
+        member["Addr"].as_str()?.parse().ok()?,
+        member["Tags"]["port"].as_str()?.parse().ok()?,
+    );
+    Some(address.to_string())
+}
+
+/// Lays the scenario's configuration over ours, table by table.
+pub(super) fn merged(mut ours: Value, theirs: &Config) -> Value {
+    for (key, value) in theirs {
+        ours[key] = match (ours[key].take(), value) {
+            (table @ Value::Object(_), Value::Object(inner)) => merged(table, inner),
+            _ => value.clone(),
+        };
+    }
+    ours
+}
+
+/// Raft's election timeout is one second, times the product's multiplier.
+pub(super) fn election_timeout(config: &Config, table: &str, default_multiplier: u64) -> Duration {
+    let multiplier =
+        config.get(table).and_then(|table| table["raft_multiplier"].as_u64()).filter(|&n| n > 0);
+    Duration::from_secs(multiplier.unwrap_or(default_multiplier))
+}
+
+pub(super) fn rejoin_bug(
+    title: &str,
+    version: Option<Version>,
+    ranges: &[RangeInclusive<Version>],
+    affected: &'static str,
+    upgrade: &'static str,
+) -> Option<RejoinBug> {
+    let build = version.map(|version| {
+        (format!("{title} {version}"), ranges.iter().any(|range| range.contains(&version)))
+    });
+    Some(RejoinBug { name: "hashicorp/raft#524", build, affected, upgrade })
+}
+
+pub(super) fn inferred(patterns: &'static [Pattern], text: &str) -> (&'static [Pattern], Remedy) {
+    (patterns, Remedy { text: text.to_owned(), basis: Basis::Inferred })
+}

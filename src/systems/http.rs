@@ -1,0 +1,139 @@
+//! HTTP for clients and probes: one request a call, and errors told apart by what they prove.
+
+use std::error::Error;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use reqwest::header::HeaderMap;
+use reqwest::{Method, RequestBuilder};
+use serde::de::DeserializeOwned;
+
+use crate::workload::{Reply, Trouble};
+
+/// Shorter than any request's timeout, since only a failure to connect proves that nothing was sent.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
+const ERROR_CHARS: usize = 200;
+
+/// One node's HTTP API.
+#[derive(Clone)]
+pub(crate) struct Api {
+    http: reqwest::Client,
+    address: SocketAddr,
+    timeout: Duration,
+}
+
+pub(super) struct Response {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: String,
+}
+
+impl Api {
+    pub fn new(address: SocketAddr, timeout: Duration) -> reqwest::Result<Api> {
+        let http = reqwest::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .retry(reqwest::retry::never())
+            .no_proxy()
+            .http1_only()
+            .connect_timeout(CONNECT_TIMEOUT)
+            // Loading the system's certificates takes longer than starting etcd.
+            .tls_certs_only([])
+            .build()?;
+        Ok(Api { http, address, timeout })
+    }
+
+    /// The same API and connections, with another timeout.
+    pub fn with_timeout(&self, timeout: Duration) -> Api {
+        Api { timeout, ..self.clone() }
+    }
+
+    pub(super) fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http.request(method, format!("http://{}{path}", self.address)).timeout(self.timeout)
+    }
+}
+
+pub(super) async fn send(request: RequestBuilder) -> Reply<Response> {
+    let response = request.send().await.map_err(trouble)?;
+    let (status, headers) = (response.status().as_u16(), response.headers().clone());
+    let body = String::from_utf8_lossy(&response.bytes().await.map_err(trouble)?).into_owned();
+    Ok(Response { status, headers, body })
+}
+
+fn trouble(error: reqwest::Error) -> Trouble {
+    let cause = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
+    let cause = cause.map(ToString::to_string).unwrap_or_default();
+    match () {
+        () if error.is_connect() => Trouble::Refused(format!("cannot connect: {cause}")),
+        () if error.is_timeout() => Trouble::Unknown("timeout".to_owned()),
+        () => Trouble::Unknown(cause),
+    }
+}
+
+/// The replies which prove that a write was not applied. Any other leaves it in doubt.
+pub(super) struct Refusals {
+    pub statuses: &'static [u16],
+    pub texts: &'static [&'static [&'static str]],
+}
+
+impl Response {
+    /// What a reply that the caller has no meaning for proves.
+    pub fn trouble(&self, refusals: &Refusals) -> Trouble {
+        let listed = refusals.texts.iter().copied().flatten().any(|text| self.body.contains(text));
+        let refused = refusals.statuses.contains(&self.status) || (self.status >= 400 && listed);
+        if refused { Trouble::Refused(self.summary()) } else { self.unreadable() }
+    }
+
+    pub fn unreadable(&self) -> Trouble {
+        Trouble::Unknown(self.summary())
+    }
+
+    fn summary(&self) -> String {
+        let parsed = serde_json::from_str::<serde_json::Value>(&self.body).unwrap_or_default();
+        let text = parsed["message"].as_str().unwrap_or(&self.body);
+        format!("{} {}", self.status, text.trim().chars().take(ERROR_CHARS).collect::<String>())
+    }
+
+    pub fn json<T: DeserializeOwned>(&self) -> Reply<T> {
+        serde_json::from_str(&self.body).map_err(|_| self.unreadable())
+    }
+
+    /// A value that keelhaul wrote.
+    pub fn number(&self, text: &str) -> Reply<u64> {
+        text.parse().map_err(|_| self.unreadable())
+    }
+
+    pub fn base64_number(&self, text: &str) -> Reply<u64> {
+        use base64::Engine;
+        let bytes = base64::prelude::BASE64_STANDARD.decode(text).map_err(|_| self.unreadable())?;
+        self.number(&String::from_utf8_lossy(&bytes))
+    }
+}
+
+#[cfg(test)]
+pub(super) fn reply(status: u16, body: &str) -> Response {
+    Response { status, headers: HeaderMap::new(), body: body.to_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use super::*;
+
+    async fn ask(address: SocketAddr, timeout: Duration) -> Option<Trouble> {
+        send(Api::new(address, timeout).unwrap().request(Method::PUT, "/")).await.err()
+    }
+
+    #[tokio::test]
+    async fn only_a_failure_to_connect_is_a_refusal() {
+        let mute = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = mute.local_addr().unwrap();
+        assert_eq!(
+            ask(address, Duration::from_millis(200)).await,
+            Some(Trouble::Unknown("timeout".into()))
+        );
+        // The listener keeps the port from others, and holds it on one loopback address only.
+        let closed = SocketAddr::from(([127, 0, 0, 2], address.port()));
+        assert!(matches!(ask(closed, Duration::from_secs(10)).await, Some(Trouble::Refused(_))));
+    }
+}

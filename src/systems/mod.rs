@@ -1,0 +1,196 @@
+//! The systems under test. Nothing outside this folder branches on a system's name.
+
+mod consul;
+mod etcd;
+mod hashicorp;
+mod http;
+pub(crate) mod logs;
+mod nomad;
+mod vault;
+mod version;
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::{Map, Value};
+
+use crate::checker::{Violation, ViolationKind};
+use crate::leadership::Term;
+use crate::workload::{Client, Reply};
+
+pub(crate) use http::Api;
+pub(crate) use version::Version;
+
+pub(crate) static SYSTEMS: [&dyn System; 3] = [&etcd::Etcd, &consul::Consul, &nomad::Nomad];
+
+pub(crate) fn find(name: &str) -> Option<&'static dyn System> {
+    SYSTEMS.into_iter().find(|system| system.about().name == name)
+}
+
+/// A scenario's `system.config`, which goes to the server.
+pub(crate) type Config = Map<String, Value>;
+
+#[async_trait]
+pub(crate) trait System: Sync {
+    fn about(&self) -> &'static About;
+
+    /// How to start the node at place `node` of the cluster.
+    fn launch(&self, cluster: &Cluster, node: usize) -> Launch;
+
+    /// Keys are kept under `prefix`. `store` and `mode` are from [`About::stores`].
+    fn client(&self, api: Api, prefix: &str, store: &Store, mode: &ReadMode) -> Arc<dyn Client>;
+
+    /// One node's own view, which it gives without asking another.
+    async fn probe(&self, api: &Api) -> Reply<View>;
+
+    fn election_timeout(&self, config: &Config) -> Duration;
+}
+
+pub(crate) struct About {
+    /// Also the name of its program.
+    pub name: &'static str,
+    pub title: &'static str,
+    /// Where to get its program.
+    pub source: &'static str,
+    /// Ports stay below the ephemeral range, where a client could be holding them.
+    pub api_port: u16,
+    /// The ports between nodes, by the names that schedules use. The first carries Raft.
+    pub peer_ports: &'static [(&'static str, u16)],
+    /// Keys of the configuration that keelhaul sets. Changing them could join or damage a real cluster.
+    pub reserved: &'static [&'static str],
+    /// The default is the first that the version has.
+    pub stores: &'static [Store],
+    pub dialect: &'static logs::Dialect,
+}
+
+/// A part of a system's API that can serve as a register.
+#[derive(Debug)]
+pub(crate) struct Store {
+    pub name: &'static str,
+    pub since: Version,
+    pub has_cas: bool,
+    /// From the strongest to the weakest.
+    pub reads: &'static [ReadMode],
+    /// What to say when several CASes win from one value, if that is a known bug.
+    pub fork_bug: Option<&'static str>,
+}
+
+#[derive(Debug)]
+pub(crate) struct ReadMode {
+    pub name: &'static str,
+    /// What the makers say of it, if it is not promised to be linearizable.
+    pub caveat: Option<&'static str>,
+}
+
+pub(crate) struct Cluster<'a> {
+    /// Unique to the run, so that its nodes refuse any other cluster's.
+    pub id: &'a str,
+    pub nodes: &'a [Placement],
+    pub config: &'a Config,
+}
+
+pub(crate) struct Placement {
+    pub name: String,
+    /// On the management network.
+    pub api: IpAddr,
+    /// On the overlay.
+    pub peer: IpAddr,
+    /// The process's own folder on its host.
+    pub folder: String,
+}
+
+pub(crate) struct Launch {
+    pub arguments: Vec<String>,
+    /// Written to `config.json` in the process's folder.
+    pub config_file: Option<Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Role {
+    Leader,
+    Follower,
+    Candidate,
+    /// It did not answer.
+    Unobserved,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct View {
+    pub role: Role,
+    /// How the system names this node, and the leader that it knows.
+    pub id: String,
+    pub leader: Option<String>,
+    /// Only if it is the node's current term.
+    pub term: Option<Term>,
+    /// How many voters it knows, where it says.
+    pub voters: Option<usize>,
+}
+
+impl About {
+    pub fn raft_port(&self) -> u16 {
+        self.peer_ports[0].1
+    }
+
+    pub fn store(&self, name: &str) -> Option<&'static Store> {
+        self.stores.iter().find(|store| store.name == name)
+    }
+
+    /// The store and read mode to use. An unknown version is taken to be a new one.
+    pub fn choose(
+        &self,
+        store: Option<&str>,
+        version: Option<Version>,
+        reads: &str,
+    ) -> Result<(&'static Store, &'static ReadMode), Unsupported> {
+        let mut named =
+            self.stores.iter().filter(|candidate| store.is_none_or(|name| candidate.name == name));
+        let Some(store) =
+            named.clone().find(|store| version.is_none_or(|version| version >= store.since))
+        else {
+            let oldest = named.next_back().map(|store| {
+                format!("the store `{}` needs {} {} or later", store.name, self.title, store.since)
+            });
+            return Err(Unsupported::Version(oldest.unwrap_or_default()));
+        };
+        let choices =
+            || store.reads.iter().map(|mode| mode.name).chain(["strongest", "weakest"]).collect();
+        Ok((store, store.read_mode(reads).ok_or_else(|| Unsupported::Reads(choices()))?))
+    }
+}
+
+pub(crate) enum Unsupported {
+    Version(String),
+    /// The read modes that there are.
+    Reads(Vec<&'static str>),
+}
+
+impl Store {
+    /// Takes a mode's name, `strongest` or `weakest`.
+    pub fn read_mode(&self, name: &str) -> Option<&'static ReadMode> {
+        match name {
+            "strongest" => self.reads.first(),
+            "weakest" => self.reads.last(),
+            _ => self.reads.iter().find(|mode| mode.name == name),
+        }
+    }
+
+    /// Tells a violation that the makers allow or know of from a broken promise.
+    pub fn remark(&self, title: &str, violation: &Violation) -> Option<String> {
+        match violation.kind {
+            ViolationKind::Fork => self.fork_bug.map(String::from),
+            // No staleness, however great, shows a value that was never written or is yet to be.
+            ViolationKind::StaleRead | ViolationKind::NoOrder => {
+                let mut modes = violation
+                    .details
+                    .iter()
+                    .filter_map(|operation| self.read_mode(operation.mode.as_deref()?));
+                let (mode, caveat) = modes.find_map(|mode| Some((mode.name, mode.caveat?)))?;
+                Some(format!("{title}'s read mode `{mode}` is documented to allow this: {caveat}"))
+            }
+            _ => None,
+        }
+    }
+}

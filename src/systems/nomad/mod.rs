@@ -1,0 +1,156 @@
+//! Nomad's servers, with three parts of its API as registers.
+
+mod client;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::json;
+
+use super::hashicorp::{self, TERM_PATTERNS, inferred};
+use super::logs::Dialect;
+use super::{About, Api, Cluster, Config, Launch, ReadMode, Store, System, Version, View};
+use crate::leadership::{Lore, Pattern};
+use crate::workload::{Client, Reply};
+
+const RAFT_PORT: u16 = 4647;
+const GOSSIP_PORT: u16 = 4648;
+
+const DEFAULT_READS: ReadMode = ReadMode {
+    name: "default",
+    caveat: Some("a leader that has just been replaced may still answer."),
+};
+const STALE_READS: ReadMode =
+    ReadMode { name: "stale", caveat: Some("any server answers from its own copy, however old.") };
+
+static ABOUT: About = About {
+    name: "nomad",
+    title: "Nomad",
+    source: "`scripts/setup --servers`, or https://developer.hashicorp.com/nomad/install",
+    api_port: 4646,
+    peer_ports: &[("raft", RAFT_PORT), ("gossip", GOSSIP_PORT)],
+    reserved: &[
+        "name",
+        "data_dir",
+        "plugin_dir",
+        "bind_addr",
+        "addresses",
+        "advertise",
+        "ports",
+        "log_file",
+        "client",
+        "consul",
+        "vault",
+        "server.enabled",
+        "server.data_dir",
+        "server.bootstrap_expect",
+        "server.server_join",
+        "server.retry_join",
+        "server.start_join",
+    ],
+    stores: &[
+        Store {
+            name: "variables",
+            since: Version(1, 4, 0),
+            has_cas: true,
+            reads: &[ReadMode { name: "log", caveat: None }, DEFAULT_READS, STALE_READS],
+            fork_bug: None,
+        },
+        Store {
+            name: "namespaces",
+            since: Version(1, 0, 0),
+            has_cas: false,
+            reads: &[DEFAULT_READS, STALE_READS],
+            fork_bug: None,
+        },
+        Store {
+            name: "jobs",
+            since: Version(1, 0, 0),
+            has_cas: true,
+            reads: &[DEFAULT_READS, STALE_READS],
+            fork_bug: Some(
+                "Several writers won from one index. Nomad checks EnforceIndex before the write enters Raft, so registrations that race all pass the check. This is a real bug and needs no fault; Nomad's changelog lists the fix under 2.0.1.",
+            ),
+        },
+    ],
+    dialect: &DIALECT,
+};
+
+pub(super) static DIALECT: Dialect = Dialect {
+    system: "nomad",
+    marks: &["nomad.", "nomad:", "Nomad agent"],
+    rules: hashicorp::log::RULES,
+    lore,
+};
+
+pub(super) struct Nomad;
+
+#[async_trait]
+impl System for Nomad {
+    fn about(&self) -> &'static About {
+        &ABOUT
+    }
+
+    fn launch(&self, cluster: &Cluster, node: usize) -> Launch {
+        let peers: Vec<SocketAddr> =
+            cluster.nodes.iter().map(|node| SocketAddr::new(node.peer, GOSSIP_PORT)).collect();
+        let node = &cluster.nodes[node];
+        let addresses = json!({"http": node.api, "rpc": node.peer, "serf": node.peer});
+        let ours = json!({
+            "name": node.name,
+            "region": cluster.id,
+            "data_dir": format!("{}/data", node.folder),
+            "bind_addr": node.peer,
+            "addresses": addresses,
+            "advertise": addresses,
+            "ports": {"http": ABOUT.api_port, "rpc": RAFT_PORT, "serf": GOSSIP_PORT},
+            "server": {
+                "enabled": true,
+                "bootstrap_expect": cluster.nodes.len(),
+                "server_join": {"retry_join": peers, "retry_interval": "1s"},
+            },
+            // Left alone, Nomad finds a Consul on its host and joins the servers listed there.
+            "consul": {"auto_advertise": false, "server_auto_join": false, "client_auto_join": false, "address": "unix:///dev/null"},
+            "disable_update_check": true,
+        });
+        let arguments = ["agent", "-config=config.json"].map(String::from).to_vec();
+        Launch { arguments, config_file: Some(hashicorp::merged(ours, cluster.config)) }
+    }
+
+    fn client(&self, api: Api, prefix: &str, store: &Store, mode: &ReadMode) -> Arc<dyn Client> {
+        let node =
+            client::Node { api, prefix: prefix.to_owned(), stale: mode.name == STALE_READS.name };
+        match store.name {
+            "variables" => Arc::new(client::Variables { node, through_log: mode.caveat.is_none() }),
+            "namespaces" => Arc::new(client::Namespaces(node)),
+            _ => Arc::new(client::Jobs(node)),
+        }
+    }
+
+    async fn probe(&self, api: &Api) -> Reply<View> {
+        hashicorp::probe(api, "stats", "nomad", |agent| hashicorp::raft_address(&agent["member"]))
+            .await
+    }
+
+    fn election_timeout(&self, config: &Config) -> Duration {
+        hashicorp::election_timeout(config, "server", 1)
+    }
+}
+
+fn lore(version: Option<Version>) -> Lore {
+    let mut remedies = Vec::new();
+    if version.is_none_or(|version| version < Version(1, 9, 0)) {
+        remedies.push(inferred(TERM_PATTERNS, "Upgrade every server to Nomad 1.9 or later, where pre-vote keeps a lone server from raising its term."));
+    }
+    remedies.push(inferred(&[Pattern::NonVoterLoop], "Set autopilot.cleanup_dead_servers to false, so that a server that is cut off stays a voter."));
+    let rejoin_bug = hashicorp::rejoin_bug(
+        ABOUT.title,
+        version,
+        &[Version(1, 3, 3)..=Version(1, 3, 6), Version(1, 4, 0)..=Version(1, 4, 1)],
+        "Nomad 1.3.3 to 1.3.6, 1.4.0 and 1.4.1",
+        "Upgrade to Nomad 1.3.7, 1.4.2 or later, whose Raft library has the fix.",
+    );
+    Lore { remedies, rejoin_bug }
+}

@@ -1,0 +1,22 @@
+//! Vault with integrated storage. Its logs are read; it is not deployed.
+
+use super::Version;
+use super::hashicorp::{self, TERM_PATTERNS, inferred};
+use super::logs::Dialect;
+use crate::leadership::Lore;
+
+pub(super) static DIALECT: Dialect = Dialect {
+    system: "vault",
+    marks: &["storage.raft", "ha.raft", "core:", "Vault s", "Vault v"],
+    rules: hashicorp::log::RULES,
+    lore,
+};
+
+fn lore(version: Option<Version>) -> Lore {
+    let upgrade = "Upgrade every server to Vault 1.18 or later, where pre-vote keeps a lone server from raising its term.";
+    let lacks_pre_vote = version.is_none_or(|version| version < Version(1, 18, 0));
+    Lore {
+        remedies: lacks_pre_vote.then(|| inferred(TERM_PATTERNS, upgrade)).into_iter().collect(),
+        rejoin_bug: None,
+    }
+}
