@@ -1,5 +1,7 @@
 //! Everything that stands between a run and a pass. Pure.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Analysis, SystemAnalysis};
@@ -154,12 +156,15 @@ fn faults(analysis: &Analysis, events: &[(Nanos, FaultEvent)]) -> Vec<(Outcome, 
 
 fn linearizability(system: &SystemAnalysis) -> Vec<(Outcome, String)> {
     let report = &system.linearizability;
-    let tell = |violation: &crate::checker::Violation| {
-        let remark =
-            system.remark(violation).map(|remark| format!(" {remark}")).unwrap_or_default();
-        (Outcome::Fail, format!("{}{remark}", violation.explanation))
-    };
-    let mut found: Vec<_> = report.violations.iter().take(MAX_VIOLATIONS_TOLD).map(tell).collect();
+    let (mut found, mut remarks) = (Vec::new(), HashSet::new());
+    for violation in report.violations.iter().take(MAX_VIOLATIONS_TOLD) {
+        let remark = system.remark(violation).filter(|remark| remarks.insert(remark.clone()));
+        let remark = remark.map(|remark| format!(" {remark}")).unwrap_or_default();
+        found.push((
+            Outcome::Fail,
+            format!("Key {}: {}{remark}", violation.key, violation.explanation),
+        ));
+    }
     if report.violations.len() > MAX_VIOLATIONS_TOLD {
         let more =
             counted(report.violations.len() - MAX_VIOLATIONS_TOLD, "more key is", "more keys are");

@@ -1,1 +1,371 @@
+use std::time::Duration;
 
+use super::*;
+use crate::history::event::{MILLISECOND, SECOND};
+use crate::history::fault::Effect;
+use Fact::*;
+
+/// Three nodes, a, b and c, and what they logged. Times are in milliseconds.
+struct Story {
+    evidence: Evidence,
+    faults: Vec<Fault>,
+    stalls: Vec<Range<Nanos>>,
+    settings: Settings,
+    lore: Lore,
+}
+
+fn id(name: char) -> NodeId {
+    NodeId::new(name as usize - 'a' as usize).unwrap()
+}
+
+impl Story {
+    /// a wins term 2 at the start, and all name it.
+    fn new() -> Story {
+        let nodes = ["a", "b", "c"].map(|name| Node { name: name.into(), address: None }).into();
+        let evidence = Evidence { nodes, files: vec!["log".into()], ..Evidence::default() };
+        let story = Story {
+            evidence,
+            faults: vec![],
+            stalls: vec![],
+            settings: Settings::default(),
+            lore: Lore::default(),
+        };
+        story.win(100, 'a', 2).agree(200, 'a')
+    }
+
+    fn say(mut self, time: i64, node: char, fact: Fact, peer: Option<char>, term: u32) -> Story {
+        let line = (self.evidence.observations.len() as u32 + 1)
+            .try_into()
+            .ok()
+            .filter(|_| !fact.is_probe());
+        let seen = Observation::new(time * MILLISECOND, id(node), fact);
+        self.evidence.observations.push(Observation {
+            peer: peer.map(id),
+            term: Term::new(term),
+            line,
+            ..seen
+        });
+        self
+    }
+
+    fn win(self, time: i64, node: char, term: u32) -> Story {
+        self.say(time, node, Won, None, term)
+    }
+
+    fn fall(self, time: i64, node: char, cause: Fact, peer: Option<char>) -> Story {
+        let mut story = self.say(time, node, cause, peer, 0);
+        story.evidence.observations.last_mut().unwrap().stepped_down = true;
+        story
+    }
+
+    fn agree(self, time: i64, leader: char) -> Story {
+        let probe = |story: Story, node| {
+            story.say(
+                time,
+                node,
+                if node == leader { ProbedLeader } else { ProbedFollower },
+                Some(leader),
+                0,
+            )
+        };
+        "abc".chars().fold(self, probe)
+    }
+
+    /// c deposes a at each time, and a wins again a second later.
+    fn deposals(self, times: &[i64], cause: Fact) -> Story {
+        let depose = |story: Story, (nth, &time): (usize, &i64)| {
+            story.fall(time, 'a', cause, Some('c')).win(time + 1000, 'a', 10 * (nth as u32 + 1))
+        };
+        times.iter().enumerate().fold(self, depose)
+    }
+
+    fn cut(mut self, node: char, from: i64, to: i64, ports: &[u16]) -> Story {
+        let others = "abc".chars().filter(|&other| other != node);
+        let mut cuts: Vec<_> = others.map(|other| (node.to_string(), other.to_string())).collect();
+        if ports.is_empty() {
+            cuts.extend(cuts.clone().into_iter().map(|(a, b)| (b, a)));
+        }
+        let (start, restored, effect) =
+            (from * MILLISECOND, Some(to * MILLISECOND), Effect { cuts, ports: ports.into() });
+        self.faults.push(Fault {
+            nodes: vec![node.into()],
+            start,
+            end: restored,
+            restored,
+            effect,
+            ..Fault::default()
+        });
+        self
+    }
+
+    fn judge(self, run_end: Option<i64>) -> Timeline {
+        let Story { evidence, faults, stalls, settings, lore } = self;
+        let run = run_end.map(|end| Run {
+            faults,
+            raft_port: 1,
+            watched: SECOND..end * MILLISECOND,
+            stalls,
+        });
+        let limits = settings.limits(Duration::from_secs(1));
+        Timeline::new(Case {
+            system: "s".into(),
+            origin: Timestamp::UNIX_EPOCH,
+            evidence,
+            limits,
+            lore,
+            run,
+        })
+    }
+
+    fn run(self) -> Timeline {
+        self.judge(Some(300_000))
+    }
+
+    fn logs(self) -> Timeline {
+        self.judge(None)
+    }
+}
+
+fn losses(timeline: &Timeline) -> Vec<Loss> {
+    timeline.tenures.iter().filter_map(|tenure| tenure.loss).collect()
+}
+
+fn cause(timeline: &Timeline) -> (Pattern, Option<NodeId>) {
+    let diagnosis = timeline
+        .flaps
+        .first()
+        .and_then(|flap| flap.diagnosis.as_deref())
+        .unwrap_or(&timeline.diagnoses[0].1);
+    (diagnosis.pattern, diagnosis.suspect)
+}
+
+#[test]
+fn a_quiet_run_passes_with_one_election() {
+    let timeline = Story::new().run();
+    assert_eq!((timeline.verdict, timeline.elections(), timeline.losses()), (Verdict::Pass, 1, 0));
+    assert!(timeline.warnings.is_empty());
+}
+
+#[test]
+fn a_loss_is_forced_only_by_a_recent_fault_that_took_the_leaders_majority() {
+    let loss = |story: Story, time| losses(&story.fall(time, 'a', LostQuorum, None).run())[0];
+    assert_eq!(loss(Story::new().cut('a', 5000, 9000, &[]), 6000), Loss::Forced);
+    assert_eq!(loss(Story::new().cut('a', 5000, 9000, &[]), 23_000), Loss::Forced);
+    assert_eq!(loss(Story::new().cut('a', 5000, 9000, &[]), 25_000), Loss::Needless);
+    assert_eq!(loss(Story::new().cut('c', 5000, 9000, &[]), 6000), Loss::Needless);
+    assert_eq!(loss(Story::new().cut('a', 5000, 9000, &[1]), 6000), Loss::Forced);
+    assert_eq!(loss(Story::new().cut('a', 5000, 9000, &[2]), 6000), Loss::Needless);
+    assert_eq!(
+        loss(Story::new().cut('b', 4000, 9000, &[]).cut('c', 5000, 9000, &[]), 6000),
+        Loss::Forced
+    );
+    assert_eq!(loss(Story::new(), 500), Loss::Startup);
+}
+
+#[test]
+fn the_majority_is_of_the_current_voters() {
+    let story = Story::new().say(2000, 'a', Removed, Some('b'), 0).cut('c', 5000, 9000, &[]);
+    assert_eq!(losses(&story.fall(6000, 'a', LostQuorum, None).run()), [Loss::Forced]);
+}
+
+#[test]
+fn a_fault_before_the_tenure_forces_nothing() {
+    let story =
+        Story::new().cut('a', 2000, 4000, &[]).fall(3000, 'a', LostQuorum, None).win(5000, 'a', 3);
+    assert_eq!(
+        losses(&story.fall(6000, 'a', LostQuorum, None).run()),
+        [Loss::Forced, Loss::Needless]
+    );
+}
+
+#[test]
+fn a_later_win_ends_a_tenure_that_its_holder_has_not_given_up() {
+    let timeline = Story::new().win(5000, 'b', 3).fall(7000, 'a', LostQuorum, None).logs();
+    assert_eq!(timeline.tenures[0].end, Some(5 * SECOND));
+    assert_eq!(cause(&timeline), (Pattern::NoQuorum, Some(id('a'))));
+}
+
+#[test]
+fn a_late_reply_to_an_earlier_tenure_ends_nothing() {
+    assert_eq!(Story::new().say(5000, 'a', Outranked, Some('c'), 0).run().losses(), 0);
+}
+
+#[test]
+fn three_close_needless_losses_are_a_flap_and_fewer_are_warnings() {
+    let judged = |times: &[i64]| Story::new().deposals(times, Outranked).run();
+    let flapping = judged(&[5000, 30_000, 55_000]);
+    assert_eq!((flapping.verdict, flapping.flaps[0].losses), (Verdict::Fail, 3));
+    for times in [&[5000, 6500][..], &[5000, 30_000, 61_000]] {
+        let timeline = judged(times);
+        assert_eq!(
+            (timeline.verdict, timeline.flaps.len(), timeline.warnings.len()),
+            (Verdict::Pass, 0, times.len())
+        );
+    }
+}
+
+#[test]
+fn a_scenario_can_make_flaps_a_warning() {
+    let mut story = Story::new().deposals(&[5000, 7000, 9000], Outranked);
+    story.settings.flaps = limits::Severity::Warn;
+    let timeline = story.run();
+    assert_eq!((timeline.verdict, timeline.warnings.len()), (Verdict::Pass, 1));
+}
+
+#[test]
+fn stalls_make_a_flap_unknown_only_if_they_explain_it() {
+    let verdict = |stall: Range<Nanos>| {
+        let mut story = Story::new().deposals(&[5000, 15_000, 25_000, 35_000], Outranked);
+        story.stalls.push(stall.start * SECOND..stall.end * SECOND);
+        story.run().verdict
+    };
+    assert_eq!(verdict(4..14), Verdict::Unknown);
+    assert_eq!(verdict(4..5), Verdict::Fail);
+}
+
+#[test]
+fn recovery_must_begin_in_time_and_last() {
+    let outage =
+        || Story::new().cut('c', 2000, 10_000, &[]).say(3000, 'c', ProbedCandidate, None, 0);
+    let back = outage().agree(14_000, 'a').run();
+    assert_eq!((back.verdict, back.recoveries[0].took), (Verdict::Pass, Some(4 * SECOND)));
+    assert_eq!(outage().agree(71_000, 'a').run().verdict, Verdict::Fail);
+    assert_eq!(outage().run().verdict, Verdict::Fail);
+    assert_eq!(outage().judge(Some(60_000)).outlook, Some(Outlook::Pending));
+    assert_eq!(outage().agree(69_000, 'a').judge(Some(75_000)).outlook, Some(Outlook::Pending));
+    assert_eq!(outage().say(4000, 'c', ProbedSilent, None, 0).run().verdict, Verdict::Unknown);
+}
+
+#[test]
+fn a_loss_that_probes_missed_still_breaks_the_calm() {
+    let story = Story::new().cut('c', 2000, 10_000, &[]).deposals(&[15_000], Outranked);
+    assert_eq!(story.run().recoveries[0].took, Some(6 * SECOND));
+}
+
+#[test]
+fn two_leaders_in_one_term_fail_only_when_logs_prove_it() {
+    let proven = Story::new().win(300, 'b', 2).logs();
+    assert_eq!(proven.verdict, Verdict::Fail);
+    assert!(
+        proven.reasons[0].starts_with("Two leaders in one term: a (log:1) and b (log:5)"),
+        "{:?}",
+        proven.reasons
+    );
+    assert_eq!(Story::new().say(9000, 'b', ProbedLeader, None, 2).logs().verdict, Verdict::Pass);
+    assert_eq!(Story::new().win(86_400_000, 'b', 2).logs().verdict, Verdict::Pass);
+}
+
+#[test]
+fn probes_add_the_tenures_that_logs_lack_and_no_others() {
+    assert_eq!(
+        Story::new()
+            .deposals(&[5000], Outranked)
+            .agree(5050, 'a')
+            .agree(6100, 'a')
+            .run()
+            .elections(),
+        2
+    );
+    let unlogged = Story::new().agree(20_000, 'b').run();
+    assert!(
+        unlogged.verdict == Verdict::Unknown
+            && unlogged.reasons[0].starts_with("b led, but its log does not show")
+    );
+    assert_eq!(
+        unlogged.tenures.iter().map(|tenure| (tenure.node, tenure.end)).collect::<Vec<_>>(),
+        [(id('a'), Some(20 * SECOND)), (id('b'), None)]
+    );
+}
+
+#[test]
+fn in_logs_alone_a_shutdown_or_transfer_excuses_a_loss() {
+    assert_eq!(losses(&Story::new().say(5000, 'a', Stopping, None, 0).logs()), [Loss::Forced]);
+    assert_eq!(
+        losses(&Story::new().say(5000, 'a', Transferring, None, 0).win(5010, 'b', 3).logs()),
+        [Loss::Forced]
+    );
+    assert_eq!(
+        losses(&Story::new().say(5000, 'c', Stopping, None, 0).win(5010, 'b', 3).logs()),
+        [Loss::Unexplained]
+    );
+}
+
+#[test]
+fn each_pattern_is_told_from_the_others() {
+    let c = Some(id('c'));
+    let away = || Story::new().cut('c', 2000, 4900, &[]);
+    assert_eq!(cause(&away().deposals(&[5000], Outranked).run()), (Pattern::InflatedTerm, c));
+    assert_eq!(
+        cause(&away().deposals(&[5000], OutrankedByNonvoter).run()),
+        (Pattern::InflatedTerm, c)
+    );
+    assert_eq!(
+        cause(&away().deposals(&[5000, 6002, 7004], OutrankedByNonvoter).run()),
+        (Pattern::NonVoterLoop, c)
+    );
+    assert_eq!(
+        cause(&away().deposals(&[5000, 6002, 7004], Outranked).run()),
+        (Pattern::InflatedTerm, c)
+    );
+
+    let blinks = away().cut('c', 9000, 12_900, &[]).cut('c', 17_000, 20_900, &[]);
+    assert_eq!(
+        cause(&blinks.deposals(&[5000, 13_000, 21_000], Outranked).run()),
+        (Pattern::BlinkingLink, c)
+    );
+    let logged_blinks = [3000, 10_000, 18_000]
+        .into_iter()
+        .fold(Story::new(), |story, time| story.say(time, 'a', LostContact, Some('c'), 0));
+    assert_eq!(
+        cause(&logged_blinks.deposals(&[5000, 13_000, 21_000], Outranked).logs()),
+        (Pattern::BlinkingLink, c)
+    );
+
+    let restart = Story::new().say(4000, 'c', Started, None, 0).say(4990, 'c', Campaigned, None, 3);
+    assert_eq!(
+        cause(&restart.fall(5000, 'a', SawNewerTerm, Some('c')).logs()),
+        (Pattern::EarlyCampaign, c)
+    );
+    assert_eq!(
+        cause(&Story::new().fall(5000, 'a', LostQuorum, None).logs()),
+        (Pattern::NoQuorum, Some(id('a')))
+    );
+}
+
+#[test]
+fn a_loss_that_fits_no_pattern_is_said_to() {
+    let timeline = Story::new().say(5000, 'a', Followed, None, 0).win(5005, 'b', 3).logs();
+    assert_eq!(cause(&timeline), (Pattern::None, None));
+    assert!(timeline.warnings[0].ends_with("No known pattern fits the evidence."));
+}
+
+#[test]
+fn a_bug_is_named_only_when_the_version_or_the_evidence_fits() {
+    let told = |has_bug: Option<bool>, story: Story| {
+        let bug = RejoinBug {
+            name: "BUG",
+            build: has_bug.map(|has| ("S 1.0".into(), has)),
+            affected: "some",
+            upgrade: "Upgrade.",
+        };
+        let timeline =
+            Story { lore: Lore { remedies: vec![], rejoin_bug: Some(bug) }, ..story }.run();
+        timeline.diagnoses[0].1.note.clone().unwrap_or_default()
+    };
+    let looping = || Story::new().deposals(&[5000, 6002, 7004], OutrankedByNonvoter);
+    assert!(told(Some(true), looping()).starts_with("S 1.0 has BUG"));
+    assert!(told(None, looping()).starts_with("This fits BUG"));
+    assert!(!told(Some(false), looping()).contains("BUG"));
+    assert!(
+        told(Some(false), looping().cut('c', 4000, 9000, &[1])).contains("cannot test the fix")
+    );
+    assert_eq!(told(None, Story::new().deposals(&[5000], OutrankedByNonvoter)), "");
+    assert_eq!(told(Some(true), Story::new().fall(5000, 'a', LostQuorum, None)), "");
+}
+
+#[test]
+fn limits_grow_with_the_election_timeout_unless_set() {
+    let settings = Settings { settle: Some(Duration::from_secs(2)), ..Settings::default() };
+    let limits = settings.limits(Duration::from_secs(5));
+    assert_eq!((limits.flap_gap.as_secs(), limits.settle.as_secs()), (54, 2));
+}

@@ -22,6 +22,9 @@ pub(super) fn judge(timeline: &mut Timeline, limits: &Limits, run: Option<&Run>)
     flaps(timeline, limits, run, &mut found);
     lone_losses(timeline, &mut found);
     recovery(timeline, limits, &mut found);
+    if run.is_some() {
+        unlogged(timeline, &mut found);
+    }
     if timeline.tenures.is_empty() {
         let advice = if run.is_some() { "" } else { " Add the logs of the other servers." };
         found.reasons.push((
@@ -131,6 +134,20 @@ fn lone_losses(timeline: &Timeline, found: &mut Findings) {
         found.warnings.push(format!(
             "Only the first {MAX_DIAGNOSES} losses and flaps have their evidence listed."
         ));
+    }
+}
+
+/// Probes alone see no leader at all in a storm, so they cannot vouch for stability.
+fn unlogged(timeline: &Timeline, found: &mut Findings) {
+    let evidence = &timeline.evidence;
+    if let Some(tenure) =
+        timeline.tenures.iter().find(|tenure| tenure.opening(evidence).fact.is_probe())
+    {
+        let reason = format!(
+            "{} led, but its log does not show the election, so short tenures may have been missed. The servers must log at level INFO or finer.",
+            evidence.name(tenure.node)
+        );
+        found.reasons.push((Verdict::Unknown, reason));
     }
 }
 

@@ -1,1 +1,165 @@
+use super::*;
 
+fn load(text: &str, sets: &[&str]) -> Result<Scenario> {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("s.toml");
+    std::fs::write(&file, text).unwrap();
+    std::fs::write(folder.path().join("mine.toml"), "rate = 7\nclinets = 2\n").unwrap();
+    let sets: Vec<Override> = sets.iter().map(|set| set.parse().unwrap()).collect();
+    let scenario = Scenario::load(file.to_str().unwrap(), &sets)?;
+    scenario.moves(&nodes()).map(|_| scenario)
+}
+
+fn nodes() -> Vec<String> {
+    ["n1", "n2", "n3"].map(String::from).into()
+}
+
+const ETCD: &str = "[system]\nname = \"etcd\"\n";
+
+#[track_caller]
+fn refused(text: &str, sets: &[&str], expected: &str) {
+    let said = load(text, sets).err().map(|error| format!("{error:#}")).unwrap_or_default();
+    assert!(said.contains(expected), "expected {expected:?} in {said:?}");
+}
+
+#[test]
+fn every_built_in_loads_and_its_resolved_form_resolves_to_itself() {
+    let scenarios = Shelf::Scenarios.entries().into_iter().map(|(_, text)| text.to_owned());
+    let using = |section: &'static str, shelf: Shelf| {
+        shelf
+            .entries()
+            .into_iter()
+            .map(move |(name, _)| format!("{ETCD}[{section}]\nuse = {name:?}"))
+    };
+    for text in scenarios
+        .chain(using("nemesis", Shelf::Schedules))
+        .chain(using("workload", Shelf::Workloads))
+    {
+        let resolved = load(&text, &[]).unwrap().resolved(7, 3).unwrap();
+        assert_eq!(load(&resolved, &[]).unwrap().resolved(7, 3).unwrap(), resolved);
+    }
+}
+
+#[test]
+fn a_flag_overrides_the_scenario_which_overrides_what_it_uses() {
+    let text = format!(
+        "{ETCD}[workload]\nuse = \"contended-cas\"\nrate = 5\nclients = 9\n[nemesis]\nuse = \"rejoin-storm\""
+    );
+    let file = load(
+        &text,
+        &["workload.rate=6", "nemesis.steps.outage.duration=20s", "system.config.pre-vote=true"],
+    )
+    .unwrap()
+    .file;
+    assert_eq!(
+        (
+            file.workload.rate.get(),
+            file.workload.clients.get(),
+            file.workload.keys.get(),
+            file.workload.min_ok.get()
+        ),
+        (6, 9, 1, 100)
+    );
+    assert_eq!(file.nemesis.steps[1].duration.unwrap().as_secs(), 20);
+    assert_eq!(file.system[0].config["pre-vote"], true);
+    assert!(load(&text, &["nemesis.use=none"]).unwrap().file.nemesis.steps.is_empty());
+}
+
+#[test]
+fn with_several_systems_a_flag_reaches_one_by_name_or_all() {
+    let text = "[[system]]\nname = \"consul\"\n[[system]]\nname = \"nomad\"\n";
+    let file = load(text, &["system.nodes=3", "system.nomad.version=1.3.14"]).unwrap().file;
+    assert!(file.system.iter().all(|system| system.nodes.is_some()));
+    assert_eq!(
+        [&file.system[0].version, &file.system[1].version],
+        [&None, &Some("1.3.14".to_owned())]
+    );
+}
+
+#[test]
+fn a_mistake_is_named_with_its_place_and_the_nearest_valid_word() {
+    refused(
+        &format!("{ETCD}nodse = 3"),
+        &[],
+        "s.toml, line 3: unknown key `nodse`; did you mean `nodes`?",
+    );
+    refused(
+        &format!("{ETCD}\n[worklaod]"),
+        &[],
+        "line 4: unknown key `worklaod`; did you mean `workload`?",
+    );
+    refused(
+        &format!("{ETCD}[workload]\nuse = \"mine.toml\""),
+        &[],
+        "mine.toml, line 2: unknown key `clinets`; did you mean `clients`?",
+    );
+    refused(
+        &format!("{ETCD}[nemesis]\nuse = \"leader-outgae\""),
+        &[],
+        "line 4: unknown schedule `leader-outgae`; did you mean `leader-outage`?",
+    );
+    refused(
+        "[system]\nname = \"etdc\"",
+        &[],
+        "line 2: unknown system `etdc`; did you mean `etcd`?",
+    );
+    refused("[system\n", &[], "line 1: this is not valid TOML");
+    refused("", &[], "the key `system` is missing");
+    refused(
+        ETCD,
+        &["workload.raet=1"],
+        "--set workload.raet: unknown key `raet`; did you mean `rate`?",
+    );
+    refused(
+        ETCD,
+        &["system.cnofig.x=1"],
+        "--set system.cnofig.x: unknown key `cnofig`; did you mean `config`?",
+    );
+    refused(ETCD, &["workload.reads=stale"], "unknown etcd read mode `stale`");
+    refused(ETCD, &["workload.timeout=10"], "such as \"30s\"");
+    refused(ETCD, &["workload.timeout=900years"], "at most 30 days");
+    refused(ETCD, &["system.version=3.3.1"], "needs etcd 3.4.0 or later");
+}
+
+#[test]
+fn a_flawed_step_is_refused() {
+    let step = |keys: &str| format!("{ETCD}[[nemesis.steps]]\n{}", keys.replace("; ", "\n"));
+    let fault = |keys: &str| step(&format!("fault = \"partition\"; duration = \"1s\"; {keys}"));
+    assert!(load(&fault("target = \"n3\"; ports = [\"raft\", 7]"), &[]).is_ok());
+    refused(&fault("target = \"n4\""), &[], "line 6: unknown target `n4`");
+    refused(&fault("target = \"n1\"; ports = [\"gossip\"]"), &[], "unknown port `gossip`");
+    refused(&fault("target = \"n1\"; overlap = \"1s\""), &[], "the step before must be a fault");
+    refused(&fault(""), &[], "a fault needs a target");
+    refused(&step("fault = \"overlay-down\"; target = \"n1\""), &[], "needs a duration");
+    refused(&step("fault = \"partiton\""), &[], "did you mean `partition`?");
+    refused(&step("wait = \"1s\"; target = \"n1\""), &[], "`wait` and nothing else");
+}
+
+#[test]
+fn configuration_that_could_reach_a_real_cluster_is_refused() {
+    assert!(load(ETCD, &["system.config.anything-else=1"]).is_ok());
+    refused(ETCD, &["system.config.data-dir=/var/lib/etcd"], "keelhaul sets `data-dir` itself");
+    refused(
+        "[system]\nname = \"nomad\"\n[system.config.server]\nretry_join = []",
+        &[],
+        "line 4: keelhaul sets `server.retry_join`",
+    );
+}
+
+#[test]
+fn secrets_are_left_out_and_scrubbed() {
+    let sets = [
+        "system.config.encrypt=GOSSIPSECRET",
+        "system.config.acl.tokens.agent=AGENTSECRET",
+        "system.config.key_file=visible.pem",
+    ];
+    let scenario = load("[system]\nname = \"consul\"", &sets).unwrap();
+    let (resolved, config) = (scenario.resolved(1, 3).unwrap(), &scenario.file.system[0].config);
+    for shown in [resolved, format!("{:?}", secrets::redacted(config))] {
+        assert!(!shown.contains("SECRET") && shown.contains("visible.pem"), "{shown}");
+    }
+    assert_eq!(
+        secrets::Scrubber::new([config].into_iter()).scrub("bad key GOSSIPSECRET!"),
+        "bad key <redacted>!"
+    );
+}

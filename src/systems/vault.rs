@@ -8,7 +8,7 @@ use crate::leadership::Lore;
 pub(super) static DIALECT: Dialect = Dialect {
     system: "vault",
     marks: &["storage.raft", "ha.raft", "core:", "Vault s", "Vault v"],
-    rules: hashicorp::log::RULES,
+    rules: &hashicorp::log::RULES,
     lore,
 };
 

@@ -69,7 +69,7 @@ static ABOUT: About = About {
 pub(super) static DIALECT: Dialect = Dialect {
     system: "consul",
     marks: &["agent.server", "agent.leader", "consul:", "Consul agent"],
-    rules: hashicorp::log::RULES,
+    rules: &hashicorp::log::RULES,
     lore,
 };
 

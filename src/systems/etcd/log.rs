@@ -2,12 +2,12 @@
 
 use crate::leadership::{Basis, Fact, Lore, Pattern, Remedy};
 use crate::systems::Version;
-use crate::systems::logs::{Alias, Dialect, Message, Reading, Rule, word_after};
+use crate::systems::logs::{Alias, Dialect, Message, Reading, Rule, Rules, word_after};
 
 pub(in crate::systems) static DIALECT: Dialect =
-    Dialect { system: "etcd", marks: &[], rules: RULES, lore };
+    Dialect { system: "etcd", marks: &[], rules: &Rules { name: "etcd", table: TABLE }, lore };
 
-static RULES: &[Rule] = &[
+const TABLE: &[Rule] = &[
     Rule(" became leader at term ", |m| at_term(m, Fact::Won, m.after)),
     Rule(" became candidate at term ", |m| at_term(m, Fact::Campaigned, m.after)),
     Rule(" became pre-candidate at term ", |m| at_term(m, Fact::Canvassed, m.after)),

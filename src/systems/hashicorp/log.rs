@@ -2,9 +2,11 @@
 
 use crate::leadership::Fact;
 use crate::systems::Version;
-use crate::systems::logs::{Alias, Message, Reading, Rule, Weight, word_after};
+use crate::systems::logs::{Alias, Message, Reading, Rule, Rules, Weight, word_after};
 
-pub(in crate::systems) static RULES: &[Rule] = &[
+pub(in crate::systems) static RULES: Rules = Rules { name: "hashicorp/raft", table: TABLE };
+
+const TABLE: &[Rule] = &[
     Rule("entering candidate state", |m| role(m, Fact::Campaigned, Weight::Primary)),
     Rule("election won", |m| role(m, Fact::Won, Weight::Primary)),
     Rule("entering leader state", |m| role(m, Fact::Won, Weight::Repeat)),

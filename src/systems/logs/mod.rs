@@ -20,7 +20,7 @@ use collect::{Collector, Line};
 use lines::Raw;
 use record::Record;
 
-pub(crate) use rule::{Alias, Dialect, Message, Reading, Rule, Weight, word_after};
+pub(crate) use rule::{Alias, Dialect, Message, Reading, Rule, Rules, Weight, word_after};
 pub(crate) use stamp::Assume;
 
 /// Of dialects that share rules, the first gets the lines that bear no mark.
@@ -30,14 +30,16 @@ static DIALECTS: [&Dialect; 4] =
 /// Every dialect's phrases in one automaton, and the rule and rule table behind each.
 struct Phrases {
     automaton: AhoCorasick,
-    rules: Vec<(&'static Rule, &'static [Rule])>,
+    rules: Vec<(&'static Rule, &'static Rules)>,
 }
 
 static PHRASES: LazyLock<Phrases> = LazyLock::new(|| {
-    let mut tables: Vec<&[Rule]> = DIALECTS.iter().map(|dialect| dialect.rules).collect();
-    tables.dedup_by(|a, b| std::ptr::eq(*a, *b));
-    let rules: Vec<_> =
-        tables.into_iter().flat_map(|table| table.iter().map(move |rule| (rule, table))).collect();
+    let mut tables: Vec<&Rules> = DIALECTS.iter().map(|dialect| dialect.rules).collect();
+    tables.dedup();
+    let rules: Vec<_> = tables
+        .into_iter()
+        .flat_map(|table| table.table.iter().map(move |rule| (rule, table)))
+        .collect();
     let automaton = AhoCorasick::builder()
         .ascii_case_insensitive(true)
         .match_kind(MatchKind::LeftmostLongest)
@@ -165,10 +167,8 @@ impl Reader {
         let found = match log.writer {
             Writer::Node { place, offset } => {
                 time = time.map(|time| time - offset);
-                let node = self
-                    .cluster
-                    .get(place)
-                    .filter(|_| std::ptr::eq(self.collectors[0].dialect.rules, table));
+                let node =
+                    self.cluster.get(place).filter(|_| self.collectors[0].dialect.rules == table);
                 node.map(|&node| {
                     (
                         0,
@@ -197,7 +197,7 @@ impl Reader {
     fn attribute(
         &mut self,
         record: &Record,
-        table: &[Rule],
+        table: &Rules,
         head: &str,
         is_fact: bool,
         family: &str,
@@ -208,14 +208,14 @@ impl Reader {
             if record.host.is_empty() { family } else { &record.host },
             record.unit
         );
-        let mut fitting = DIALECTS.into_iter().filter(|dialect| std::ptr::eq(dialect.rules, table));
+        let mut fitting = DIALECTS.into_iter().filter(|dialect| dialect.rules == table);
         let previous = self.latest.get(&source).map(|&at| self.collectors[at].dialect);
         let dialect = (fitting.clone())
             .find(|dialect| {
                 dialect.marks.is_empty() || dialect.marks.iter().any(|mark| head.contains(mark))
             })
             .or_else(|| fitting.clone().find(|dialect| record.unit.contains(dialect.system)))
-            .or(previous.filter(|dialect| std::ptr::eq(dialect.rules, table)))
+            .or(previous.filter(|dialect| dialect.rules == table))
             // Only Raft's own lines can start a system: any program may say that it is shutting down.
             .or_else(|| fitting.next().filter(|_| is_fact && head.contains("raft: ")))?;
         let at = self
@@ -274,7 +274,7 @@ fn plain_text(bytes: &[u8]) -> String {
 }
 
 /// What a message means, by which table of rules, and the message up to the end of the phrase.
-fn interpret(message: &str) -> Option<(Reading<'_>, &'static [Rule], &str)> {
+fn interpret(message: &str) -> Option<(Reading<'_>, &'static Rules, &str)> {
     PHRASES.automaton.find_iter(message).find_map(|found| {
         let (rule, table) = PHRASES.rules[found.pattern().as_usize()];
         let reading =

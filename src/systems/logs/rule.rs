@@ -8,8 +8,20 @@ pub(crate) struct Dialect {
     pub system: &'static str,
     /// Where systems share rules, one of these before the rule's phrase tells them apart.
     pub marks: &'static [&'static str],
-    pub rules: &'static [Rule],
+    pub rules: &'static Rules,
     pub lore: fn(Option<Version>) -> Lore,
+}
+
+/// The lines of one Raft library and the products built on it.
+pub(crate) struct Rules {
+    pub name: &'static str,
+    pub table: &'static [Rule],
+}
+
+impl PartialEq for Rules {
+    fn eq(&self, other: &Rules) -> bool {
+        self.name == other.name
+    }
 }
 
 /// A phrase, in any case, and how to read a message that holds it.

@@ -81,7 +81,7 @@ static ABOUT: About = About {
 pub(super) static DIALECT: Dialect = Dialect {
     system: "nomad",
     marks: &["nomad.", "nomad:", "Nomad agent"],
-    rules: hashicorp::log::RULES,
+    rules: &hashicorp::log::RULES,
     lore,
 };
 

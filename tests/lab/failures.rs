@@ -1,0 +1,122 @@
+//! Runs that cannot be carried out, or that show nothing. None may pass.
+
+use super::*;
+
+const ETCD: &str = "run etcd-follower-outage --out b";
+
+#[test]
+fn a_missing_binary_is_bad_input() {
+    let desk = Desk::new();
+    desk.run(&format!("{ETCD} --set system.binary=./nowhere"))
+        .exits(254)
+        .says("nowhere does not exist");
+    let bare = desk
+        .command(ETCD)
+        .env("KEELHAUL_CACHE", desk.path("cache"))
+        .env("PATH", "")
+        .output()
+        .unwrap();
+    Ran::from(bare)
+        .exits(254)
+        .says("etcd is neither in")
+        .says("nebula-cert is neither in")
+        .says("scripts/setup");
+    assert!(!desk.path("b").exists());
+}
+
+#[test]
+fn a_mistyped_key_is_bad_input() {
+    let desk = Desk::new();
+    desk.write("s.toml", "[system]\nname = 'etcd'\n\n[workload]\nclinets = 2\n");
+    desk.run("run s.toml")
+        .exits(254)
+        .says("s.toml, line 5: unknown key `clinets`; did you mean `clients`?");
+    desk.run("run etcd-folower-outage").exits(254).says("did you mean `etcd-follower-outage`?");
+}
+
+#[test]
+fn a_binary_of_another_version_is_bad_input() {
+    let (_alone, desk) = (alone(), Desk::new());
+    desk.run(&format!("{ETCD} --set system.binary=etcd --set system.version=3.9.9"))
+        .exits(254)
+        .says("asks for etcd 3.9.9");
+}
+
+#[test]
+fn a_server_that_dies_at_start_is_shown_with_its_log() {
+    let (_alone, desk) = (alone(), Desk::new());
+    let ran = desk.run(&format!("{ETCD} --set system.config.election-timeout=10")).exits(255);
+    ran.says("exited at start").says("--election-timeout[10ms] should be at least 5 times");
+    assert_eq!(desk.json("b/summary.json")["verdict"], "error");
+}
+
+#[test]
+fn an_unreachable_host_is_a_harness_error() {
+    let (_alone, desk) = (alone(), Desk::new());
+    let script = format!(
+        "sed 's/10.77.0.2\"/10.77.0.99\"/' $KEELHAUL_HOSTS >hosts.toml; keelhaul {ETCD} --hosts hosts.toml"
+    );
+    in_lab(&desk, &script).exits(255).says("n2: cannot reach 10.77.0.99");
+    assert_eq!(desk.json("b/summary.json")["verdict"], "error");
+}
+
+#[test]
+fn a_fault_with_no_effect_is_unknown() {
+    let (_alone, desk) = (alone(), Desk::new());
+    let sets = "--set nemesis.use=follower-partition --set nemesis.steps.cut.ports=[9999] --set nemesis.steps.cut.duration=1s";
+    desk.run(&format!("{ETCD} {sets} {BRIEF}"))
+        .exits(2)
+        .says("had no confirmed effect: it dropped no packet");
+    assert_eq!(desk.json("b/summary.json")["faults"][0]["confirmed"], false);
+}
+
+#[test]
+fn a_server_that_exits_with_no_fault_fails_the_run() {
+    let (_alone, desk) = (alone(), Desk::new());
+    let script = format!(
+        "keelhaul {ETCD} --set nemesis.use=none --set workload.duration=1h &
+        await grep -q workload-start b/observations.jsonl
+        on n2 'read -r pid _ </var/lib/keelhaul/run/etcd/pid; kill -9 $pid'
+        wait $!"
+    );
+    in_lab(&desk, &script).exits(1).says("etcd on n2 exited with status 137");
+}
+
+#[test]
+fn a_heal_that_fails_is_printed_last_and_stops_further_runs() {
+    let (_alone, desk) = (alone(), Desk::new());
+    let script = format!(
+        "keelhaul {ETCD} --set nemesis.steps.0.wait=0s --set nemesis.steps.outage.target=n2 --set nemesis.steps.outage.duration=3s >log 2>&1 &
+        await grep -q confirmed b/faults.jsonl
+        on n2 rm /var/lib/keelhaul/run/nebula/host.key
+        wait $! || echo first: $?
+        tail -n 1 log
+        keelhaul run etcd-follower-outage --out c || echo second: $?
+        keelhaul cleanup
+        keelhaul run etcd-follower-outage --out d --set nemesis.use=none {BRIEF}"
+    );
+    let ran = in_lab(&desk, &script)
+        .exits(0)
+        .says("first: 255\nerror: left behind: ")
+        .says("Run: keelhaul cleanup --hosts");
+    ran.says("may still hold a fault of an earlier run").says("second: 255");
+}
+
+#[test]
+fn a_full_disk_heals_the_fault_and_says_so() {
+    let (_alone, desk) = (alone(), Desk::new());
+    let script = format!(
+        "mkdir b; mount -t tmpfs -o size=8m tmpfs b
+        keelhaul {ETCD} --set nemesis.use=follower-partition --set nemesis.steps.cut.duration=1h &
+        await grep -q confirmed b/faults.jsonl
+        cat /dev/zero >b/ballast 2>/dev/null || true
+        wait $! || echo run: $?
+        on n1 nft list ruleset | wc -l
+        rm b/ballast; keelhaul report b"
+    );
+    in_lab(&desk, &script)
+        .exits(2)
+        .says("healed: ")
+        .says("No space left on device")
+        .says("run: 255\n0\n");
+}

@@ -1,0 +1,95 @@
+//! Whole runs against real servers, over real sshd. `scripts/setup --tests` provides both.
+//!
+//! The tests marked `ignore` are the long ones, which scripts/nightly runs.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod failures;
+mod scenarios;
+mod signals;
+mod storms;
+mod sweep;
+
+use std::fs::File;
+use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+
+use common::{Desk, Ran, list};
+use serde_json::Value;
+
+/// Keeps other labs away while it lives: a starved CPU causes elections.
+fn alone() -> File {
+    let lock = File::create(concat!(env!("CARGO_TARGET_TMPDIR"), "/lab.lock")).unwrap();
+    lock.lock().unwrap();
+    lock
+}
+
+/// Settings for a run that need not show recovery in full.
+const BRIEF: &str = "--set workload.duration=2s --set stability.settle=1s --set workload.min_ok=20";
+
+/// Runs a scenario into the bundle `b`, and checks its count of elections against the logs.
+#[track_caller]
+fn judged(desk: &Desk, scenario: &str, code: i32) -> (Ran, Value) {
+    let ran = desk.run(&format!("run {scenario} --out b")).exits(code);
+    let summary = desk.json("b/summary.json");
+    assert_eq!((&summary["complete"], list(&summary["left_behind"]).len()), (&true.into(), 0));
+    assert!(
+        list(&summary["faults"])
+            .iter()
+            .all(|fault| fault["confirmed"] == true && fault["healed"] == true)
+    );
+    for system in list(&desk.json("b/run.json")["systems"]) {
+        let logs: String = list(&system["nodes"])
+            .iter()
+            .map(|node| desk.read(&format!("b/{}", node["log"].as_str().unwrap())))
+            .collect();
+        let won = logs.matches(" became leader at term ").count()
+            + logs.matches("entering leader state").count();
+        assert_eq!(
+            summary["systems"][system["name"].as_str().unwrap()]["checks"]["stability"]["elections"],
+            won
+        );
+    }
+    (ran, summary)
+}
+
+fn start(desk: &Desk, words: &str) -> Child {
+    desk.command(words).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
+#[track_caller]
+fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let end = Instant::now() + Duration::from_secs(120);
+    while !holds() {
+        assert!(Instant::now() < end, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+#[track_caller]
+fn await_text(desk: &Desk, file: &str, text: &str) {
+    eventually(&format!("{file} holds {text}"), || {
+        std::fs::read_to_string(desk.path(file)).is_ok_and(|held| held.contains(text))
+    });
+}
+
+fn signal(child: &Child, signal: nix::sys::signal::Signal) {
+    nix::sys::signal::kill(nix::unistd::Pid::from_raw(child.id() as i32), signal).unwrap();
+}
+
+/// Runs a shell script in a lab, with the binary as `keelhaul` and `on HOST COMMAND` for SSH.
+fn in_lab(desk: &Desk, script: &str) -> Ran {
+    let prelude = r#"set -eu
+        lab=$(dirname "$KEELHAUL_HOSTS")
+        keelhaul() { "$binary" "$@"; }
+        on() { host=$1; shift; ssh -F none -i "$lab/client.key" -o UserKnownHostsFile="$lab/known_hosts" "root@10.77.0.${host#n}" "$@"; }
+        await() { for _ in $(seq 1200); do if "$@" 2>/dev/null; then return; fi; sleep 0.1; done; echo "gave up on $*"; exit 99; }
+    "#;
+    desk.command("lab -- bash -c")
+        .arg(format!("{prelude}{script}"))
+        .env("binary", common::KEELHAUL)
+        .output()
+        .unwrap()
+        .into()
+}
