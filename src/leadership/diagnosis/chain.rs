@@ -57,6 +57,7 @@ impl Doctor<'_> {
     pub(super) fn flap_chain(&self, members: &[usize], suspect: Option<NodeId>) -> Vec<Step> {
         let (told, rest) = members.split_at(members.len().min(2));
         let mut steps: Vec<Step> = told.iter().flat_map(|&at| self.chain(at, suspect)).collect();
+        steps.sort_by_key(|step| step.time);
         if let Some(&last) = rest.last() {
             let mut lengths: Vec<Nanos> =
                 members.iter().filter_map(|&at| self.tenures[at].length()).collect();

@@ -1,0 +1,8 @@
+//! `timeline` and `report`, on logs and a bundle that real servers wrote. The fixtures come from
+//! lab runs, with repeated complaints about unreachable peers taken out of the logs.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod report;
+mod timeline;
