@@ -19,17 +19,23 @@ fn figure(what: &str, value: String, target: &str, met: bool) -> bool {
 /// One line of /proc/PID/status, in megabytes.
 fn megabytes(pid: u32, field: &str) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let kilobytes = status.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().nth(1)?;
+    let kilobytes =
+        status.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().nth(1)?;
     Some(kilobytes.parse::<f64>().ok()? * 1024.0 / 1e6)
 }
 
 fn main() -> Result<ExitCode> {
     type Bench = fn(&std::path::Path) -> Result<bool>;
-    let benches: [(&str, Bench); 3] = [("start", runs::start), ("memory", runs::memory), ("timeline", timeline::throughput)];
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let benches: [(&str, Bench); 3] =
+        [("start", runs::start), ("memory", runs::memory), ("timeline", timeline::throughput)];
+    let wanted: Vec<String> =
+        std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let mut met = true;
     println!("| What | Measured | Target |\n|---|---|---|");
-    for (_, bench) in benches.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name)) {
+    for (_, bench) in benches
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
+    {
         met &= bench(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?.path())?;
     }
     Ok(if met { ExitCode::SUCCESS } else { ExitCode::FAILURE })

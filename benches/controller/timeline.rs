@@ -13,10 +13,19 @@ const ROUTINE: &str = "    2026-12-25T10:36:00.000Z [INFO]  agent: Synced check:
 
 /// Repeats one election and its loss, each followed by `routine` other lines. Returns how often.
 fn write_log(path: &Path, routine: usize) -> Result<usize> {
-    let starts: Vec<usize> = STORM.match_indices("heartbeat timeout reached").filter_map(|(at, _)| STORM[..at].rfind('\n')).collect();
-    let cycle = starts.windows(2).map(|pair| &STORM[pair[0] + 1..=pair[1]]).find(|cycle| cycle.contains("term=3\n") && cycle.contains("won"));
+    let starts: Vec<usize> = STORM
+        .match_indices("heartbeat timeout reached")
+        .filter_map(|(at, _)| STORM[..at].rfind('\n'))
+        .collect();
+    let cycle = starts
+        .windows(2)
+        .map(|pair| &STORM[pair[0] + 1..=pair[1]])
+        .find(|cycle| cycle.contains("term=3\n") && cycle.contains("won"));
     let cycle = cycle.ok_or("the fixture has no term 3")?.to_owned() + &ROUTINE.repeat(routine);
-    let (mut out, mut time) = (BufWriter::new(std::fs::File::create(path)?), "2026-01-01T00:00:00Z".parse::<jiff::Timestamp>()?);
+    let (mut out, mut time) = (
+        BufWriter::new(std::fs::File::create(path)?),
+        "2026-01-01T00:00:00Z".parse::<jiff::Timestamp>()?,
+    );
     let cycles = BYTES.div_ceil(cycle.len());
     for term in 1..=cycles {
         for line in cycle.replace("term=3\n", &format!("term={term}\n")).lines() {
@@ -34,17 +43,29 @@ pub fn throughput(folder: &Path) -> Result<bool> {
     for (what, routine) in [("an election every 1,000 lines", 1000), ("nothing but a storm", 0)] {
         let (elections, began, mut peak) = (write_log(&log, routine)?, Instant::now(), 0.0);
         let mut command = Command::new(KEELHAUL);
-        let mut child = command.args(["timeline", "--json"]).arg(&log).stdout(std::fs::File::create(&json)?).stderr(Stdio::inherit()).spawn()?;
+        let mut child = command
+            .args(["timeline", "--json"])
+            .arg(&log)
+            .stdout(std::fs::File::create(&json)?)
+            .stderr(Stdio::inherit())
+            .spawn()?;
         while child.try_wait()?.is_none() {
             peak = megabytes(child.id(), "VmHWM").unwrap_or(peak);
             std::thread::sleep(Duration::from_millis(5));
         }
         let rate = std::fs::metadata(&log)?.len() as f64 / 1e6 / began.elapsed().as_secs_f64();
-        if !std::fs::read_to_string(&json)?.contains(&format!("\"elections\":{elections},\"losses\":{elections},")) {
+        if !std::fs::read_to_string(&json)?
+            .contains(&format!("\"elections\":{elections},\"losses\":{elections},"))
+        {
             return Err(format!("timeline did not count {elections} elections and losses").into());
         }
         let measured = format!("{rate:.0} MB/s in {peak:.0} MB, {elections} elections");
-        met &= figure(&format!("`timeline --json` on 1 GB, {what}"), measured, "100 MB/s, under 100 MB", rate >= 100.0 && peak < 100.0);
+        met &= figure(
+            &format!("`timeline --json` on 1 GB, {what}"),
+            measured,
+            "100 MB/s, under 100 MB",
+            rate >= 100.0 && peak < 100.0,
+        );
     }
     Ok(met)
 }

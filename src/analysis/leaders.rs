@@ -48,6 +48,10 @@ pub(super) fn timeline(
                 writer: Writer::Node { place, offset: host.clock_correction() },
             },
         );
+        // Only the servers that keelhaul starts are sure to log in UTC.
+        let offset =
+            jiff::tz::Offset::from_seconds(host.utc_offset).ok().filter(|_| deployment.attached);
+        reader.assume.zone = offset.unwrap_or(jiff::tz::Offset::UTC).to_time_zone();
         File::open(&path)
             .and_then(|file| reader.read(&log, file).1)
             .with_context(|| format!("cannot read {}", path.display()))?;
@@ -60,6 +64,11 @@ pub(super) fn timeline(
         .iter()
         .filter_map(|(time, seen)| observation(&findings.evidence, &deployment.name, *time, seen))
         .collect();
+    let incumbent = seen.iter().find(|seen| seen.fact == Fact::ProbedLeader && deployment.attached);
+    findings
+        .evidence
+        .observations
+        .extend(incumbent.map(|&seen| Observation { fact: Fact::FoundLeading, ..seen }));
     findings.evidence.observations.extend(seen);
 
     let when = |wanted: Sighting| {

@@ -14,7 +14,7 @@ use crate::checker;
 use crate::history::event::Nanos;
 use crate::history::fault::{Fault, FaultEvent};
 use crate::history::{History, ReadOptions};
-use crate::leadership::{Outlook, Timeline};
+use crate::leadership::Timeline;
 use crate::systems::About;
 use traffic::Meter;
 
@@ -49,14 +49,17 @@ fn faults(events: &Recording<FaultEvent>) -> Vec<Fault> {
     Fault::collect(events.entries.iter().map(|(time, event)| (*time, event)))
 }
 
-/// How each system of a run in progress stands as of `now`.
-pub(crate) fn outlooks(bundle: &Bundle, now: Nanos) -> Result<Vec<Option<Outlook>>> {
+/// Each system's timeline as of `now`, in a run that is still going.
+pub(crate) fn timelines(bundle: &Bundle, now: Nanos) -> Result<Vec<Timeline>> {
     let (manifest, sightings, faults) =
         (bundle.manifest()?, bundle.sightings()?, faults(&bundle.fault_events()?));
-    let outlook = |system| {
-        Ok(leaders::timeline(bundle, &manifest, system, &sightings.entries, &faults, now)?.outlook)
-    };
-    manifest.systems.iter().map(outlook).collect()
+    manifest
+        .systems
+        .iter()
+        .map(|system| {
+            leaders::timeline(bundle, &manifest, system, &sightings.entries, &faults, now)
+        })
+        .collect()
 }
 
 pub(crate) fn analyse(bundle: &Bundle) -> Result<Analysis> {

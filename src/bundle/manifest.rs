@@ -34,6 +34,15 @@ pub(crate) struct HostFacts {
     /// How far its clock was ahead of the controller's, give or take half of `ssh_round_trip`.
     pub clock_offset: Nanos,
     pub ssh_round_trip: Nanos,
+    /// Its time zone, in seconds east of UTC.
+    #[serde(default)]
+    pub utc_offset: i32,
+    /// Its API was reached through SSH.
+    #[serde(default)]
+    pub tunnel: bool,
+    /// The programs that it did not have yet.
+    #[serde(default)]
+    pub uploaded: Vec<String>,
     /// To each other host, over the overlay.
     pub round_trips: BTreeMap<String, Nanos>,
 }
@@ -58,6 +67,9 @@ pub(crate) struct Deployment {
     pub version: Option<String>,
     pub store: String,
     pub reads: String,
+    /// It was running before the run, and was not deployed.
+    #[serde(default)]
+    pub attached: bool,
     pub raft_port: u16,
     pub stability: Limits,
     /// In the order of the hosts.

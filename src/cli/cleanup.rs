@@ -1,31 +1,41 @@
 //! `keelhaul cleanup`
 
-use std::path::PathBuf;
-
+use anyhow::anyhow;
 use futures_util::future::join_all;
 
-use super::{Exit, Failure, output};
-use crate::lab::HOSTS_VARIABLE;
-use crate::remote::{Remote, Workspace};
-use crate::scenario::Hosts;
+use super::plan::{self, Common};
+use super::{Exit, Failure, hosts, output};
+use crate::run::{KEY_ROOT, attach};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The hosts to clean
-    #[arg(long, value_name = "FILE", env = HOSTS_VARIABLE)]
-    hosts: PathBuf,
+    /// A scenario that attaches to a cluster, to delete dead runs' keys from that too
+    scenario: Option<String>,
     /// Do not wait for the lock of a run that has just died. Breaks a run that is still alive
     #[arg(long)]
     force: bool,
+    #[command(flatten)]
+    common: Common,
 }
 
 pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
-    let hosts = Hosts::load(&args.hosts).map_err(Failure::input)?;
-    let workspaces: Vec<Workspace> =
-        hosts.hosts.into_iter().map(|host| Workspace::new(Remote::new(host))).collect();
-    let outcomes = tokio::runtime::Runtime::new()?
+    if !args.common.hosts.are_given() {
+        return Err(Failure::input(anyhow!(
+            "name the hosts with --hosts or --nodes. A lab leaves nothing to clean"
+        )));
+    }
+    let checked = args
+        .scenario
+        .as_ref()
+        .map(|name| plan::check(name, &args.common, &[]))
+        .transpose()
+        .map_err(Failure::input)?;
+    let mut hosts = args.common.hosts.load(None).map_err(Failure::input)?;
+    hosts::unlock_keys(&mut hosts)?;
+    let (runtime, workspaces, mut exit) =
+        (tokio::runtime::Runtime::new()?, hosts.workspaces(), Exit::Pass);
+    let outcomes = runtime
         .block_on(join_all(workspaces.iter().map(|workspace| workspace.clean_up(args.force))));
-    let mut exit = Exit::Pass;
     for (workspace, outcome) in workspaces.iter().zip(outcomes) {
         match outcome {
             Ok(found) => output::result(format_args!(
@@ -38,6 +48,13 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
                 exit = Exit::HarnessError;
             }
         }
+    }
+    // Only once no run holds the hosts, since its keys would go too.
+    if let Some(checked) =
+        checked.filter(|checked| checked.plan.scenario.attaches() && exit == Exit::Pass)
+    {
+        runtime.block_on(attach::purge_all(&checked.plan, &workspaces))?;
+        output::result(format_args!("no key is left under {KEY_ROOT}"));
     }
     Ok(exit)
 }

@@ -34,13 +34,21 @@ pub(super) fn execute(args: Args) -> Result<u8, Failure> {
     run_in_lab(args.nodes, args.command)
 }
 
-pub(super) fn run_in_lab(hosts: u8, command: Vec<OsString>) -> Result<u8, Failure> {
+/// Runs this same command again in a lab, where it will find a hosts file like any other.
+pub(super) fn rerun_in_lab(hosts: u8) -> Result<u8, Failure> {
+    run_in_lab(
+        hosts,
+        [std::env::current_exe()?.into()].into_iter().chain(std::env::args_os().skip(1)).collect(),
+    )
+}
+
+fn run_in_lab(hosts: u8, command: Vec<OsString>) -> Result<u8, Failure> {
     let sshd = programs::find(
         "sshd",
-        "`scripts/setup`, or the package openssh-server (its service need not run)",
+        "Run `scripts/setup`, or install openssh-server; its service need not run",
     );
     let tools = TOOLS.map(|(tool, package)| {
-        programs::find(tool, &format!("`scripts/setup`, or the package {package}"))
+        programs::find(tool, &format!("Run `scripts/setup`, or install {package}"))
     });
     let missing: Vec<String> = tools
         .iter()

@@ -7,9 +7,10 @@ use crate::nemesis::faults::KINDS;
 use crate::scenario::{Shelf, unknown};
 use crate::systems::SYSTEMS;
 
-const SHELVES: [(Shelf, &str); 3] = [
+const SHELVES: [(Shelf, &str); 4] = [
     (Shelf::Scenarios, "Scenarios (keelhaul run NAME)"),
     (Shelf::Schedules, "Schedules ([nemesis] use = NAME)"),
+    (Shelf::Overlays, "Overlays ([overlay] use = NAME)"),
     (Shelf::Workloads, "Workloads ([workload] use = NAME)"),
 ];
 
@@ -21,8 +22,11 @@ pub(super) struct Args {
 
 pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
     if let Some(name) = args.name {
-        let all: Vec<(&str, &str)> =
-            SHELVES.iter().flat_map(|(shelf, _)| shelf.entries()).collect();
+        let all: Vec<(&str, &str)> = SHELVES
+            .iter()
+            .filter(|(shelf, _)| *shelf != Shelf::Overlays)
+            .flat_map(|(shelf, _)| shelf.entries())
+            .collect();
         let names: Vec<&str> = all.iter().map(|(name, _)| *name).collect();
         let (_, text) = all
             .iter()

@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::layer;
 use tracing_subscriber::prelude::*;
 
 static FILE: OnceLock<File> = OnceLock::new();
@@ -22,10 +23,17 @@ pub(super) fn start(verbosity: u8) {
         FILE.get()
             .map_or_else(|| Box::new(std::io::sink()) as Box<dyn Write>, |file| Box::new(file))
     };
-    let layer = || tracing_subscriber::fmt::layer().with_ansi(false).log_internal_errors(false);
-    let to_file = layer().with_writer(file).with_filter(ours(LevelFilter::DEBUG));
-    let to_stderr = layer().with_writer(std::io::stderr).with_filter(ours(level));
-    tracing_subscriber::registry().with(to_file.and_then(to_stderr)).init();
+    let to_file = layer()
+        .with_ansi(false)
+        .log_internal_errors(false)
+        .with_writer(file)
+        .with_filter(ours(LevelFilter::DEBUG));
+    let to_stderr = layer()
+        .with_ansi(false)
+        .log_internal_errors(false)
+        .with_writer(std::io::stderr)
+        .with_filter(ours(level));
+    tracing_subscriber::registry().with(to_file).with(to_stderr).init();
 }
 
 pub(super) fn copy_to(path: &Path) -> Result<()> {

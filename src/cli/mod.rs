@@ -2,11 +2,15 @@
 
 mod check;
 mod cleanup;
+mod doctor;
 mod exit;
+mod hosts;
+mod init;
 mod lab;
 mod list;
 mod logging;
 mod output;
+mod plan;
 mod progress;
 mod report;
 mod run;
@@ -51,6 +55,10 @@ enum Command {
     Lab(lab::Args),
     /// Show the built-in scenarios, schedules, workloads, faults and systems
     List(list::Args),
+    /// Write a commented scenario and hosts file to start from
+    Init(init::Args),
+    /// Check that hosts can take a scenario, changing nothing
+    Doctor(doctor::Args),
     /// Undo and remove whatever dead runs left on hosts
     Cleanup(cleanup::Args),
     #[command(name = crate::lab::INIT_COMMAND, hide = true)]
@@ -59,6 +67,13 @@ enum Command {
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
+    if let Some(passphrase) = std::env::var_os(crate::remote::ASKPASS_VARIABLE) {
+        // A jump host's `ssh` is asking. Only a passphrase is given; any other question gets a no.
+        let is_for_key =
+            std::env::args().nth(1).is_some_and(|question| question.contains("passphrase"));
+        output::result(if is_for_key { passphrase.to_string_lossy() } else { "no".into() });
+        return ExitCode::SUCCESS;
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => {
@@ -85,6 +100,8 @@ fn dispatch(command: Command) -> Result<u8, Failure> {
         Command::Sweep(args) => sweep::execute(args).map(Exit::code),
         Command::Lab(args) => lab::execute(args),
         Command::List(args) => list::execute(args).map(Exit::code),
+        Command::Init(args) => init::execute(args).map(Exit::code),
+        Command::Doctor(args) => doctor::execute(args),
         Command::Cleanup(args) => cleanup::execute(args).map(Exit::code),
         Command::LabInit(args) => lab::init(args),
     }

@@ -1,16 +1,14 @@
 //! `keelhaul run`
 
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
-
+use super::plan::{self, Checked, Common};
 use super::progress::Display;
 use super::{Exit, Failure, lab, logging, output, report, signals};
 use crate::bundle::{self, Bundle};
-use crate::lab::{HOSTS_VARIABLE, MAX_HOSTS};
-use crate::run::{self, BadInput, Plan};
-use crate::scenario::{Hosts, Override, SEED_LIMIT, Scenario};
+use crate::run::{self, BadInput};
 
 /// Set by a sweep to its process id, so that its labs end with it even if it is killed.
 pub(super) const PARENT_VARIABLE: &str = "KEELHAUL_PARENT";
@@ -19,66 +17,38 @@ pub(super) const PARENT_VARIABLE: &str = "KEELHAUL_PARENT";
 pub(super) struct Args {
     /// A file, or a built-in name from `keelhaul list`
     scenario: String,
-    #[command(flatten)]
-    common: Common,
     /// Write the bundle to exactly this folder, instead of results/SCENARIO/TIME
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-}
-
-/// The flags that `sweep` shares.
-#[derive(clap::Args)]
-pub(super) struct Common {
-    /// The hosts to deploy to. Without it, a local lab is made
-    #[arg(long, value_name = "FILE", env = HOSTS_VARIABLE)]
-    pub hosts: Option<PathBuf>,
-    /// Override a key of the scenario, such as system.config.pre-vote=true
-    #[arg(long, value_name = "PATH=VALUE")]
-    pub set: Vec<Override>,
-    /// Repeat an earlier run's random choices
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..SEED_LIMIT))]
-    pub seed: Option<u64>,
-}
-
-/// Where a scenario will run, once everything that can be checked from here has been.
-pub(super) enum Checked {
-    InLab(u8),
-    OnHosts(Box<Plan>),
-}
-
-pub(super) fn check(name: &str, common: &Common, more: &[Override]) -> Result<Checked> {
-    let scenario = Scenario::load(name, &[&common.set[..], more].concat())?;
-    let Some(file) = &common.hosts else {
-        let count = scenario.nodes().unwrap_or(lab::DEFAULT_NODES.into());
-        let Some(count) = u8::try_from(count).ok().filter(|&count| count <= MAX_HOSTS) else {
-            bail!(
-                "a lab has at most {MAX_HOSTS} hosts, and system.nodes is {count}. Use fewer, or --hosts"
-            );
-        };
-        scenario.moves(&(1..=count).map(|host| format!("n{host}")).collect::<Vec<_>>())?;
-        return scenario.programs().map(|_| Checked::InLab(count));
-    };
-    let mut hosts = Hosts::load(file)?;
-    hosts.limit(scenario.nodes().unwrap_or(hosts.hosts.len()))?;
-    let seed = common.seed.or(scenario.file.seed).unwrap_or_else(|| fastrand::u64(..SEED_LIMIT));
-    let (moves, programs) = (scenario.moves(&hosts.names())?, scenario.programs()?);
-    Ok(Checked::OnHosts(Box::new(Plan { scenario, programs, hosts, moves, seed })))
+    /// Print the plan, and touch no host
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    common: Common,
 }
 
 pub(super) fn execute(args: Args) -> Result<u8, Failure> {
-    let plan = match check(&args.scenario, &args.common, &[]).map_err(Failure::input)? {
-        Checked::OnHosts(plan) => *plan,
-        // The same command again, where it will find a hosts file like any other.
-        Checked::InLab(hosts) => {
-            if let Some(parent) = std::env::var(PARENT_VARIABLE).ok().and_then(|id| id.parse().ok())
-            {
-                crate::lab::die_with(parent)?;
-            }
-            let command =
-                [std::env::current_exe()?.into()].into_iter().chain(std::env::args_os().skip(1));
-            return lab::run_in_lab(hosts, command.collect());
+    let checked = plan::check(&args.scenario, &args.common, &[]).map_err(Failure::input)?;
+    if args.dry_run {
+        output::result(plan::describe(&checked));
+        return Ok(Exit::Pass.code());
+    }
+    let Checked { mut plan, in_lab } = checked;
+    if in_lab {
+        if let Some(parent) = std::env::var(PARENT_VARIABLE).ok().and_then(|id| id.parse().ok()) {
+            crate::lab::die_with(parent)?;
         }
-    };
+        // A lab has no network. Downloading starts threads, and a lab must be made before any.
+        if plan::download_for_lab(&plan).map_err(Failure::input)? {
+            return Err(std::process::Command::new(std::env::current_exe()?)
+                .args(std::env::args_os().skip(1))
+                .exec()
+                .into());
+        }
+        return lab::rerun_in_lab(u8::try_from(plan.hosts.hosts.len())?);
+    }
+    plan::confirm(&mut plan).map_err(Failure::input)?;
+    super::hosts::unlock_keys(&mut plan.hosts)?;
     let bundle = args
         .out
         .as_deref()

@@ -12,7 +12,7 @@ use serde_json::json;
 use sha2::Digest;
 use tokio_util::sync::CancellationToken;
 
-use super::run::{Common, check};
+use super::plan::{Common, check};
 use super::{Exit, Failure, output, signals};
 use crate::analysis::Outcome;
 use crate::report::sweep::{PAGE, Table};
@@ -119,7 +119,7 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
 
 /// Checks every point of the grid before any is run. Returns the scenario's name and the folder.
 fn prepare(args: &Args) -> Result<(String, PathBuf)> {
-    if args.common.hosts.is_some() && args.jobs.get() > 1 {
+    if args.common.hosts.are_given() && args.jobs.get() > 1 {
         bail!("hosts take one run at a time, so --jobs needs labs. Leave out --jobs or --hosts");
     }
     if let Some((_, axis)) = args
@@ -137,7 +137,15 @@ fn prepare(args: &Args) -> Result<(String, PathBuf)> {
     }
     let grid = cells(&args.vary, 1);
     for cell in &grid {
-        check(&args.scenario, &args.common, &cell.overrides(&args.vary))?;
+        if check(&args.scenario, &args.common, &cell.overrides(&args.vary))?
+            .plan
+            .scenario
+            .attaches()
+        {
+            bail!(
+                "a sweep would go on after a flap, so it does not attach to running clusters. Deploy one instead"
+            );
+        }
     }
     // What a run's folder name leaves out must be the same for all runs in one sweep's folder.
     let neutral = Scenario::load(
@@ -182,7 +190,7 @@ async fn run(
     for set in args.common.set.iter().chain(&cell.overrides(&args.vary)) {
         command.arg(format!("--set={}={}", set.path, set.value));
     }
-    command.args(args.common.hosts.iter().flat_map(|hosts| [Path::new("--hosts"), hosts]));
+    command.args(args.common.hosts.flags()).args(args.common.yes.then_some("--yes"));
     command.args(args.common.seed.map(|seed| {
         format!("--seed={}", (seed + cell.repeat as u64 - 1) % crate::scenario::SEED_LIMIT)
     }));

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use nix::mount::{MsFlags, mount};
 
-use crate::remote::{HostDefaults, HostEntry, HostsFile};
+use crate::remote::{HostEntry, HostsFile};
 
 /// On the lab's private /run, so nothing of it reaches the machine's disk.
 const FOLDER: &str = "/run/keelhaul-lab";
@@ -43,16 +43,17 @@ pub(super) fn build(count: u8, sshd: &Path) -> Result<PathBuf> {
     }
     let entry = |host| HostEntry {
         name: Some(format!("n{host}")),
-        address: address(host).to_string(),
+        address: Some(address(host).to_string()),
         ..HostEntry::default()
     };
     let file = HostsFile {
         lab: true,
-        defaults: HostDefaults {
+        defaults: HostEntry {
+            ssh_config: Some("none".into()),
             user: Some("root".to_owned()),
             key: Some(format!("{FOLDER}/client.key").into()),
             known_hosts: Some(format!("{FOLDER}/known_hosts").into()),
-            ..HostDefaults::default()
+            ..HostEntry::default()
         },
         hosts: (1..=count).map(entry).collect(),
     };

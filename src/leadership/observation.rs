@@ -54,6 +54,8 @@ pub(crate) enum Fact {
     /// Asked for pre-votes, which leaves the term alone.
     Canvassed,
     Won,
+    /// Was already leading when the run attached to its cluster.
+    FoundLeading,
     /// As leader, met a newer term at the peer.
     Outranked,
     /// The same, and the peer was not a voter.

@@ -109,6 +109,10 @@ fn from_logs(evidence: &Evidence) -> Vec<Tenure> {
             }
             *last_loss = seen.time;
         }
+        if seen.fact == Fact::FoundLeading && !matches!(role, Role::Leader(_)) {
+            *role = Role::Leader(tenures.len());
+            tenures.push(Tenure { start: None, ..Tenure::open(at, seen.node, seen) });
+        }
         // A cause alone ends nothing: a reply to an earlier tenure can arrive during this one.
         let leaves = seen.stepped_down
             || matches!(
@@ -160,7 +164,8 @@ fn add_from_probes(evidence: &Evidence, tenures: &mut Vec<Tenure>) {
             continue;
         }
         let covers = |tenure: &Tenure| {
-            let began = tenure.start.is_some_and(|start| start - PROBE_SLACK <= seen.time);
+            let found = tenure.opening(evidence).fact == Fact::FoundLeading;
+            let began = found || tenure.start.is_some_and(|start| start - PROBE_SLACK <= seen.time);
             let lasted = tenure.end.is_none_or(|end| seen.time <= end + PROBE_SLACK);
             tenure.node == seen.node && began && lasted
         };

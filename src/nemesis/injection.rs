@@ -37,13 +37,13 @@ struct Link {
     port: Option<u16>,
 }
 
-fn links(plan: &Plan, ports: &[u16]) -> Vec<Link> {
+fn links(plan: &Plan, ports: &[u16], port: Option<u16>) -> Vec<Link> {
     let mut links = Vec::new();
     for &(from, to) in &plan.cuts {
         links.extend(ports.iter().map(|&port| Link { from, to, port: Some(port) }));
-        // A ping tries both directions at once.
-        if ports.is_empty() && !links.contains(&Link { from: to, to: from, port: None }) {
-            links.push(Link { from, to, port: None });
+        // A probe tries both directions at once.
+        if ports.is_empty() && !links.contains(&Link { from: to, to: from, port }) {
+            links.push(Link { from, to, port });
         }
     }
     links
@@ -67,8 +67,15 @@ impl Injection {
 
         let name = |member: usize| nemesis.members[member].workspace.next_change(strike.kind.name);
         let changes = plan.changes.iter().map(|change| name(change.member)).collect();
-        let fault = Injection { links: links(&plan, &strike.ports), nemesis, id, plan, changes };
-        let lease = Some(strike.duration + LEASE_GRACE);
+        let fault = Injection {
+            links: links(&plan, &strike.ports, nemesis.members[target].probe_port),
+            nemesis,
+            id,
+            plan,
+            changes,
+        };
+        let lease =
+            Some(if fault.plan.cuts_ssh { strike.duration } else { strike.duration + LEASE_GRACE });
         let applied = fault.plan.changes.iter().zip(&fault.changes).map(|(change, name)| {
             fault.workspace(change.member).change(name, &change.apply, &change.undo, lease)
         });
@@ -76,7 +83,7 @@ impl Injection {
             Ok(()) => Ok(fault),
             Err(error) => {
                 fault.problem(format!("it could not be injected: {error:#}"));
-                fault.heal().await?;
+                fault.heal(Instant::now() + strike.duration).await?;
                 Err(error
                     .context(format!("cannot inject the fault \"{}\"", fault.plan.description)))
             }
@@ -88,7 +95,7 @@ impl Injection {
         let cancel = &self.nemesis.cancel;
         cancel.run_until_cancelled(self.confirm(due)).await;
         cancel.run_until_cancelled(sleep_until(due)).await;
-        self.heal().await.inspect_err(|_| cancel.cancel())
+        self.heal(due).await.inspect_err(|_| cancel.cancel())
     }
 
     fn workspace(&self, member: usize) -> &Workspace {
@@ -145,7 +152,11 @@ impl Injection {
         self.nemesis.members[link.from].reaches(&self.nemesis.members[link.to], link.port).await
     }
 
-    async fn heal(&self) -> Result<()> {
+    async fn heal(&self, due: Instant) -> Result<()> {
+        if self.plan.cuts_ssh {
+            // Nothing reaches the host before its timer has run.
+            sleep_until(due).await;
+        }
         (self.nemesis.record)(FaultEvent::Heal { id: self.id });
         let end = Instant::now() + HEAL_PATIENCE;
         let undo = async |member: usize, name: &str| loop {

@@ -26,7 +26,7 @@ pub(crate) struct Nemesis {
     /// Each system's leader right now, as a place in `members`.
     pub leaders: Box<dyn Fn() -> Vec<Option<usize>> + Send + Sync>,
     pub record: Box<dyn Fn(FaultEvent) + Send + Sync>,
-    /// Heals every fault at once and ends the schedule.
+    /// Heals every fault at once and ends the schedule. The run may go on.
     pub cancel: CancellationToken,
     /// The faults in force, by id.
     pub active: Mutex<BTreeMap<usize, Effect>>,

@@ -93,6 +93,8 @@ pub(crate) struct Names<'a> {
     pub nodes: &'a [String],
     pub systems: &'a [&'a str],
     pub ports: &'a [(&'a str, u16)],
+    /// Without one, a fault may cut only those ports, since SSH shares the network.
+    pub has_overlay: bool,
 }
 
 /// What is wrong with one key of one step.
@@ -170,6 +172,9 @@ impl Schedule {
                 "this fault cuts all traffic; use fault = \"partition\" to cut some",
             );
         }
+        if !kind.selective && !names.has_overlay {
+            return invalid("fault", "there is no overlay to take down; use fault = \"partition\"");
+        }
         let room = earlier.last().and_then(|previous| previous.duration);
         if step.overlap > room {
             return invalid(
@@ -233,8 +238,20 @@ fn ports(step: &Step, names: &Names) -> Checked<Vec<u16>> {
         return invalid("ports", "name at least one port, or leave `ports` out to cut all traffic");
     }
     let mut numbers = std::collections::BTreeSet::new();
+    if step.ports.is_none() && !names.has_overlay {
+        numbers.extend(names.ports.iter().map(|&(_, number)| number));
+    }
     for port in step.ports.iter().flatten() {
         match port {
+            Port::Number(number)
+                if !names.has_overlay
+                    && names.ports.iter().all(|&(_, known)| known != number.get()) =>
+            {
+                return invalid(
+                    "ports",
+                    "with no overlay, only the ports between nodes may be cut",
+                );
+            }
             Port::Number(number) => numbers.extend([number.get()]),
             Port::Named(name) if names.ports.iter().any(|(known, _)| known == name) => {
                 numbers.extend(

@@ -1,134 +1,220 @@
-//! Opening an SSH session: TCP, the host's key, then ours.
+//! Opening an SSH session: the transport, the host's key, then ours.
 
+use std::io::{Read, Seek};
 use std::net::{TcpStream, ToSocketAddrs};
-use std::path::PathBuf;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use ssh2::{CheckResult, KnownHostFileKind, MethodType, Session};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use ssh2::{MethodType, Session};
 
-use super::{Host, set_timeout};
+use super::login::Key;
+use super::{Login, host_key, set_timeout};
+
+/// Makes keelhaul answer with this variable's value when `ssh` runs it to ask for a passphrase.
+pub(crate) const ASKPASS_VARIABLE: &str = "KEELHAUL_ASKPASS";
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const LOGIN_TIMEOUT: Duration = Duration::from_secs(15);
-
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(20);
+/// sshd hangs up after six refused keys.
+const TRIES_A_CONNECTION: usize = 5;
 /// libssh2 would pick its own ChaCha20, which uploads far more slowly than OpenSSL's AES.
 const CIPHERS: &str = "aes128-gcm@openssh.com,aes256-gcm@openssh.com,aes128-ctr,aes256-ctr,chacha20-poly1305@openssh.com";
 
-/// Each kind of host key as known_hosts names it, and the algorithms that ask for it.
-const HOST_KEYS: [(&str, &str); 5] = [
-    ("ssh-ed25519", "ssh-ed25519"),
-    ("ecdsa-sha2-nistp256", "ecdsa-sha2-nistp256"),
-    ("ecdsa-sha2-nistp384", "ecdsa-sha2-nistp384"),
-    ("ecdsa-sha2-nistp521", "ecdsa-sha2-nistp521"),
-    ("ssh-rsa", "rsa-sha2-512,rsa-sha2-256"),
-];
-
-pub(super) fn connect(host: &Host) -> Result<Session> {
-    let place = format!("{} port {}", host.address, host.port);
-    let stream = dial(host).map_err(|error| {
-        anyhow!("cannot reach {place}: {error}. Check the address in the hosts file, and that sshd runs there")
-    })?;
-    stream.set_nodelay(true)?;
-    let mut session = Session::new()?;
-    set_timeout(&session, LOGIN_TIMEOUT);
-    session.set_tcp_stream(stream);
-    session.method_pref(MethodType::CryptCs, CIPHERS)?;
-
-    let known = known_keys(&session, host)?;
-    // libssh2 takes a key of another kind for a changed key, so ask first for the kinds we know.
-    let mut kinds = HOST_KEYS;
-    kinds.sort_by_key(|(kind, _)| !known.iter().any(|line| line.contains(&format!(" {kind} "))));
-    session.method_pref(MethodType::HostKey, &kinds.map(|(_, algorithms)| algorithms).join(","))?;
-    session.handshake().with_context(|| format!("no SSH handshake with {place}"))?;
-    verify(&session, host, &known)?;
-    log_in(&session, host)?;
-    Ok(session)
+pub(super) struct Connection {
+    pub session: Session,
+    /// The session's socket, for waiting on.
+    pub socket: OwnedFd,
 }
 
-fn dial(host: &Host) -> std::io::Result<TcpStream> {
+/// Trying again might help.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(super) struct Unreachable(String);
+
+/// Owned by the session, so that a proxy command ends with it.
+struct Transport {
+    socket: OwnedFd,
+    proxy: Option<Child>,
+}
+
+impl AsRawFd for Transport {
+    fn as_raw_fd(&self) -> RawFd {
+        self.socket.as_raw_fd()
+    }
+}
+
+impl Drop for Transport {
+    fn drop(&mut self) {
+        if let Some(proxy) = &mut self.proxy {
+            let _ = proxy.kill().and_then(|()| proxy.wait());
+        }
+    }
+}
+
+enum Credential<'a> {
+    File(&'a Key),
+    Agent(ssh2::PublicKey),
+}
+
+/// `first` is the credential to begin with, and becomes the one that worked: a host may ban an
+/// address that offers wrong keys at every connection.
+pub(super) fn connect(login: &Login, first: &AtomicUsize) -> Result<Connection> {
+    let mut connection = handshake(login)?;
+    let (credentials, mut refusals) = (credentials(&connection.session, login), Vec::new());
+    for nth in 0..credentials.len() {
+        if nth > 0 && nth % TRIES_A_CONNECTION == 0 {
+            connection = handshake(login)?;
+        }
+        let at = (first.load(Ordering::Relaxed) + nth) % credentials.len();
+        match offer(&connection.session, login, &credentials[at]) {
+            Ok(()) => {
+                first.store(at, Ordering::Relaxed);
+                return Ok(connection);
+            }
+            Err(refusal) => refusals.push(refusal),
+        }
+    }
+    let why = if refusals.is_empty() {
+        "found no key file and no agent".to_owned()
+    } else {
+        refusals.join("; ")
+    };
+    bail!(
+        "cannot log in to {} as {} ({why}). Set `user` and `key` for this host, or load the key with ssh-add",
+        login.hostname,
+        login.user
+    )
+}
+
+fn handshake(login: &Login) -> Result<Connection> {
+    let place = format!("{} port {}", login.hostname, login.port);
+    let mut complaints = login.proxy.as_ref().map(|_| tempfile::tempfile()).transpose()?;
+    let transport = match login.proxy.as_deref().zip(complaints.as_ref()) {
+        Some((words, complaints)) => spawn_proxy(login, words, complaints)
+            .with_context(|| format!("cannot run {}", words[0]))?,
+        None => {
+            let unreachable = |error| {
+                Unreachable(format!(
+                    "cannot reach {place}: {error}. Check the host's address, and that sshd runs there"
+                ))
+            };
+            Transport { socket: dial(login).map_err(unreachable)?.into(), proxy: None }
+        }
+    };
+    let (mut session, socket) = (Session::new()?, transport.socket.try_clone()?);
+    set_timeout(&session, LOGIN_TIMEOUT);
+    session.set_tcp_stream(transport);
+    session.method_pref(MethodType::CryptCs, CIPHERS)?;
+    session.method_pref(MethodType::HostKey, &host_key::algorithms(&session, login)?)?;
+    if let Err(error) = session.handshake() {
+        let mut said = String::new();
+        let _ = complaints
+            .as_mut()
+            .map(|file| file.rewind().and_then(|()| file.read_to_string(&mut said)));
+        let why = if said.trim().is_empty() {
+            error.message().to_owned()
+        } else {
+            format!("its jump host or proxy said: {}", said.trim().replace('\r', ""))
+        };
+        return Err(anyhow!(Unreachable(format!("no SSH handshake with {place}: {why}"))));
+    }
+    host_key::verify(&session, login)?;
+    Ok(Connection { session, socket })
+}
+
+fn dial(login: &Login) -> std::io::Result<TcpStream> {
     let mut last = Err(std::io::Error::other("the name has no address"));
-    for address in (host.address.as_str(), host.port).to_socket_addrs()? {
+    for address in (login.hostname.as_str(), login.port).to_socket_addrs()? {
         last = TcpStream::connect_timeout(&address, CONNECT_TIMEOUT);
         if last.is_ok() {
             break;
         }
     }
-    last
+    last.and_then(|stream| stream.set_nodelay(true).map(|()| stream))
 }
 
-/// The lines of known_hosts that are about this host, hashed ones included.
-fn known_keys(session: &Session, host: &Host) -> Result<Vec<String>> {
-    let text = match std::fs::read_to_string(&host.known_hosts) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => String::new(),
-        other => other.with_context(|| format!("cannot read {}", host.known_hosts.display()))?,
-    };
-    // No line holds this key, so a mismatch means that the line names the host.
-    let about_host =
-        |line: &&str| matches!(check(session, host, line, b"?"), CheckResult::Mismatch);
-    Ok(text.lines().filter(about_host).map(String::from).collect())
+/// libssh2 needs a real socket, so the command gets the other end of a pair.
+fn spawn_proxy(
+    login: &Login,
+    words: &[String],
+    complaints: &std::fs::File,
+) -> std::io::Result<Transport> {
+    let (ours, theirs) = UnixStream::pair()?;
+    let mut command = Command::new(&words[0]);
+    command
+        .args(&words[1..])
+        .stdin(OwnedFd::from(theirs.try_clone()?))
+        .stdout(OwnedFd::from(theirs))
+        .stderr(complaints.try_clone()?);
+    // Out of reach of Ctrl-C, for the heal needs it; and so unable to ask at the terminal.
+    let passphrase = login
+        .keys
+        .iter()
+        .find_map(|key| key.passphrase.clone())
+        .or_else(|| std::env::var(super::PASSPHRASE_VARIABLE).ok());
+    command
+        .process_group(0)
+        .env("SSH_ASKPASS", std::env::current_exe()?)
+        .env("SSH_ASKPASS_REQUIRE", "force");
+    Ok(Transport {
+        socket: ours.into(),
+        proxy: Some(command.env(ASKPASS_VARIABLE, passphrase.unwrap_or_default()).spawn()?),
+    })
 }
 
-/// Takes one line at a time, since libssh2 gives up on a file at the first line it cannot parse.
-fn check(session: &Session, host: &Host, line: &str, key: &[u8]) -> CheckResult {
-    let Ok(mut known) = session.known_hosts() else { return CheckResult::Failure };
-    match known.read_str(line, KnownHostFileKind::OpenSSH) {
-        Ok(()) => known.check_port(&host.address, host.port, key),
-        Err(_) => CheckResult::Failure,
+fn agent(session: &Session, login: &Login) -> Option<ssh2::Agent> {
+    let mut agent = session.agent().ok()?;
+    agent.set_identity_path(login.agent.as_ref()?).ok()?;
+    agent.connect().and_then(|()| agent.list_identities()).ok()?;
+    Some(agent)
+}
+
+/// The agent's keys that the configuration names, then the files, then the agent's other keys.
+fn credentials<'a>(session: &Session, login: &'a Login) -> Vec<Credential<'a>> {
+    let named: Vec<String> = login.keys.iter().filter_map(Key::public).collect();
+    let identities =
+        agent(session, login).and_then(|agent| agent.identities().ok()).unwrap_or_default();
+    let (named, others): (Vec<_>, Vec<_>) = identities
+        .into_iter()
+        .partition(|identity| named.contains(&BASE64_STANDARD.encode(identity.blob())));
+    let others = others.into_iter().filter(|_| !login.identities_only).map(Credential::Agent);
+    named
+        .into_iter()
+        .map(Credential::Agent)
+        .chain(login.keys.iter().map(Credential::File))
+        .chain(others)
+        .collect()
+}
+
+fn offer(session: &Session, login: &Login, credential: &Credential) -> Result<(), String> {
+    match credential {
+        Credential::File(key) if key.passphrase.is_none() && key.is_encrypted() => Err(format!(
+            "{} needs its passphrase, from a terminal or {}",
+            key.file.display(),
+            super::PASSPHRASE_VARIABLE
+        )),
+        Credential::File(key) => session
+            .userauth_pubkey_file(&login.user, None, &key.file, key.passphrase.as_deref())
+            .map_err(|error| format!("{}: {}", key.file.display(), error.message())),
+        // `userauth_agent` would try only the agent's first key.
+        Credential::Agent(identity) => agent(session, login)
+            .and_then(|agent| agent.userauth(&login.user, identity).ok())
+            .ok_or_else(|| format!("the agent's key {} was refused", identity.comment())),
     }
 }
 
-fn verify(session: &Session, host: &Host, known: &[String]) -> Result<()> {
-    let (key, _) = session.host_key().context("the host sent no key")?;
-    if known.iter().any(|line| matches!(check(session, host, line, key), CheckResult::Match)) {
-        return Ok(());
+impl Login {
+    /// Whether an agent holds any key, in which case nobody need be asked for a passphrase.
+    pub fn has_agent_keys(&self) -> bool {
+        Session::new()
+            .ok()
+            .and_then(|session| agent(&session, self)?.identities().ok())
+            .is_some_and(|keys| !keys.is_empty())
     }
-    let (address, port, file) = (&host.address, host.port, host.known_hosts.display());
-    if known.is_empty() {
-        bail!(
-            "the host key of {address} is not in {file}. Check it and add it: ssh-keyscan -p {port} {address} >> {file}"
-        );
-    }
-    bail!(
-        "the host key of {address} has changed from the one in {file}. If the host was reinstalled, remove the old key: ssh-keygen -f {file} -R {address}"
-    )
-}
-
-fn log_in(session: &Session, host: &Host) -> Result<()> {
-    let files: Vec<PathBuf> = match &host.key {
-        Some(key) => vec![key.clone()],
-        None => {
-            let folder = std::env::home_dir().unwrap_or_default().join(".ssh");
-            let usual = ["id_ed25519", "id_ecdsa", "id_rsa"].map(|name| folder.join(name));
-            usual.into_iter().filter(|file| file.exists()).collect()
-        }
-    };
-    let mut refusals = Vec::new();
-    for file in &files {
-        match session.userauth_pubkey_file(&host.user, None, file, None) {
-            Ok(()) => return Ok(()),
-            Err(error) => refusals.push(format!("{}: {}", file.display(), error.message())),
-        }
-    }
-    // `userauth_agent` would try only the first identity.
-    let mut agent = session.agent()?;
-    if agent.connect().and_then(|()| agent.list_identities()).is_ok() {
-        for identity in agent.identities()? {
-            match agent.userauth(&host.user, &identity) {
-                Ok(()) => return Ok(()),
-                Err(error) => {
-                    refusals.push(format!("agent key {}: {}", identity.comment(), error.message()))
-                }
-            }
-        }
-    }
-    if refusals.is_empty() {
-        refusals.push("found no key file and no agent".to_owned());
-    }
-    bail!(
-        "cannot log in to {} as {} ({}). Set `user` and `key` in the hosts file, or load the key with ssh-add",
-        host.address,
-        host.user,
-        refusals.join("; ")
-    )
 }

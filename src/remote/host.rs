@@ -1,26 +1,22 @@
-//! How to reach a host, and the file that lists hosts.
+//! A host, and the file that lists hosts.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::Login;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Host {
     /// Also the name of its node.
     pub name: String,
-    /// Where SSH connects.
-    pub address: String,
-    pub port: u16,
-    pub user: String,
-    /// Without one, the agent and the usual key files are tried.
-    pub key: Option<PathBuf>,
-    pub known_hosts: PathBuf,
-    /// Where servers listen for clients and probes.
-    pub api: String,
-    /// The user chose `api`, so it may be a public address.
-    pub named_api: bool,
-    /// Where the other hosts reach this one, under the overlay.
-    pub peer: String,
+    pub login: Login,
+    /// Where servers listen for clients and probes, if the user chose. May be `overlay`.
+    pub api: Option<String>,
+    /// Where the other hosts reach this one, if the user chose.
+    pub peer: Option<String>,
+    /// Whether to reach the API through SSH, if the user chose.
+    pub tunnel: Option<bool>,
     /// The only folder that keelhaul writes to.
     pub dir: String,
 }
@@ -33,29 +29,47 @@ pub(crate) struct HostsFile {
     #[serde(default)]
     pub lab: bool,
     #[serde(default)]
-    pub defaults: HostDefaults,
+    pub defaults: HostEntry,
     pub hosts: Vec<HostEntry>,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct HostDefaults {
-    pub port: Option<u16>,
-    pub user: Option<String>,
-    pub key: Option<PathBuf>,
-    pub known_hosts: Option<PathBuf>,
-    pub dir: Option<String>,
-}
-
-#[derive(Debug, Default, Serialize, Deserialize)]
+/// What is not given comes from `[defaults]`, and then from the SSH configuration.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct HostEntry {
     pub name: Option<String>,
-    pub address: String,
-    pub port: Option<u16>,
+    /// What `ssh` would be given: an address, a name or an alias.
+    pub address: Option<String>,
+    pub port: Option<std::num::NonZeroU16>,
     pub user: Option<String>,
     pub key: Option<PathBuf>,
+    pub known_hosts: Option<PathBuf>,
+    /// As `ssh -F` takes it: a file, or `none`.
+    pub ssh_config: Option<PathBuf>,
+    /// More arguments for `ssh`, such as `["-J", "bastion"]`.
+    pub ssh_options: Option<Vec<String>>,
     pub api: Option<String>,
     pub peer: Option<String>,
+    pub tunnel: Option<bool>,
     pub dir: Option<String>,
+}
+
+impl HostEntry {
+    pub fn or(self, defaults: &HostEntry) -> HostEntry {
+        let defaults = defaults.clone();
+        HostEntry {
+            name: self.name,
+            address: self.address,
+            port: self.port.or(defaults.port),
+            user: self.user.or(defaults.user),
+            key: self.key.or(defaults.key),
+            known_hosts: self.known_hosts.or(defaults.known_hosts),
+            ssh_config: self.ssh_config.or(defaults.ssh_config),
+            ssh_options: self.ssh_options.or(defaults.ssh_options),
+            api: self.api.or(defaults.api),
+            peer: self.peer.or(defaults.peer),
+            tunnel: self.tunnel.or(defaults.tunnel),
+            dir: self.dir.or(defaults.dir),
+        }
+    }
 }

@@ -4,19 +4,33 @@ mod clock;
 mod connect;
 mod files;
 mod host;
+mod host_key;
+mod login;
+mod release;
+mod tunnel;
 mod workspace;
 
 use std::io::{Read, Write};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
 use ssh2::{Channel, ExtendedData, Session};
 
+pub(crate) use connect::ASKPASS_VARIABLE;
+use connect::{Connection, Unreachable};
 pub(crate) use files::{Program, write_script};
-pub(crate) use host::{Host, HostDefaults, HostEntry, HostsFile};
+pub(crate) use host::{Host, HostEntry, HostsFile};
+pub(crate) use login::{Login, expand_home};
+pub(crate) use release::{Architecture, Release};
 pub(crate) use workspace::Workspace;
 
+/// The passphrase of encrypted keys, where there is no terminal to ask at.
+pub(crate) const PASSPHRASE_VARIABLE: &str = "KEELHAUL_SSH_PASSPHRASE";
+
+/// How long a host that was reached before may refuse connections, as while sshd restarts.
+const RECONNECT_PATIENCE: Duration = Duration::from_secs(6);
 /// For commands that do little.
 const DEADLINE: Duration = Duration::from_secs(20);
 const OUTPUT_LIMIT_BYTES: usize = 16 << 20;
@@ -25,7 +39,15 @@ const OUTPUT_LIMIT_BYTES: usize = 16 << 20;
 #[derive(Clone)]
 pub(crate) struct Remote {
     pub host: Arc<Host>,
-    idle: Arc<Mutex<Vec<Session>>>,
+    pool: Arc<Pool>,
+}
+
+#[derive(Default)]
+struct Pool {
+    idle: Mutex<Vec<Connection>>,
+    /// The credential that worked last.
+    credential: AtomicUsize,
+    was_reached: AtomicBool,
 }
 
 /// A command that ran to its end.
@@ -49,7 +71,7 @@ pub(crate) fn quote(text: &str) -> String {
 
 impl Remote {
     pub fn new(host: Host) -> Remote {
-        Remote { host: Arc::new(host), idle: Arc::default() }
+        Remote { host: Arc::new(host), pool: Arc::default() }
     }
 
     pub fn name(&self) -> &str {
@@ -99,18 +121,19 @@ impl Remote {
     ) -> Result<T> {
         let remote = self.clone();
         let work = move || {
-            let (session, mut channel) = remote.open_channel()?;
-            set_timeout(&session, deadline);
-            let sudo = if remote.host.user == "root" { "" } else { "sudo -n " };
+            let (connection, mut channel) = remote.open(Session::channel_session)?;
+            let session = &connection.session;
+            set_timeout(session, deadline);
+            let sudo = if remote.host.login.user == "root" { "" } else { "sudo -n " };
             let outcome = channel
                 .handle_extended_data(ExtendedData::Merge)
                 .and_then(|()| channel.exec(&format!("{sudo}{command}")))
                 .map_err(anyhow::Error::from)
-                .and_then(|()| talk(&session, &mut channel));
+                .and_then(|()| talk(session, &mut channel));
             match outcome {
                 Ok(_) => {
                     drop(channel);
-                    remote.idle.lock().unwrap_or_else(PoisonError::into_inner).push(session);
+                    remote.put_back(connection);
                 }
                 // Closing would wait for a peer that may be gone.
                 Err(_) => session.set_timeout(1),
@@ -120,23 +143,42 @@ impl Remote {
         tokio::task::spawn_blocking(work).await?.with_context(|| self.name().to_owned())
     }
 
-    /// Nothing has been asked of the host yet, so a dead connection can safely be replaced.
-    fn open_channel(&self) -> Result<(Session, Channel)> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+    /// Opens a channel. Nothing has been asked of the host yet, so a dead connection can safely
+    /// be replaced.
+    fn open<T>(
+        &self,
+        open: impl Fn(&Session) -> Result<T, ssh2::Error>,
+    ) -> Result<(Connection, T)> {
+        let idle = || self.pool.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let reused = idle().pop();
-        if let Some(session) = reused {
-            set_timeout(&session, Duration::from_secs(3));
-            match session.channel_session() {
-                Ok(channel) => return Ok((session, channel)),
+        if let Some(connection) = reused {
+            set_timeout(&connection.session, Duration::from_secs(3));
+            match open(&connection.session) {
+                Ok(channel) => return Ok((connection, channel)),
                 Err(error) => tracing::debug!(host = self.name(), %error, "reconnecting"),
             }
-            for dead in idle().drain(..).chain([session]) {
-                dead.set_timeout(1);
-            }
+            let others = std::mem::take(&mut *idle());
+            others.into_iter().chain([connection]).for_each(|dead| dead.session.set_timeout(1));
         }
-        let session = connect::connect(&self.host)?;
-        let channel = session.channel_session().context("sshd refused to open a session")?;
-        Ok((session, channel))
+        let end = Instant::now() + RECONNECT_PATIENCE;
+        let connection = loop {
+            // A busy jump host turns some first connections away too.
+            let patient =
+                self.pool.was_reached.load(Ordering::Relaxed) || self.host.login.proxy.is_some();
+            match connect::connect(&self.host.login, &self.pool.credential) {
+                Err(error) if patient && error.is::<Unreachable>() && Instant::now() < end => {
+                    std::thread::sleep(Duration::from_millis(fastrand::u64(200..600)));
+                }
+                outcome => break outcome?,
+            }
+        };
+        self.pool.was_reached.store(true, Ordering::Relaxed);
+        let channel = open(&connection.session).context("sshd refused to open a channel")?;
+        Ok((connection, channel))
+    }
+
+    fn put_back(&self, connection: Connection) {
+        self.pool.idle.lock().unwrap_or_else(PoisonError::into_inner).push(connection);
     }
 }
 

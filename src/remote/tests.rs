@@ -2,11 +2,12 @@
 
 use super::*;
 use crate::lab::HOSTS_VARIABLE;
-use crate::scenario::Hosts;
+use crate::scenario::{Hosts, Selection};
 
 fn in_lab(test: impl AsyncFnOnce(Host)) {
     if let Some(file) = std::env::var_os(HOSTS_VARIABLE) {
-        let mut hosts = Hosts::load(file.as_ref()).unwrap();
+        let mut hosts =
+            Hosts::load(Selection { file: Some(file.as_ref()), ..Selection::default() }).unwrap();
         assert!(hosts.lab, "unset {HOSTS_VARIABLE}: these tests are only for lab hosts");
         return tokio::runtime::Runtime::new().unwrap().block_on(test(hosts.hosts.remove(0)));
     }
@@ -77,16 +78,21 @@ fn an_unknown_or_changed_host_key_is_refused_and_a_hashed_one_is_not() {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("known_hosts");
         let connect = async || {
-            Remote::new(Host { known_hosts: file.clone(), ..host.clone() }).run("true").await
+            Remote::new(Host {
+                login: Login { known_hosts: vec![file.clone()], ..host.login.clone() },
+                ..host.clone()
+            })
+            .run("true")
+            .await
         };
         assert!(failure(connect().await).contains("is not in"));
 
         let other_key =
-            std::fs::read_to_string(host.key.as_ref().unwrap().with_extension("key.pub")).unwrap();
-        std::fs::write(&file, format!("{} {other_key}", host.address)).unwrap();
+            std::fs::read_to_string(host.login.keys[0].file.with_extension("key.pub")).unwrap();
+        std::fs::write(&file, format!("{} {other_key}", host.login.hostname)).unwrap();
         assert!(failure(connect().await).contains("has changed"));
 
-        std::fs::copy(&host.known_hosts, &file).unwrap();
+        std::fs::copy(&host.login.known_hosts[0], &file).unwrap();
         assert!(
             std::process::Command::new("ssh-keygen")
                 .arg("-Hf")
@@ -116,7 +122,7 @@ fn a_change_is_undone_by_its_lease_and_the_rest_on_release() {
             .await
             .unwrap();
         workspace.change("2", "touch /var/lib/kept", "rm -f /var/lib/kept", None).await.unwrap();
-        workspace.launch("sleeper", &["sleep".into(), "600".into()], &[]).await.unwrap();
+        workspace.launch("sleeper", &["sleep".into(), "600".into()], &[], &[]).await.unwrap();
         workspace
             .run("await 1000 test ! -e /var/lib/leased; test -e /var/lib/kept; alive sleeper")
             .await
@@ -127,7 +133,7 @@ fn a_change_is_undone_by_its_lease_and_the_rest_on_release() {
                 .run("cd /var/lib; find .; grep -lax 'sleep.600.' /proc/*/cmdline || true")
                 .await
                 .unwrap(),
-            ".\n./keelhaul"
+            "."
         );
     });
 }

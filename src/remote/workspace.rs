@@ -89,6 +89,12 @@ impl Workspace {
         }
     }
 
+    /// Who has the host or left it unhealed, if anyone.
+    pub async fn occupant(&self) -> Result<Option<String>> {
+        let output = self.execute(r#"[ -e "$run" ] || exit 0; cat "$run/unhealed" 2>/dev/null || cat "$run/holder"; exit 10"#).await?;
+        Ok((output.status != 0).then(|| output.text()))
+    }
+
     pub async fn renew(&self) -> Result<()> {
         self.run("renew").await.map(drop)
     }
@@ -132,16 +138,27 @@ impl Workspace {
         )
     }
 
+    /// Starts `apply` a moment after this returns, for a change that cuts SSH itself.
+    pub fn delayed(&self, process: &str, apply: &str) -> String {
+        self.define(process, &format!("set -e\nsleep 0.5\n{}", self.script(apply)))
+            + &format!("start {process}")
+    }
+
     /// Writes a process's files into its folder and starts it there.
     pub async fn launch(
         &self,
         process: &str,
         command: &[String],
+        environment: &[(String, String)],
         files: &[(String, String)],
     ) -> Result<()> {
         let words: Vec<String> = command.iter().map(|word| quote(word)).collect();
+        let exports: String = environment
+            .iter()
+            .map(|(name, value)| format!("export {}\n", quote(&format!("{name}={value}"))))
+            .collect();
         let mut script =
-            self.define(process, &format!("export TZ=UTC\nexec {}\n", words.join(" ")));
+            self.define(process, &format!("export TZ=UTC\n{exports}exec {}\n", words.join(" ")));
         for (name, content) in files {
             script += &write_script(&format!("{}/{name}", self.folder(process)), content);
         }
@@ -178,7 +195,7 @@ impl Workspace {
 
     /// Undoes everything and gives the host up. Uploaded programs stay, for the next run.
     pub async fn release(&self) -> Result<()> {
-        self.run("undo_all").await.map(drop)
+        self.run(r#"undo_all; rmdir "${run%/*}" 2>/dev/null || true"#).await.map(drop)
     }
 
     /// Removes all that any run left, uploaded programs included, and says whether there was any.

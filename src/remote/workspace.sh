@@ -32,7 +32,7 @@ start() {
     # shellcheck disable=SC2016
     (cd "$run/$1" && exec setsid sh -c '
         setsid sh -c "cat /proc/\$\$/stat >pid.new && mv pid.new pid && exec sh ./command >>log 2>&1"
-        echo $? >exit') </dev/null >/dev/null 2>&1 &
+        echo $? >exit') </dev/null >/dev/null 2>&1 9>&- &
     await 1000 test -e "$run/$1/pid"
 }
 

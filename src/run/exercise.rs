@@ -9,9 +9,10 @@ use anyhow::Result;
 use futures_util::future::join_all;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
-use super::Run;
-use super::deploy::Deployed;
+use super::servers::Service;
+use super::{Run, attach};
 use crate::analysis;
 use crate::bundle::Sighting;
 use crate::history::event::{Nanos, SECOND};
@@ -25,8 +26,12 @@ use crate::workload::register::{Register, Store};
 const LOG_LAG: Nanos = SECOND;
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
-pub(super) async fn exercise(run: &Arc<Run>, deployed: Deployed) -> Result<()> {
-    let (plan, workloads) = (&run.plan, workloads(run, &deployed));
+pub(super) async fn exercise(
+    run: &Arc<Run>,
+    members: Vec<Member>,
+    services: &[Service],
+) -> Result<()> {
+    let (plan, workloads) = (&run.plan, workloads(run, services));
     run.phase("running the workload");
     run.live.start();
     run.recorder.sighting(&Sighting::WorkloadStart);
@@ -38,7 +43,17 @@ pub(super) async fn exercise(run: &Arc<Run>, deployed: Deployed) -> Result<()> {
     let outcome: Result<()> = async {
         let earliest_end = Instant::now() + plan.scenario.file.workload.duration;
         let passes = plan.scenario.file.nemesis.repeat.map_or(1, u16::from);
-        nemesis(run, deployed.members).run(&plan.moves, passes, plan.seed).await?;
+        let halt = run.cancel.child_token();
+        let guard = plan
+            .scenario
+            .attaches()
+            .then(|| tokio::spawn(attach::halt_on_flap(run.clone(), halt.clone())));
+        let faulted = nemesis(run, members, halt.clone()).run(&plan.moves, passes, plan.seed).await;
+        halt.cancel();
+        faulted?;
+        if let Some(guard) = guard {
+            guard.await??;
+        }
         run.pause(earliest_end.saturating_duration_since(Instant::now())).await?;
         await_recovery(run).await
     }
@@ -55,31 +70,24 @@ pub(super) async fn exercise(run: &Arc<Run>, deployed: Deployed) -> Result<()> {
     Ok(())
 }
 
-fn workloads(run: &Arc<Run>, deployed: &Deployed) -> Vec<Arc<Register>> {
+fn workloads(run: &Arc<Run>, services: &[Service]) -> Vec<Arc<Register>> {
     let (scenario, processes) = (&run.plan.scenario, Arc::default());
-    let workload =
-        |(section, system): (&crate::scenario::SystemSection, &super::deploy::DeployedSystem)| {
-            let recording = run.clone();
-            let store = Store {
-                system: section.name.clone(),
-                mode: system.mode.name.to_owned(),
-                has_cas: system.store.has_cas,
-                nodes: run
-                    .plan
-                    .hosts
-                    .names()
-                    .into_iter()
-                    .zip(system.clients.iter().cloned())
-                    .collect(),
-                processes: Arc::clone(&processes),
-                record: Arc::new(move |event| recording.recorder.event(event)),
-            };
-            Register::new(scenario.file.workload.clone(), store, run.cancel.clone())
+    let workload = |(section, system): (&crate::scenario::SystemSection, &Service)| {
+        let recording = run.clone();
+        let store = Store {
+            system: section.name.clone(),
+            mode: system.mode.name.to_owned(),
+            has_cas: system.store.has_cas,
+            nodes: run.plan.hosts.names().into_iter().zip(system.clients.iter().cloned()).collect(),
+            processes: Arc::clone(&processes),
+            record: Arc::new(move |event| recording.recorder.event(event)),
         };
-    scenario.file.system.iter().zip(&deployed.systems).map(workload).collect()
+        Register::new(scenario.file.workload.clone(), store, run.cancel.clone())
+    };
+    scenario.file.system.iter().zip(services).map(workload).collect()
 }
 
-fn nemesis(run: &Arc<Run>, members: Vec<Member>) -> Arc<Nemesis> {
+fn nemesis(run: &Arc<Run>, members: Vec<Member>, cancel: CancellationToken) -> Arc<Nemesis> {
     let (watching, recording, descriptions) =
         (run.clone(), run.clone(), Mutex::new(HashMap::new()));
     let record = move |event: FaultEvent| {
@@ -108,7 +116,7 @@ fn nemesis(run: &Arc<Run>, members: Vec<Member>) -> Arc<Nemesis> {
         members,
         leaders: Box::new(move || watching.live.leaders()),
         record: Box::new(record),
-        cancel: run.cancel.clone(),
+        cancel,
         active: Mutex::default(),
     })
 }
@@ -119,9 +127,9 @@ async fn await_recovery(run: &Run) -> Result<()> {
     loop {
         let (asked, bundle, now) =
             (Instant::now(), run.bundle.clone(), run.recorder.now() - LOG_LAG);
-        let outlooks =
-            tokio::task::spawn_blocking(move || analysis::outlooks(&bundle, now)).await??;
-        if !outlooks.contains(&Some(Outlook::Pending)) {
+        let timelines =
+            tokio::task::spawn_blocking(move || analysis::timelines(&bundle, now)).await??;
+        if timelines.iter().all(|timeline| timeline.outlook != Some(Outlook::Pending)) {
             return Ok(());
         }
         // Long logs take long to read, and the servers may share these cores.

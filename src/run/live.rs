@@ -104,7 +104,7 @@ impl Live {
         match &self.systems()[system].nodes[node].view {
             None => "it has not answered".to_owned(),
             Some(Err(trouble)) => format!(
-                "its API gave \"{trouble}\"; check that the controller can reach the host's `api` address"
+                "its API gave \"{trouble}\"; check the host's `api`, or set its `tunnel` to true"
             ),
             Some(Ok(View { leader: None, .. })) => "it knows no leader".to_owned(),
             Some(Ok(_)) => "the nodes do not agree on their leader and voters".to_owned(),

@@ -1,14 +1,18 @@
 //! The controller: preflight, deployment, the test itself and tear-down. It only records.
 
-mod deploy;
+pub(crate) mod attach;
 mod exercise;
 mod live;
-mod preflight;
+mod network;
+pub(crate) mod preflight;
+mod programs;
+mod servers;
 pub(crate) mod sweep;
+mod tear_down;
 mod watch;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -19,12 +23,17 @@ use tokio_util::sync::CancellationToken;
 use crate::bundle::{self, Bundle, Counts, Manifest, Recorder, Sighting};
 use crate::history::event::Nanos;
 use crate::nemesis::schedule::Move;
-use crate::remote::{Remote, Workspace};
+use crate::remote::Workspace;
 use crate::scenario::programs::Programs;
 use crate::scenario::secrets::Scrubber;
 use crate::scenario::{Hosts, Scenario};
+use crate::systems::Credentials;
 use live::Live;
+use preflight::{Examination, Layout, Status};
 use watch::Server;
+
+/// Every key that any run writes begins with this.
+pub(crate) const KEY_ROOT: &str = "keelhaul/run-";
 
 /// Everything that was checked at the door.
 pub(crate) struct Plan {
@@ -32,7 +41,11 @@ pub(crate) struct Plan {
     pub programs: Programs,
     pub hosts: Hosts,
     pub moves: Vec<Move>,
+    /// One for each system.
+    pub credentials: Vec<Credentials>,
     pub seed: u64,
+    /// The user has agreed to the risk to what else runs on the hosts.
+    pub confirmed: bool,
 }
 
 /// For whoever is watching.
@@ -41,6 +54,11 @@ pub(crate) enum Progress {
     /// A fault or a change of leader.
     News(String),
     Counts(Counts),
+    Download {
+        what: String,
+        done: u64,
+        all: Option<u64>,
+    },
 }
 
 pub(crate) type Listener = Box<dyn Fn(Nanos, Progress) + Send + Sync>;
@@ -76,6 +94,9 @@ struct Site {
     manifest: Manifest,
     claimed: Vec<Workspace>,
     servers: Vec<Arc<Server>>,
+    services: Vec<servers::Service>,
+    /// There may be keys of ours in the stores.
+    has_written: bool,
     watchers: JoinSet<()>,
     stop_watching: CancellationToken,
 }
@@ -104,7 +125,10 @@ pub(crate) async fn run(
     bundle.write_json(bundle::MANIFEST, &manifest)?;
     bundle.write(bundle::SCENARIO, plan.scenario.resolved(plan.seed, plan.hosts.hosts.len())?)?;
     let run = Arc::new(Run {
-        scrubber: Scrubber::new(file.system.iter().map(|system| &system.config)),
+        scrubber: Scrubber::new(
+            file.system.iter().map(|system| &system.config),
+            plan.credentials.iter().filter_map(|credentials| credentials.token.clone()),
+        ),
         id: format!("keelhaul{:08x}", fastrand::u32(..)),
         live: Live::new(file.system.len(), plan.hosts.hosts.len()),
         cancel: interrupt.child_token(),
@@ -118,6 +142,8 @@ pub(crate) async fn run(
         manifest,
         claimed: Vec::new(),
         servers: Vec::new(),
+        services: Vec::new(),
+        has_written: false,
         watchers: JoinSet::new(),
         stop_watching: CancellationToken::new(),
     };
@@ -133,7 +159,7 @@ pub(crate) async fn run(
     if interrupt.is_cancelled() {
         run.recorder.sighting(&Sighting::Interrupted);
     }
-    let left_behind = tear_down(&run, site).await;
+    let left_behind = tear_down::tear_down(&run, site).await;
     run.recorder.finish();
     match run.recorder.failure() {
         // What could not be recorded has to be said here.
@@ -146,54 +172,71 @@ pub(crate) async fn run(
 }
 
 async fn phases(run: &Arc<Run>, site: &mut Site) -> Result<()> {
-    run.phase("connecting");
-    let workspaces: Vec<Workspace> =
-        run.plan.hosts.hosts.iter().map(|host| Workspace::new(Remote::new(host.clone()))).collect();
-    let addresses = preflight::preflight(run, site, &workspaces).await?;
-    let deployed = deploy::deploy(run, site, &addresses).await?;
-    exercise::exercise(run, deployed).await
+    run.phase("checking the hosts");
+    claim(run, site).await?;
+    let layouts = examine(run, site).await?;
+    let installed = run.unless_cancelled(programs::install(run, site)).await?;
+    let members = network::start(run, site, &layouts, &installed).await?;
+    servers::start(run, site, &layouts, &installed).await?;
+    exercise::exercise(run, members, &site.services).await
 }
 
-/// Returns, if anything was left behind, the sentence that says so.
-async fn tear_down(run: &Arc<Run>, mut site: Site) -> Option<String> {
-    run.phase("tearing down");
-    run.recorder.sighting(&Sighting::TearDown);
-    site.stop_watching.cancel();
-    while site.watchers.join_next().await.is_some() {}
-    // All at once and with SIGKILL, so that no server outlives another long enough to campaign.
-    for collected in join_all(site.servers.iter().map(|server| server.stop(run))).await {
-        if let Err(error) = collected {
-            run.error(&error.context("cannot collect a server's log"));
-        }
+/// Comes before the examination, since it clears away what a run whose lock has expired left.
+async fn claim(run: &Run, site: &mut Site) -> Result<()> {
+    let workspaces = run.plan.hosts.workspaces();
+    run.unless_cancelled(on_all(workspaces.iter().map(|workspace| workspace.remote.run("true"))))
+        .await?;
+    let holder = format!(
+        "the run of {} that {} started on {} at {:.0} (process {})",
+        run.plan.scenario.name,
+        std::env::var("USER").unwrap_or_else(|_| "a user".to_owned()),
+        nix::unistd::gethostname().unwrap_or_default().to_string_lossy(),
+        run.recorder.origin,
+        std::process::id()
+    );
+    let claims = join_all(
+        workspaces.iter().map(|workspace| workspace.claim(&holder, &run.plan.hosts.cleanup)),
+    )
+    .await;
+    for (workspace, _) in workspaces.iter().zip(&claims).filter(|(_, claim)| claim.is_ok()) {
+        site.claimed.push(workspace.clone());
+        site.watchers.spawn(watch::lock(workspace.clone(), site.stop_watching.clone()));
     }
-    join_all(site.claimed.iter().map(|workspace| deploy::collect_overlay_log(run, workspace)))
-        .await;
+    claims.into_iter().collect()
+}
 
-    let unhealed = run.unhealed.load(Ordering::Relaxed) > 0;
-    let release = async |workspace: &Workspace| {
-        let name = workspace.name();
-        let mut left = workspace
-            .release()
-            .await
-            .err()
-            .map(|error| format!("the run's processes, rules and files on {name} ({error:#})"));
-        if unhealed {
-            left = left.or(Some(format!("a fault that would not heal may still affect {name}")));
-            let _ = workspace.mark_unhealed("a heal failed").await;
-        }
-        left
+async fn examine(run: &Run, site: &mut Site) -> Result<Vec<Layout>> {
+    let examined = run
+        .unless_cancelled(async { Ok(preflight::examine(&run.plan, &site.claimed, true).await) })
+        .await?;
+    let at_least = |status: Status| {
+        let of_host = |host: &Examination| {
+            host.checks
+                .iter()
+                .filter(|check| check.status >= status)
+                .map(|check| format!("{}: {}: {}", host.name, check.subject, check.text))
+                .collect::<Vec<_>>()
+        };
+        examined.iter().flat_map(of_host).collect::<Vec<String>>()
     };
-    let left: Vec<String> =
-        join_all(site.claimed.iter().map(release)).await.into_iter().flatten().collect();
-    let cleanup = run.plan.hosts.cleanup_command();
-    for what in &left {
-        run.recorder
-            .sighting(&Sighting::LeftBehind { what: what.clone(), cleanup: cleanup.clone() });
+    match (at_least(Status::Failed).is_empty(), at_least(Status::Refused).join("\n")) {
+        (_, problems) if problems.is_empty() => {
+            at_least(Status::Warning).into_iter().for_each(|warning| run.news(warning))
+        }
+        (true, problems) => return Err(BadInput(problems).into()),
+        (false, problems) => return Err(anyhow!(problems)),
     }
-    (!left.is_empty()).then(|| format!("\nLeft behind: {}. Run: {cleanup}", left.join("; ")))
+    let layouts;
+    (site.manifest.hosts, layouts) = examined.into_iter().filter_map(|host| host.found).unzip();
+    run.bundle.write_json(bundle::MANIFEST, &site.manifest)?;
+    Ok(layouts)
 }
 
 impl Run {
+    fn prefix(&self) -> String {
+        format!("{KEY_ROOT}{}", self.id.trim_start_matches("keelhaul"))
+    }
+
     fn tell(&self, progress: Progress) {
         (self.listener)(self.recorder.now(), progress);
     }

@@ -59,6 +59,8 @@ pub(super) struct Server {
     pub node: usize,
     workspace: Workspace,
     log_path: String,
+    /// A fault cuts SSH to it, which must not be taken for a stall.
+    carries_ssh: bool,
     copy: Mutex<LogCopy>,
 }
 
@@ -77,12 +79,16 @@ impl Server {
         node: usize,
         workspace: Workspace,
         log: &str,
+        carries_ssh: bool,
     ) -> Result<Server> {
         let path = run.bundle.path(log);
-        let file =
-            File::create(&path).with_context(|| format!("cannot make {}", path.display()))?;
+        let file = path
+            .parent()
+            .map_or(Ok(()), std::fs::create_dir_all)
+            .and_then(|()| File::create(&path))
+            .with_context(|| format!("cannot make {}", path.display()))?;
         let copy = Mutex::new(LogCopy { file, offset: 0, partial: Vec::new() });
-        Ok(Server { system, node, workspace, log_path: log.to_owned(), copy })
+        Ok(Server { system, node, workspace, log_path: log.to_owned(), carries_ssh, copy })
     }
 
     fn process(&self, run: &Run) -> &'static str {
@@ -131,13 +137,19 @@ impl Server {
     /// Streams the log into the bundle. A look that is slow to return shows a stall of the host.
     pub async fn follow(self: Arc<Self>, run: Arc<Run>, stop: CancellationToken) {
         let mut quickest = Duration::MAX;
-        while rest(&stop, LOOK_EVERY).await {
+        // On a slow host, looking would itself take the CPU that the server needs.
+        let pause = |quickest: Duration| {
+            if quickest == Duration::MAX { LOOK_EVERY } else { LOOK_EVERY.max(4 * quickest) }
+        };
+        while rest(&stop, pause(quickest)).await {
             let asked = Instant::now();
             let Some(look) = stop.run_until_cancelled(self.fetch(&run)).await else { return };
             let took = asked.elapsed();
-            if took.saturating_sub(quickest) >= STALL {
+            // A failed look shows only that SSH was away.
+            if took.saturating_sub(quickest) >= STALL && look.is_ok() && !self.carries_ssh {
                 let host = Some(self.workspace.name().to_owned());
-                run.recorder.sighting(&Sighting::Stall { host, length: nanos(took + LOOK_EVERY) });
+                run.recorder
+                    .sighting(&Sighting::Stall { host, length: nanos(took + pause(quickest)) });
             }
             match look {
                 Ok((exit, _)) => {
@@ -145,19 +157,31 @@ impl Server {
                     if let Some(status) =
                         exit.filter(|&status| run.live.set_exit(self.system, self.node, status))
                     {
-                        let (system, node) =
-                            (self.process(&run).to_owned(), self.workspace.name().to_owned());
-                        run.recorder.sighting(&Sighting::Exit { system, node, status });
-                        run.news(format!("{} exited with status {status}", self.label(&run)));
-                        if run.live.has_started() {
-                            run.cancel.cancel();
-                        }
+                        self.exited(&run, status);
                     }
                 }
                 Err(error) => {
                     tracing::warn!("cannot read the log of {}: {error:#}", self.label(&run))
                 }
             }
+        }
+    }
+
+    fn exited(&self, run: &Run, status: i32) {
+        let is_attached = run.plan.scenario.file.system[self.system].attach.is_some();
+        if is_attached {
+            run.error(&anyhow::anyhow!(
+                "the reader of the log of {} exited with status {status}; see {}",
+                self.label(run),
+                self.log_path
+            ));
+        } else {
+            let (system, node) = (self.process(run).to_owned(), self.workspace.name().to_owned());
+            run.recorder.sighting(&Sighting::Exit { system, node, status });
+            run.news(format!("{} exited with status {status}", self.label(run)));
+        }
+        if is_attached || run.live.has_started() {
+            run.cancel.cancel();
         }
     }
 

@@ -6,6 +6,22 @@ static SCENARIOS: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 static WORKLOADS: Dir = include_dir!("$CARGO_MANIFEST_DIR/workloads");
 static SCHEDULES: Dir = include_dir!("$CARGO_MANIFEST_DIR/nemesis");
 
+const OVERLAYS: [(&str, &str); 4] = [
+    (
+        "existing",
+        "kind = 'existing'\ndescription = 'One that the hosts have: give its `unit`, its `stop` and `start`, or its `interface`'",
+    ),
+    ("nebula", "kind = 'nebula'\ndescription = 'Nebula, with certificates made for the run'"),
+    (
+        "none",
+        "kind = 'none'\ndescription = \"The hosts' own network; faults cut only the ports between nodes\"",
+    ),
+    (
+        "wireguard",
+        "kind = 'wireguard'\ndescription = \"The kernel's WireGuard, with keys made for the run\"",
+    ),
+];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Shelf {
     Scenarios,
@@ -21,7 +37,7 @@ impl Shelf {
             Shelf::Scenarios => &SCENARIOS,
             Shelf::Workloads => &WORKLOADS,
             Shelf::Schedules => &SCHEDULES,
-            Shelf::Overlays => return vec![("nebula", "kind = \"nebula\"\n")],
+            Shelf::Overlays => return OVERLAYS.into(),
         };
         let entry = |file: &'static include_dir::File| {
             Some((file.path().to_str()?.strip_suffix(".toml")?, file.contents_utf8()?))

@@ -129,11 +129,23 @@ pub(super) fn document(
     Ok(table)
 }
 
-/// Makes a section's program paths relative to its file. A bare name is left for the search.
+/// Makes a section's paths relative to its file. A program's bare name is left for the search.
 fn anchor(section: &mut Value, folder: &Path) {
     match section {
         Value::Array(sections) => sections.iter_mut().for_each(|section| anchor(section, folder)),
         Value::Table(table) => {
+            if let Some(Value::String(file)) = table
+                .get_mut("file")
+                .filter(|file| file.as_str().is_some_and(|file| !file.starts_with("~/")))
+            {
+                *file = folder.join(&file).to_string_lossy().into_owned();
+            }
+            let holds_secrets =
+                |key: &str| ["attach", "token", "tls", "ca", "cert", "key"].contains(&key);
+            table
+                .iter_mut()
+                .filter(|(key, _)| holds_secrets(key))
+                .for_each(|(_, inner)| anchor(inner, folder));
             for (_, value) in table.iter_mut().filter(|(key, _)| key.ends_with("binary")) {
                 if let Some(file) = value.as_str().filter(|file| {
                     !file.starts_with("~/") && (file.contains('/') || folder.join(file).is_file())

@@ -1,5 +1,6 @@
 //! TOML to validated types, once, at the door: scenarios, hosts files, and the programs they name.
 
+mod attach;
 mod builtin;
 mod hosts;
 mod merge;
@@ -18,8 +19,9 @@ use crate::systems::{Config, System, Version};
 use crate::{leadership, overlay, workload};
 use sources::Sources;
 
+pub(crate) use attach::Attach;
 pub(crate) use builtin::Shelf;
-pub(crate) use hosts::Hosts;
+pub(crate) use hosts::{Hosts, Selection};
 pub(crate) use merge::Override;
 pub(crate) use sources::unknown;
 
@@ -55,7 +57,9 @@ pub(crate) struct ScenarioFile {
 pub(crate) struct SystemSection {
     pub name: String,
     pub version: Option<String>,
+    pub mirror: Option<String>,
     pub binary: Option<PathBuf>,
+    pub attach: Option<Attach>,
     pub nodes: Option<std::num::NonZeroUsize>,
     pub store: Option<String>,
     #[serde(default)]
@@ -85,6 +89,23 @@ impl Scenario {
         self.file.system.iter().find_map(|system| system.nodes).map(usize::from)
     }
 
+    /// Whether it tests a cluster that is already running.
+    pub fn attaches(&self) -> bool {
+        self.file.system.iter().any(|system| system.attach.is_some())
+    }
+
+    /// The API port of the system at place `at`, and the ports between its nodes, Raft's first.
+    pub fn ports(&self, at: usize) -> (u16, Vec<(&'static str, u16)>) {
+        let (about, attach) = (self.systems[at].about(), self.file.system[at].attach.as_ref());
+        let mut peers = about.peer_ports.to_vec();
+        peers[0].1 = attach.and_then(|attach| attach.raft_port).map_or(peers[0].1, u16::from);
+        (attach.and_then(|attach| attach.api_port).map_or(about.api_port, u16::from), peers)
+    }
+
+    pub fn raft_port(&self, at: usize) -> u16 {
+        self.ports(at).1[0].1
+    }
+
     /// Its schedule, checked against the names of the nodes.
     pub fn moves(&self, nodes: &[String]) -> Result<Vec<Move>> {
         validate::moves(self, nodes)
@@ -96,13 +117,22 @@ impl Scenario {
             ScenarioFile { name: Some(self.name.clone()), seed: Some(seed), ..self.file.clone() };
         let mut header = String::new();
         for system in &mut file.system {
-            system.nodes = nodes.try_into().ok();
+            system.nodes = nodes.try_into().ok().filter(|_| !self.attaches());
             system.binary = system.binary.as_deref().map(programs::anchored);
+            // A mirror's URL may hold a password, and says nothing of the test.
+            system.mirror = None;
+            for secret in system.attach.iter_mut().flat_map(Attach::secrets_mut) {
+                if let attach::Secret::File { file } = secret {
+                    *file =
+                        programs::anchored(&Path::new(".").join(crate::remote::expand_home(file)));
+                }
+            }
             for key in secrets::remove(&mut system.config) {
                 header +=
                     &format!("# Left out as a secret: {:?}\n", format!("system.config.{key}"));
             }
         }
+        file.overlay.mirror = None;
         for binary in [&mut file.overlay.binary, &mut file.overlay.cert_binary] {
             *binary = binary.as_deref().map(programs::anchored);
         }

@@ -2,18 +2,11 @@
 
 use serde_json::Value;
 
-use crate::systems::Config;
+use crate::systems::{Config, is_secret};
 
 const REDACTED: &str = "<redacted>";
 /// A shorter value is more likely a setting, such as `simple`, whose removal would garble a log.
 const SHORTEST_IN_LOGS: usize = 8;
-
-fn is_secret(key: &str) -> bool {
-    let key = key.to_ascii_lowercase();
-    let last = key.rsplit(['_', '-']).next().unwrap_or_default();
-    key == "encrypt"
-        || ["token", "tokens", "secret", "password", "passphrase", "key", "auth"].contains(&last)
-}
 
 /// Calls `visit` with the path and place of each secret text.
 fn each(value: &mut Value, path: &str, secret: bool, visit: &mut dyn FnMut(&str, &mut Value)) {
@@ -60,13 +53,16 @@ pub(crate) fn redacted(config: &Config) -> Config {
     root.as_object().cloned().unwrap_or_default()
 }
 
-/// Blanks the secrets of some configurations wherever a text repeats them.
+/// Blanks tokens, and the secrets of some configurations, wherever a text repeats them.
 #[derive(Clone, Default)]
 pub(crate) struct Scrubber(Vec<String>);
 
 impl Scrubber {
-    pub fn new<'a>(configs: impl Iterator<Item = &'a Config>) -> Scrubber {
-        let mut secrets = Vec::new();
+    pub fn new<'a>(
+        configs: impl Iterator<Item = &'a Config>,
+        tokens: impl Iterator<Item = String>,
+    ) -> Scrubber {
+        let mut secrets: Vec<String> = tokens.collect();
         for config in configs {
             each(&mut Value::Object(config.clone()), "", false, &mut |_, value| {
                 secrets.extend(

@@ -159,7 +159,8 @@ fn secrets_are_left_out_and_scrubbed() {
         assert!(!shown.contains("SECRET") && shown.contains("visible.pem"), "{shown}");
     }
     assert_eq!(
-        secrets::Scrubber::new([config].into_iter()).scrub("bad key GOSSIPSECRET!"),
+        secrets::Scrubber::new([config].into_iter(), std::iter::empty())
+            .scrub("bad key GOSSIPSECRET!"),
         "bad key <redacted>!"
     );
 }

@@ -7,7 +7,8 @@ use anyhow::Result;
 use super::sources::{Sources, path, unknown};
 use super::{SEED_LIMIT, Scenario, ScenarioFile, SystemSection};
 use crate::nemesis::schedule::{Flaw, Move, Names, Problem};
-use crate::systems::{self, SYSTEMS, System};
+use crate::overlay::Kind;
+use crate::systems::{self, SYSTEMS, System, Version};
 
 /// Far above any real test, and far below where sums of times overflow.
 const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -55,6 +56,8 @@ pub(super) fn scenario(file: &ScenarioFile, sources: &Sources) -> Result<Vec<&'s
     )?;
     require(file.overlay.port != 0, "overlay.port", "give a port from 1 to 65535")?;
 
+    overlay(file, &require)?;
+
     let stability = &file.stability;
     let mut times = vec![
         ("workload.timeout".to_owned(), Some(workload.timeout)),
@@ -95,6 +98,66 @@ pub(super) fn scenario(file: &ScenarioFile, sources: &Sources) -> Result<Vec<&'s
         })
     };
     file.system.iter().enumerate().map(check).collect()
+}
+
+fn overlay(file: &ScenarioFile, require: &dyn Fn(bool, &str, &str) -> Result<()>) -> Result<()> {
+    let overlay = &file.overlay;
+    let of_existing = [
+        ("interface", &overlay.interface),
+        ("unit", &overlay.unit),
+        ("stop", &overlay.stop),
+        ("start", &overlay.start),
+    ];
+    for (key, value) in of_existing {
+        require(
+            value.is_none() || overlay.kind == Kind::Existing,
+            &format!("overlay.{key}"),
+            "this key is for an overlay that the hosts have; add use = \"existing\"",
+        )?;
+    }
+    let is_named = of_existing.iter().any(|(_, value)| value.is_some());
+    require(
+        is_named || overlay.kind != Kind::Existing,
+        "overlay",
+        "give the existing overlay's `unit`, its `stop` and `start`, or its `interface`",
+    )?;
+    require(
+        overlay.stop.is_some() == overlay.start.is_some(),
+        "overlay",
+        "give both `stop` and `start`",
+    )?;
+    require(
+        overlay.version.as_deref().is_none_or(|text| Version::find(text).is_some()),
+        "overlay.version",
+        "write the whole version, such as \"1.6.1\"",
+    )?;
+    for (at, section) in file.system.iter().enumerate() {
+        let Some(attach) = &section.attach else { continue };
+        let place = format!("system.{at}.attach");
+        require(
+            !overlay.is_ours(),
+            &place,
+            "a running cluster has its own network, so give [overlay] use = \"existing\" or \"none\"",
+        )?;
+        require(
+            attach.unit.is_some() || attach.log.is_some(),
+            &place,
+            "give the server's `unit` or its `log`: probes alone miss short tenures",
+        )?;
+        let deploys =
+            section.binary.is_some() || section.version.is_some() || !section.config.is_empty();
+        require(
+            !deploys,
+            &place,
+            "nothing is deployed, so remove `binary`, `version` and `config`",
+        )?;
+        require(
+            section.nodes.is_none(),
+            &place,
+            "every listed host is a node of the cluster, so remove `nodes`",
+        )?;
+    }
+    Ok(())
 }
 
 pub(super) fn is_plain_name(name: &str) -> bool {
@@ -154,10 +217,13 @@ fn system(section: &SystemSection, reads: &str) -> Result<&'static dyn System, (
 pub(super) fn moves(scenario: &Scenario, nodes: &[String]) -> Result<Vec<Move>> {
     let abouts = || scenario.systems.iter().map(|system| system.about());
     let systems: Vec<&str> = abouts().map(|about| about.name).collect();
-    let ports: Vec<(&str, u16)> =
-        abouts().flat_map(|about| about.peer_ports.iter().copied()).collect();
-    scenario.file.nemesis.moves(&Names { nodes, systems: &systems, ports: &ports }).map_err(
-        |Flaw { step, key, problem }| {
+    let ports: Vec<(&str, u16)> = (0..systems.len()).flat_map(|at| scenario.ports(at).1).collect();
+    let has_overlay = scenario.file.overlay.kind != Kind::None;
+    scenario
+        .file
+        .nemesis
+        .moves(&Names { nodes, systems: &systems, ports: &ports, has_overlay })
+        .map_err(|Flaw { step, key, problem }| {
             let message = match problem {
                 Problem::Invalid(why) => why,
                 Problem::Unknown(name, valid) => unknown(
@@ -167,6 +233,5 @@ pub(super) fn moves(scenario: &Scenario, nodes: &[String]) -> Result<Vec<Move>> 
                 ),
             };
             scenario.sources.error(&path(&[&"nemesis", &"steps", &step, &key]), &message)
-        },
-    )
+        })
 }

@@ -8,17 +8,20 @@ use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
 
+use super::Credentials;
 use crate::workload::{Reply, Trouble};
 
 /// Shorter than any request's timeout, since only a failure to connect proves that nothing was sent.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
+/// Where connecting includes an SSH or TLS handshake.
+const SLOW_CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const ERROR_CHARS: usize = 200;
 
 /// One node's HTTP API.
 #[derive(Clone)]
 pub(crate) struct Api {
     http: reqwest::Client,
-    address: SocketAddr,
+    base: String,
     timeout: Duration,
 }
 
@@ -29,17 +32,47 @@ pub(super) struct Response {
 }
 
 impl Api {
-    pub fn new(address: SocketAddr, timeout: Duration) -> reqwest::Result<Api> {
-        let http = reqwest::Client::builder()
+    /// `tunnel` is the URL of a proxy that leads to `address`.
+    pub fn new(
+        address: SocketAddr,
+        tunnel: Option<&str>,
+        credentials: &Credentials,
+        timeout: Duration,
+    ) -> reqwest::Result<Api> {
+        let mut http = reqwest::Client::builder()
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
             .no_proxy()
             .http1_only()
-            .connect_timeout(CONNECT_TIMEOUT)
+            .default_headers(credentials.headers.clone())
+            .connect_timeout(if tunnel.is_some() || credentials.tls.is_some() {
+                SLOW_CONNECT_TIMEOUT
+            } else {
+                CONNECT_TIMEOUT
+            });
+        if let Some(url) = tunnel {
+            http = http.proxy(reqwest::Proxy::all(url)?);
+        }
+        let Some(tls) = credentials.tls.clone() else {
             // Loading the system's certificates takes longer than starting etcd.
-            .tls_certs_only([])
-            .build()?;
-        Ok(Api { http, address, timeout })
+            return Ok(Api {
+                http: http.tls_certs_only([]).build()?,
+                base: format!("http://{address}"),
+                timeout,
+            });
+        };
+        if let Some(authorities) = tls.authorities {
+            http = http.tls_certs_only(authorities);
+        }
+        if let Some(identity) = tls.identity {
+            http = http.identity(identity);
+        }
+        let mut base = format!("https://{address}");
+        if let Some(name) = tls.server_name {
+            (http, base) =
+                (http.resolve(&name, address), format!("https://{name}:{}", address.port()));
+        }
+        Ok(Api { http: http.build()?, base, timeout })
     }
 
     /// The same API and connections, with another timeout.
@@ -48,7 +81,7 @@ impl Api {
     }
 
     pub(super) fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        self.http.request(method, format!("http://{}{path}", self.address)).timeout(self.timeout)
+        self.http.request(method, format!("{}{path}", self.base)).timeout(self.timeout)
     }
 }
 
@@ -81,6 +114,10 @@ impl Response {
         let listed = refusals.texts.iter().copied().flatten().any(|text| self.body.contains(text));
         let refused = refusals.statuses.contains(&self.status) || (self.status >= 400 && listed);
         if refused { Trouble::Refused(self.summary()) } else { self.unreadable() }
+    }
+
+    pub fn accepted(self) -> Reply<Response> {
+        if (200..300).contains(&self.status) { Ok(self) } else { Err(self.unreadable()) }
     }
 
     pub fn unreadable(&self) -> Trouble {
@@ -121,7 +158,13 @@ mod tests {
     use super::*;
 
     async fn ask(address: SocketAddr, timeout: Duration) -> Option<Trouble> {
-        send(Api::new(address, timeout).unwrap().request(Method::PUT, "/")).await.err()
+        send(
+            Api::new(address, None, &Credentials::default(), timeout)
+                .unwrap()
+                .request(Method::PUT, "/"),
+        )
+        .await
+        .err()
     }
 
     #[tokio::test]

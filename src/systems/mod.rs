@@ -1,6 +1,7 @@
 //! The systems under test. Nothing outside this folder branches on a system's name.
 
 mod consul;
+mod credentials;
 mod etcd;
 mod hashicorp;
 mod http;
@@ -18,8 +19,10 @@ use serde_json::{Map, Value};
 
 use crate::checker::{Violation, ViolationKind};
 use crate::leadership::Term;
+use crate::remote::Release;
 use crate::workload::{Client, Reply};
 
+pub(crate) use credentials::{Credentials, Tls};
 pub(crate) use http::Api;
 pub(crate) use version::Version;
 
@@ -27,6 +30,14 @@ pub(crate) static SYSTEMS: [&dyn System; 3] = [&etcd::Etcd, &consul::Consul, &no
 
 pub(crate) fn find(name: &str) -> Option<&'static dyn System> {
     SYSTEMS.into_iter().find(|system| system.about().name == name)
+}
+
+/// Whether a key of a server's configuration holds a secret, going by its name.
+pub(crate) fn is_secret(key: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    let last = key.rsplit(['_', '-']).next().unwrap_or_default();
+    key == "encrypt"
+        || ["token", "tokens", "secret", "password", "passphrase", "key", "auth"].contains(&last)
 }
 
 /// A scenario's `system.config`, which goes to the server.
@@ -45,6 +56,12 @@ pub(crate) trait System: Sync {
     /// One node's own view, which it gives without asking another.
     async fn probe(&self, api: &Api) -> Reply<View>;
 
+    /// What a node of a cluster that keelhaul did not deploy says of it.
+    async fn census(&self, api: &Api) -> Reply<Census>;
+
+    /// Deletes every key of a store that begins with `prefix`.
+    async fn purge(&self, api: &Api, store: &Store, prefix: &str) -> Reply<()>;
+
     fn election_timeout(&self, config: &Config) -> Duration;
 }
 
@@ -52,8 +69,10 @@ pub(crate) struct About {
     /// Also the name of its program.
     pub name: &'static str,
     pub title: &'static str,
-    /// Where to get its program.
-    pub source: &'static str,
+    /// Where a version's build for an architecture is published.
+    pub release: fn(&str, &str) -> Release,
+    /// The HTTP header that carries a token.
+    pub token_header: &'static str,
     /// Ports stay below the ephemeral range, where a client could be holding them.
     pub api_port: u16,
     /// The ports between nodes, by the names that schedules use. The first carries Raft.
@@ -101,8 +120,15 @@ pub(crate) struct Placement {
     pub folder: String,
 }
 
+pub(crate) struct Census {
+    pub version: Option<Version>,
+    pub voters: usize,
+}
+
 pub(crate) struct Launch {
+    /// Every user of the host can see these, so they hold no secret.
     pub arguments: Vec<String>,
+    pub environment: Vec<(String, String)>,
     /// Written to `config.json` in the process's folder.
     pub config_file: Option<Value>,
 }
@@ -130,10 +156,6 @@ pub(crate) struct View {
 }
 
 impl About {
-    pub fn raft_port(&self) -> u16 {
-        self.peer_ports[0].1
-    }
-
     pub fn store(&self, name: &str) -> Option<&'static Store> {
         self.stores.iter().find(|store| store.name == name)
     }

@@ -46,7 +46,7 @@ fn a_binary_of_another_version_is_bad_input() {
 fn a_server_that_dies_at_start_is_shown_with_its_log() {
     let (_alone, desk) = (alone(), Desk::new());
     let ran = desk.run(&format!("{ETCD} --set system.config.election-timeout=10")).exits(255);
-    ran.says("exited at start").says("--election-timeout[10ms] should be at least 5 times");
+    ran.says("exited at start").says("--election-timeout[10ms] should be at least as 5 times");
     assert_eq!(desk.json("b/summary.json")["verdict"], "error");
 }
 

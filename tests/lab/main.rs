@@ -5,11 +5,16 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod attach;
+mod download;
 mod failures;
+mod hosts;
+mod safety;
 mod scenarios;
 mod signals;
 mod storms;
 mod sweep;
+mod vms;
 
 use std::fs::File;
 use std::process::{Child, Stdio};
@@ -78,17 +83,13 @@ fn signal(child: &Child, signal: nix::sys::signal::Signal) {
     nix::sys::signal::kill(nix::unistd::Pid::from_raw(child.id() as i32), signal).unwrap();
 }
 
-/// Runs a shell script in a lab, with the binary as `keelhaul` and `on HOST COMMAND` for SSH.
+/// Runs a bash script, after prelude.sh, in a lab.
 fn in_lab(desk: &Desk, script: &str) -> Ran {
-    let prelude = r#"set -eu
-        lab=$(dirname "$KEELHAUL_HOSTS")
-        keelhaul() { "$binary" "$@"; }
-        on() { host=$1; shift; ssh -F none -i "$lab/client.key" -o UserKnownHostsFile="$lab/known_hosts" "root@10.77.0.${host#n}" "$@"; }
-        await() { for _ in $(seq 1200); do if "$@" 2>/dev/null; then return; fi; sleep 0.1; done; echo "gave up on $*"; exit 99; }
-    "#;
+    let script = format!("{}\n{script}", include_str!("prelude.sh"));
     desk.command("lab -- bash -c")
-        .arg(format!("{prelude}{script}"))
+        .arg(script)
         .env("binary", common::KEELHAUL)
+        .env("brief", BRIEF)
         .output()
         .unwrap()
         .into()

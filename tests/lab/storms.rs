@@ -2,13 +2,13 @@
 
 use super::*;
 
-fn storm(scenario: &str, least_losses: u64) {
+fn storm(scenario: &str) {
     let (_alone, desk) = (alone(), Desk::new());
     let (ran, summary) = judged(&desk, scenario, 1);
     ran.says("imitates hashicorp/raft#524").says("cannot test the fix");
     let (stability, flap) =
         (&summary["checks"]["stability"], &summary["checks"]["stability"]["flaps"][0]);
-    assert!(flap["losses"].as_u64().unwrap() >= least_losses, "{flap}");
+    assert!(flap["losses"].as_u64().unwrap() >= 10, "{flap}");
     assert_eq!(flap["suspect"]["name"], summary["faults"][0]["nodes"][0]);
     assert_eq!(summary["checks"]["linearizability"]["verdict"], "pass");
     // Every win but the last was lost, and `judged` has held the wins against the logs.
@@ -24,23 +24,15 @@ fn storm(scenario: &str, least_losses: u64) {
 }
 
 #[test]
-fn a_short_storm() {
-    storm(
-        "nomad-rejoin-storm --set nemesis.steps.outage.duration=10s --set nemesis.steps.one-way.duration=25s",
-        3,
-    );
-}
-
-#[test]
 #[ignore = "nightly"]
 fn consuls_rejoin_storm() {
-    storm("consul-rejoin-storm", 10);
+    storm("consul-rejoin-storm");
 }
 
 #[test]
 #[ignore = "nightly"]
 fn nomads_rejoin_storm() {
-    storm("nomad-rejoin-storm", 10);
+    storm("nomad-rejoin-storm");
 }
 
 fn plain_outage(scenario: &str) {
@@ -96,7 +88,6 @@ fn both_lose_a_leader_to_one_outage() {
 }
 
 #[test]
-#[ignore = "nightly"]
 fn a_blinking_link_makes_etcd_flap() {
     let (_alone, desk) = (alone(), Desk::new());
     let (_, summary) = judged(&desk, "etcd-blinking-link", 1);

@@ -9,7 +9,9 @@ fn desk() -> Desk {
 }
 
 fn keep_lines(desk: &Desk, file: &str, keep: impl Fn(&str) -> bool) {
-    desk.edit(&format!("b/{file}"), |text| text.lines().filter(|line| keep(line)).map(|line| format!("{line}\n")).collect());
+    desk.edit(&format!("b/{file}"), |text| {
+        text.lines().filter(|line| keep(line)).map(|line| format!("{line}\n")).collect()
+    });
 }
 
 #[test]
@@ -18,12 +20,24 @@ fn a_bundle_of_format_1_opens_whole() {
     desk.run("report .").exits(0).says("warning: A needless loss");
     let (summary, history) = (desk.json("b/summary.json"), desk.read("b/history.jsonl"));
     assert_eq!(summary["operations"]["ok"], history.matches(r#""type":"ok""#).count());
-    assert_eq!(desk.read("b/operations.csv").lines().count(), 1 + history.matches("invoke").count());
-    assert_eq!((&summary["format"], &summary["faults"][0]["kind"]), (&json!(1), &json!("overlay-down")));
+    assert_eq!(
+        desk.read("b/operations.csv").lines().count(),
+        1 + history.matches("invoke").count()
+    );
+    assert_eq!(
+        (&summary["format"], &summary["faults"][0]["kind"]),
+        (&json!(1), &json!("overlay-down"))
+    );
     assert!(desk.read("b/junit.xml").contains(r#"tests="3" skipped="0" failures="0" errors="0""#));
 
     let page = desk.browse("b/report.html");
-    for shown in ["stayed linearizable and stable", "overlay down on", "leader, term 2", "<b>Term</b>", "<b>Latency</b>"] {
+    for shown in [
+        "stayed linearizable and stable",
+        "overlay down on",
+        "leader, term 2",
+        "<b>Term</b>",
+        "<b>Latency</b>",
+    ] {
         assert!(page.contains(shown), "{shown}");
     }
     assert!(!page.contains("src=") && !page.contains(r#"href="http"#));
@@ -56,7 +70,9 @@ fn too_few_operations_or_none_after_the_heal_cannot_pass() {
     let (few, early) = (desk(), desk());
     few.edit("b/run.json", |text| text.replace(r#""min_ok": 50"#, r#""min_ok": 5000"#));
     few.run("report b").exits(2).says("a pass needs 5000");
-    early.edit("b/history.jsonl", |text| text.lines().take(40).chain(text.lines().last()).collect::<Vec<_>>().join("\n") + "\n");
+    early.edit("b/history.jsonl", |text| {
+        text.lines().take(40).chain(text.lines().last()).collect::<Vec<_>>().join("\n") + "\n"
+    });
     early.run("report b").exits(2).says("No write and no read succeeded after the last heal");
 }
 
@@ -64,7 +80,9 @@ fn too_few_operations_or_none_after_the_heal_cannot_pass() {
 fn logs_that_show_no_election_cannot_pass() {
     let desk = desk();
     for node in ["n1", "n2", "n3"] {
-        keep_lines(&desk, &format!("nodes/{node}/server.log"), |line| line.contains(r#""level":"warn""#));
+        keep_lines(&desk, &format!("nodes/{node}/server.log"), |line| {
+            line.contains(r#""level":"warn""#)
+        });
     }
     desk.run("report b").exits(2).says("its log does not show the election");
 }
@@ -73,10 +91,21 @@ fn logs_that_show_no_election_cannot_pass() {
 fn a_violation_in_a_strong_mode_is_not_excused_and_its_text_stays_text() {
     let desk = desk();
     let event = |kind: &str, value: &str| {
-        format!(r#"{{"index":0,"time":1,"process":999,"type":"{kind}","f":"read","key":"=<marquee>&","value":{value},"node":"n1","system":"etcd","mode":"linearizable"}}"#)
+        format!(
+            r#"{{"index":0,"time":1,"process":999,"type":"{kind}","f":"read","key":"=<marquee>&","value":{value},"node":"n1","system":"etcd","mode":"linearizable"}}"#
+        )
     };
-    desk.edit("b/history.jsonl", |text| format!("{}\n{}\n{text}", event("invoke", "null"), event("ok", "5")));
-    assert!(!desk.run("report b").exits(1).says("Key =<marquee>&").stdout.contains("documented to allow"));
+    desk.edit("b/history.jsonl", |text| {
+        format!("{}\n{}\n{text}", event("invoke", "null"), event("ok", "5"))
+    });
+    assert!(
+        !desk
+            .run("report b")
+            .exits(1)
+            .says("Key =<marquee>&")
+            .stdout
+            .contains("documented to allow")
+    );
     let page = desk.browse("b/report.html");
     assert!(page.contains("Key =&lt;marquee&gt;&amp;") && !page.contains("</marquee>"));
     assert!(desk.read("b/junit.xml").contains("Key =&lt;marquee&gt;&amp;"));

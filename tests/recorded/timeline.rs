@@ -11,18 +11,24 @@ fn storm(node: &str) -> String {
 }
 
 fn etcd(node: &str) -> String {
-    std::fs::read_to_string(fixtures().join(format!("bundle-format-1/nodes/{node}/server.log"))).unwrap()
+    std::fs::read_to_string(fixtures().join(format!("bundle-format-1/nodes/{node}/server.log")))
+        .unwrap()
 }
 
 /// What must not depend on how the logs were collected.
 fn essence(timeline: &Value) -> Value {
-    let flaps: Vec<Value> = list(&timeline["flaps"]).iter().map(|flap| json!([flap["losses"], flap["suspect"], flap["pattern"]])).collect();
+    let flaps: Vec<Value> = list(&timeline["flaps"])
+        .iter()
+        .map(|flap| json!([flap["losses"], flap["suspect"], flap["pattern"]]))
+        .collect();
     json!([timeline["origin"], timeline["tenures"], timeline["voter_changes"], flaps])
 }
 
 fn of_storm_as(change: impl Fn(&str, String) -> Vec<u8>) -> Value {
     let desk = Desk::new();
-    NODES.iter().for_each(|node| desk.write(&format!("logs/{node}.log"), change(node, storm(node))));
+    NODES
+        .iter()
+        .for_each(|node| desk.write(&format!("logs/{node}.log"), change(node, storm(node))));
     desk.run("timeline logs --json").exits(1).json()
 }
 
@@ -37,11 +43,20 @@ fn each_line(log: &str, change: impl Fn(&str) -> String) -> Vec<u8> {
 #[test]
 fn a_storm_is_counted_and_explained() {
     let (timeline, won) = (clean(), NODES.map(storm).concat().matches("election won").count());
-    assert_eq!([&timeline["elections"], &timeline["losses"], &timeline["needless_losses"]], [won; 3]);
+    assert_eq!(
+        [&timeline["elections"], &timeline["losses"], &timeline["needless_losses"]],
+        [won; 3]
+    );
     let [flap] = &list(&timeline["flaps"])[..] else { panic!("{timeline}") };
-    assert_eq!((&flap["suspect"], &flap["pattern"]), (&json!({"name": "n2", "address": "198.18.77.2"}), &json!("non-voter-loop")));
-    assert!(flap["diagnosis"].as_str().unwrap().contains("Consul 1.7.3 does not have the known bug"));
-    let changes: Vec<&Value> = list(&timeline["voter_changes"]).iter().map(|change| &change["status"]).collect();
+    assert_eq!(
+        (&flap["suspect"], &flap["pattern"]),
+        (&json!({"name": "n2", "address": "198.18.77.2"}), &json!("non-voter-loop"))
+    );
+    assert!(
+        flap["diagnosis"].as_str().unwrap().contains("Consul 1.7.3 does not have the known bug")
+    );
+    let changes: Vec<&Value> =
+        list(&timeline["voter_changes"]).iter().map(|change| &change["status"]).collect();
     assert_eq!(changes, ["removed", "non-voter"]);
 }
 
@@ -53,10 +68,24 @@ fn windows_files_gzip_and_prefixes_change_nothing() {
         packed.write_all(log.as_bytes()).unwrap();
         packed.finish().unwrap()
     };
-    let utf16 = |_: &str, log: String| format!("\u{feff}{}", log.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let journald = |node: &str, log: String| each_line(&log, |line| format!("Dec 25 10:36:00 host-{node} consul[81]: {line}"));
-    let compose = |node: &str, log: String| each_line(&log, |line| format!("consul-{node}  | {line}"));
-    let zoned = |node: &str, log: String| if node == "n1" { log.replace("T10:", "T05:").replace("Z [", "-0500 [").into() } else { log.into() };
+    let utf16 = |_: &str, log: String| {
+        format!("\u{feff}{}", log.replace('\n', "\r\n"))
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect()
+    };
+    let journald = |node: &str, log: String| {
+        each_line(&log, |line| format!("Dec 25 10:36:00 host-{node} consul[81]: {line}"))
+    };
+    let compose =
+        |node: &str, log: String| each_line(&log, |line| format!("consul-{node}  | {line}"));
+    let zoned = |node: &str, log: String| {
+        if node == "n1" {
+            log.replace("T10:", "T05:").replace("Z [", "-0500 [").into()
+        } else {
+            log.into()
+        }
+    };
     for change in [&gzip as &dyn Fn(&str, String) -> Vec<u8>, &utf16, &journald, &compose, &zoned] {
         assert_eq!(essence(&of_storm_as(change)), expected);
     }
@@ -66,15 +95,29 @@ fn windows_files_gzip_and_prefixes_change_nothing() {
 fn lines_wrapped_at_any_column_or_between_words_are_mended() {
     let expected = essence(&clean());
     for width in [60, 72, 80, 99, 120, 132, 211] {
-        let at_column = |line: &str| line.as_bytes().chunks(width).map(|piece| String::from_utf8_lossy(piece).trim_end().to_owned()).collect::<Vec<_>>().join("\n");
+        let at_column = |line: &str| {
+            line.as_bytes()
+                .chunks(width)
+                .map(|piece| String::from_utf8_lossy(piece).trim_end().to_owned())
+                .collect::<Vec<_>>()
+                .join("\n")
+        };
         let at_words = |line: &str| {
             line.split(' ').fold(String::new(), |text, word| {
                 let filled = text.len() - text.rfind('\n').map_or(0, |at| at + 1);
                 format!("{text}{}{word}", if filled + word.len() >= width { '\n' } else { ' ' })
             })
         };
-        assert_eq!(essence(&of_storm_as(|_, log| each_line(&log, at_column))), expected, "at column {width}");
-        assert_eq!(essence(&of_storm_as(|_, log| each_line(&log, at_words))), expected, "between words at {width}");
+        assert_eq!(
+            essence(&of_storm_as(|_, log| each_line(&log, at_column))),
+            expected,
+            "at column {width}"
+        );
+        assert_eq!(
+            essence(&of_storm_as(|_, log| each_line(&log, at_words))),
+            expected,
+            "between words at {width}"
+        );
     }
 }
 
@@ -82,7 +125,11 @@ fn lines_wrapped_at_any_column_or_between_words_are_mended() {
 fn logs_joined_on_standard_input_or_given_twice_or_rotated_change_nothing() {
     let (desk, expected) = (Desk::new(), essence(&clean()));
     desk.write("all", NODES.map(storm).concat());
-    let piped = desk.command("timeline - --json").stdin(std::fs::File::open(desk.path("all")).unwrap()).output().unwrap();
+    let piped = desk
+        .command("timeline - --json")
+        .stdin(std::fs::File::open(desk.path("all")).unwrap())
+        .output()
+        .unwrap();
     assert_eq!(essence(&Ran::from(piped).exits(1).json()), expected);
     desk.write("again", storm("n3"));
     assert_eq!(essence(&desk.run("timeline all again --json").exits(1).json()), expected);
@@ -99,13 +146,33 @@ fn logs_joined_on_standard_input_or_given_twice_or_rotated_change_nothing() {
 #[test]
 fn systems_in_one_journal_are_kept_apart() {
     let desk = Desk::new();
-    let tagged = |node: &str, unit: &str, log: String| each_line(&log, |line| format!("Dec 25 10:36:00 {node} {unit}[9]: {line}"));
-    let nomad = |node: &str| storm(node).replace("agent.server", "nomad").replace("Consul", "Nomad").replace(":8300", ":4647");
-    let journal = NODES.map(|node| [tagged(node, "etcd", etcd(node)), tagged(node, "consul", storm(node)), tagged(node, "nomad", nomad(node))].concat());
+    let tagged = |node: &str, unit: &str, log: String| {
+        each_line(&log, |line| format!("Dec 25 10:36:00 {node} {unit}[9]: {line}"))
+    };
+    let nomad = |node: &str| {
+        storm(node)
+            .replace("agent.server", "nomad")
+            .replace("Consul", "Nomad")
+            .replace(":8300", ":4647")
+    };
+    let journal = NODES.map(|node| {
+        [
+            tagged(node, "etcd", etcd(node)),
+            tagged(node, "consul", storm(node)),
+            tagged(node, "nomad", nomad(node)),
+        ]
+        .concat()
+    });
     desk.write("journal", journal.concat());
     let systems = &desk.run("timeline journal --json").exits(1).json()["systems"];
-    assert_eq!([&systems["consul"]["elections"], &systems["nomad"]["elections"]], [&clean()["elections"]; 2]);
-    assert_eq!((&systems["etcd"]["verdict"], &systems["etcd"]["elections"]), (&json!("pass"), &json!(2)));
+    assert_eq!(
+        [&systems["consul"]["elections"], &systems["nomad"]["elections"]],
+        [&clean()["elections"]; 2]
+    );
+    assert_eq!(
+        (&systems["etcd"]["verdict"], &systems["etcd"]["elections"]),
+        (&json!("pass"), &json!(2))
+    );
 }
 
 #[test]
@@ -125,10 +192,19 @@ fn a_file_with_no_known_line_is_an_error_and_one_with_no_leader_is_unknown() {
     desk.write("binary", [0xff_u8, 0, 0x80].repeat(100_000));
     desk.write("etcd.log", etcd("n1"));
     for logs in ["other.log", "binary", "etcd.log other.log"] {
-        desk.run(&format!("timeline {logs}")).exits(254).says("has no line about Raft that keelhaul knows");
+        desk.run(&format!("timeline {logs}"))
+            .exits(254)
+            .says("has no line about Raft that keelhaul knows");
     }
     desk.run("timeline nowhere.log").exits(254).says("cannot read nowhere.log");
-    desk.write("lone.log", storm("n2").lines().filter(|line| line.contains("candidate")).collect::<Vec<_>>().join("\n"));
+    desk.write(
+        "lone.log",
+        storm("n2")
+            .lines()
+            .filter(|line| line.contains("candidate"))
+            .collect::<Vec<_>>()
+            .join("\n"),
+    );
     desk.run("timeline lone.log").exits(2).says("No leader was seen");
 }
 
@@ -136,14 +212,23 @@ fn a_file_with_no_known_line_is_an_error_and_one_with_no_leader_is_unknown() {
 fn a_time_with_no_zone_is_read_in_the_zone_given() {
     let desk = Desk::new();
     desk.write("a.log", "raft2026/07/01 12:00:00 INFO: ddd67b312462fd7b became leader at term 2\n");
-    assert_eq!(desk.run("timeline a.log --json").says("were read as UTC").json()["origin"], "2026-07-01T12:00:00Z");
-    assert_eq!(desk.run("timeline a.log --json --timezone -04:00").json()["origin"], "2026-07-01T16:00:00Z");
+    assert_eq!(
+        desk.run("timeline a.log --json").says("were read as UTC").json()["origin"],
+        "2026-07-01T12:00:00Z"
+    );
+    assert_eq!(
+        desk.run("timeline a.log --json --timezone -04:00").json()["origin"],
+        "2026-07-01T16:00:00Z"
+    );
 }
 
 #[test]
 fn names_stay_text_in_the_page_and_the_csv() {
     let desk = Desk::new();
-    desk.write("all", NODES.map(storm).concat().replace("n3", "=<marquee>").replace("[ERROR]", "[ERROR]<blink>"));
+    desk.write(
+        "all",
+        NODES.map(storm).concat().replace("n3", "=<marquee>").replace("[ERROR]", "[ERROR]<blink>"),
+    );
     desk.run("timeline all --html page.html --csv out.csv").exits(1);
     let page = desk.browse("page.html");
     assert!(page.contains("<b>=&lt;marquee&gt;</b>") && page.contains("[ERROR]&lt;blink&gt;"));

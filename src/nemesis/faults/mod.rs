@@ -32,6 +32,8 @@ pub(super) struct Plan {
     pub description: String,
     /// Packets from the first member of each pair must not reach the second.
     pub cuts: Vec<(usize, usize)>,
+    /// The controller loses the target, so the host's timer has to do the healing.
+    pub cuts_ssh: bool,
     pub changes: Vec<Change>,
 }
 

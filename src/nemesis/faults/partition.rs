@@ -24,7 +24,7 @@ fn plan(aim: &Aim) -> Plan {
     let description = if ports.is_empty() { what } else { format!("{what} on port {ports}") };
     let changes =
         (0..aim.members.len()).filter_map(|member| drop_at(aim, member, &cuts, &ports)).collect();
-    Plan { description, cuts, changes }
+    Plan { description, cuts, cuts_ssh: false, changes }
 }
 
 /// Packets are dropped as they arrive: a drop on the way out would give the sender an error.
@@ -42,8 +42,9 @@ fn drop_at(aim: &Aim, member: usize, cuts: &[(usize, usize)], ports: &str) -> Op
     };
     // A table a fault, so that healing is one step and touches nobody else's rules.
     let table = format!("table inet keelhaul_{}", aim.id);
+    let ip = if aim.members[member].address.is_ipv6() { "ip6" } else { "ip" };
     let chain = format!(
-        "type filter hook input priority -300; ip saddr {{ {senders} }} {on_ports} counter drop;"
+        "type filter hook input priority -300; {ip} saddr {{ {senders} }} {on_ports} counter drop;"
     );
     Some(Change {
         member,

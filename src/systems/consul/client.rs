@@ -80,6 +80,13 @@ impl Client for Kv {
     }
 }
 
+pub(super) async fn purge(api: &Api, prefix: &str) -> Reply<()> {
+    send(api.request(Method::DELETE, &format!("/v1/kv/{prefix}?recurse")))
+        .await?
+        .accepted()
+        .map(drop)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

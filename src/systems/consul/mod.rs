@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::hashicorp::{self, TERM_PATTERNS, inferred};
 use super::logs::Dialect;
-use super::{About, Api, Cluster, Config, Launch, ReadMode, Store, System, Version, View};
+use super::{About, Api, Census, Cluster, Config, Launch, ReadMode, Store, System, Version, View};
 use crate::leadership::{Basis, Lore, Pattern, Remedy};
 use crate::workload::{Client, Reply};
 
@@ -20,7 +20,8 @@ const GOSSIP_PORT: u16 = 8301;
 static ABOUT: About = About {
     name: "consul",
     title: "Consul",
-    source: "`scripts/setup --servers`, or https://developer.hashicorp.com/consul/install",
+    release: |version, architecture| hashicorp::release("consul", version, architecture),
+    token_header: "x-consul-token",
     api_port: 8500,
     peer_ports: &[("raft", RAFT_PORT), ("gossip", GOSSIP_PORT)],
     reserved: &[
@@ -99,7 +100,11 @@ impl System for Consul {
             "disable_update_check": true,
         });
         let arguments = ["agent", "-config-file=config.json"].map(String::from).to_vec();
-        Launch { arguments, config_file: Some(hashicorp::merged(ours, cluster.config)) }
+        Launch {
+            arguments,
+            environment: Vec::new(),
+            config_file: Some(hashicorp::merged(ours, cluster.config)),
+        }
     }
 
     fn client(&self, api: Api, prefix: &str, _: &Store, mode: &ReadMode) -> Arc<dyn Client> {
@@ -110,6 +115,14 @@ impl System for Consul {
     async fn probe(&self, api: &Api) -> Reply<View> {
         hashicorp::probe(api, "Stats", "consul", |agent| hashicorp::raft_address(&agent["Member"]))
             .await
+    }
+
+    async fn census(&self, api: &Api) -> Reply<Census> {
+        hashicorp::census(api, "Stats", "Member").await
+    }
+
+    async fn purge(&self, api: &Api, _: &Store, prefix: &str) -> Reply<()> {
+        client::purge(api, prefix).await
     }
 
     fn election_timeout(&self, config: &Config) -> Duration {

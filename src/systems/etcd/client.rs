@@ -7,7 +7,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::systems::http::{Api, Refusals, Response, send};
-use crate::systems::{Role, View};
+use crate::systems::{Census, Role, Version, View};
 use crate::workload::{Client, Reply, Swap, Versioned};
 
 /// The status 503 covers both refusals and timeouts, so only the text counts. "database space
@@ -119,6 +119,26 @@ pub(super) async fn probe(api: &Api) -> Reply<View> {
         term: None,
         voters: None,
     })
+}
+
+pub(super) async fn census(api: &Api) -> Reply<Census> {
+    let (_, status) = call(api, "maintenance/status", json!({}), false).await?;
+    let (_, list) = call(api, "cluster/member/list", json!({}), false).await?;
+    let voters = list["members"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|member| member["isLearner"] != true)
+        .count();
+    Ok(Census { version: status["version"].as_str().and_then(Version::find), voters })
+}
+
+pub(super) async fn purge(api: &Api, prefix: &str) -> Reply<()> {
+    // Our keys are ASCII, so none that begins with the prefix reaches this one.
+    let end = [prefix.as_bytes(), &[0xff]].concat();
+    let range =
+        json!({"key": BASE64_STANDARD.encode(prefix), "range_end": BASE64_STANDARD.encode(end)});
+    call(api, "kv/deleterange", range, true).await.map(drop)
 }
 
 #[cfg(test)]

@@ -10,7 +10,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::{About, Api, Cluster, Config, Launch, ReadMode, Store, System, Version, View};
+use super::{About, Api, Census, Cluster, Config, Launch, ReadMode, Store, System, Version, View};
+use crate::remote::Release;
 use crate::workload::{Client, Reply};
 
 const PEER_PORT: u16 = 2380;
@@ -19,7 +20,8 @@ const SERIALIZABLE: &str = "serializable";
 static ABOUT: About = About {
     name: "etcd",
     title: "etcd",
-    source: "`scripts/setup`, or https://github.com/etcd-io/etcd/releases",
+    release,
+    token_header: "authorization",
     api_port: 2379,
     peer_ports: &[("raft", PEER_PORT)],
     reserved: &[
@@ -91,10 +93,20 @@ impl System for Etcd {
             "--logger=zap".to_owned(),
             "--log-outputs=stderr".to_owned(),
         ];
-        arguments.extend(
-            cluster.config.iter().map(|(key, value)| format!("--{key}={}", flag_value(value))),
-        );
-        Launch { arguments, config_file: None }
+        let (secret, plain): (Vec<_>, Vec<_>) = cluster
+            .config
+            .iter()
+            .partition(|(key, value)| super::is_secret(key) && value.is_string());
+        arguments
+            .extend(plain.into_iter().map(|(key, value)| format!("--{key}={}", flag_value(value))));
+        let variable = |(key, value): (&String, &Value)| {
+            (format!("ETCD_{}", key.to_uppercase().replace('-', "_")), flag_value(value))
+        };
+        Launch {
+            arguments,
+            environment: secret.into_iter().map(variable).collect(),
+            config_file: None,
+        }
     }
 
     fn client(&self, api: Api, prefix: &str, _: &Store, mode: &ReadMode) -> Arc<dyn Client> {
@@ -109,6 +121,14 @@ impl System for Etcd {
         client::probe(api).await
     }
 
+    async fn census(&self, api: &Api) -> Reply<Census> {
+        client::census(api).await
+    }
+
+    async fn purge(&self, api: &Api, _: &Store, prefix: &str) -> Reply<()> {
+        client::purge(api, prefix).await
+    }
+
     fn election_timeout(&self, config: &Config) -> Duration {
         Duration::from_millis(
             config
@@ -116,6 +136,15 @@ impl System for Etcd {
                 .and_then(|value| flag_value(value).parse().ok())
                 .unwrap_or(1000),
         )
+    }
+}
+
+fn release(version: &str, architecture: &str) -> Release {
+    Release {
+        site: "https://github.com/etcd-io/etcd/releases/download".to_owned(),
+        folder: format!("v{version}"),
+        archive: format!("etcd-v{version}-linux-{architecture}.tar.gz"),
+        sums: "SHA256SUMS".to_owned(),
     }
 }
 

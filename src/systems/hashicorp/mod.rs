@@ -9,8 +9,9 @@ use reqwest::Method;
 use serde_json::Value;
 
 use super::http::{Api, send};
-use super::{Config, Role, Version, View};
+use super::{Census, Config, Role, Version, View};
 use crate::leadership::{Basis, Pattern, RejoinBug, Remedy};
+use crate::remote::Release;
 use crate::workload::Reply;
 
 /// Raft's errors from before the log is appended to. "leadership lost while committing log" and
@@ -47,10 +48,29 @@ pub(super) async fn probe(
             .filter(|address| !address.is_empty())
             .map(String::from),
         term: raft["term"].as_str().and_then(|term| term.parse().ok()),
-        voters: raft["latest_configuration"]
-            .as_str()
-            .map(|servers| servers.matches("Suffrage:Voter").count()),
+        voters: voters(raft),
     })
+}
+
+/// `member` names the field of /v1/agent/self that has the node's gossip tags.
+pub(super) async fn census(api: &Api, stats: &str, member: &str) -> Reply<Census> {
+    let agent: Value =
+        send(api.request(Method::GET, "/v1/agent/self")).await?.accepted()?.json()?;
+    let version = agent[member]["Tags"]["build"].as_str().and_then(Version::find);
+    Ok(Census { version, voters: voters(&agent[stats]["raft"]).unwrap_or(0) })
+}
+
+fn voters(raft: &Value) -> Option<usize> {
+    raft["latest_configuration"].as_str().map(|servers| servers.matches("Suffrage:Voter").count())
+}
+
+pub(super) fn release(name: &str, version: &str, architecture: &str) -> Release {
+    Release {
+        site: format!("https://releases.hashicorp.com/{name}"),
+        folder: version.to_owned(),
+        archive: format!("{name}_{version}_linux_{architecture}.zip"),
+        sums: format!("{name}_{version}_SHA256SUMS"),
+    }
 }
 
 /// The Raft address of a gossip member, as /v1/agent/self shows it.

@@ -63,7 +63,7 @@ static CANDIDATES: LazyLock<AhoCorasick> = LazyLock::new(|| {
 });
 
 pub(crate) struct Reader {
-    assume: Assume,
+    pub assume: Assume,
     collectors: Vec<Collector>,
     files: Vec<String>,
     /// By whose lines they are, and then by collector.

@@ -181,6 +181,31 @@ impl Client for Jobs {
     }
 }
 
+/// Only a variable's name may hold a slash.
+pub(super) fn spelled(store: &str, prefix: &str) -> String {
+    if store == "variables" { prefix.to_owned() } else { prefix.replace('/', "-") }
+}
+
+pub(super) async fn purge(api: &Api, store: &str, prefix: &str) -> Reply<()> {
+    let (route, field) = match store {
+        "variables" => ("var", "Path"),
+        "namespaces" => ("namespace", "Name"),
+        _ => ("job", "ID"),
+    };
+    let prefix = spelled(store, prefix);
+    let listed: Value = send(api.request(Method::GET, &format!("/v1/{route}s?prefix={prefix}")))
+        .await?
+        .accepted()?
+        .json()?;
+    let names = listed.as_array().into_iter().flatten().filter_map(|object| object[field].as_str());
+    for name in names.filter(|name| name.starts_with(&prefix)) {
+        send(api.request(Method::DELETE, &format!("/v1/{route}/{name}?purge=true")))
+            .await?
+            .accepted()?;
+    }
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::hashicorp::{self, TERM_PATTERNS, inferred};
 use super::logs::Dialect;
-use super::{About, Api, Cluster, Config, Launch, ReadMode, Store, System, Version, View};
+use super::{About, Api, Census, Cluster, Config, Launch, ReadMode, Store, System, Version, View};
 use crate::leadership::{Lore, Pattern};
 use crate::workload::{Client, Reply};
 
@@ -28,7 +28,8 @@ const STALE_READS: ReadMode =
 static ABOUT: About = About {
     name: "nomad",
     title: "Nomad",
-    source: "`scripts/setup --servers`, or https://developer.hashicorp.com/nomad/install",
+    release: |version, architecture| hashicorp::release("nomad", version, architecture),
+    token_header: "x-nomad-token",
     api_port: 4646,
     peer_ports: &[("raft", RAFT_PORT), ("gossip", GOSSIP_PORT)],
     reserved: &[
@@ -116,12 +117,19 @@ impl System for Nomad {
             "disable_update_check": true,
         });
         let arguments = ["agent", "-config=config.json"].map(String::from).to_vec();
-        Launch { arguments, config_file: Some(hashicorp::merged(ours, cluster.config)) }
+        Launch {
+            arguments,
+            environment: Vec::new(),
+            config_file: Some(hashicorp::merged(ours, cluster.config)),
+        }
     }
 
     fn client(&self, api: Api, prefix: &str, store: &Store, mode: &ReadMode) -> Arc<dyn Client> {
-        let node =
-            client::Node { api, prefix: prefix.to_owned(), stale: mode.name == STALE_READS.name };
+        let node = client::Node {
+            api,
+            prefix: client::spelled(store.name, prefix),
+            stale: mode.name == STALE_READS.name,
+        };
         match store.name {
             "variables" => Arc::new(client::Variables { node, through_log: mode.caveat.is_none() }),
             "namespaces" => Arc::new(client::Namespaces(node)),
@@ -132,6 +140,14 @@ impl System for Nomad {
     async fn probe(&self, api: &Api) -> Reply<View> {
         hashicorp::probe(api, "stats", "nomad", |agent| hashicorp::raft_address(&agent["member"]))
             .await
+    }
+
+    async fn census(&self, api: &Api) -> Reply<Census> {
+        hashicorp::census(api, "stats", "member").await
+    }
+
+    async fn purge(&self, api: &Api, store: &Store, prefix: &str) -> Reply<()> {
+        client::purge(api, store.name, prefix).await
     }
 
     fn election_timeout(&self, config: &Config) -> Duration {

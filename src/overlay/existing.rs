@@ -1,0 +1,55 @@
+//! An overlay that the hosts already have: a systemd unit, a pair of commands, or just a device.
+
+use super::{Settings, Switch, fallback_route};
+use crate::remote::quote;
+
+/// `ranges` are those routed over `device`. They are refused while it is down, and only then.
+pub(crate) fn switch(settings: &Settings, device: &str, ranges: &[String]) -> Switch {
+    let (stop, start) = match (&settings.unit, settings.stop.as_ref().zip(settings.start.as_ref()))
+    {
+        (_, Some((stop, start))) => (detached(stop), detached(start)),
+        (Some(unit), None) => (format!("systemctl stop -- {}", quote(unit)), restart(&quote(unit))),
+        (None, None) => of_device(&quote(device)),
+    };
+    let (add, remove): (String, String) = ranges.iter().map(|range| fallback_route(range)).unzip();
+    // A start command may fail on an overlay that is up, so it runs only after a stop.
+    Switch {
+        down: format!(
+            "if [ ! -e \"$run/overlay-stopped\" ]; then\n{add}touch \"$run/overlay-stopped\"\n{stop}\nfi"
+        ),
+        up: format!(
+            "if [ -e \"$run/overlay-stopped\" ]; then\n{start}\nrm \"$run/overlay-stopped\"\nfi\n{remove}"
+        ),
+    }
+}
+
+/// systemd refuses to start a unit that has been started too often of late.
+fn restart(unit: &str) -> String {
+    format!(
+        "systemctl start -- {unit} || {{ systemctl reset-failed -- {unit} && systemctl start -- {unit}; }}"
+    )
+}
+
+/// What the command leaves running must outlive the SSH session, and not hold it open.
+fn detached(command: &str) -> String {
+    format!(
+        r#"setsid -w sh -c {} >"$run/overlay.log" 2>&1 9>&- || {{ cat "$run/overlay.log"; exit 1; }}"#,
+        quote(command)
+    )
+}
+
+/// A device that goes down forgets its routes and its IPv6 addresses.
+fn of_device(device: &str) -> (String, String) {
+    let kept = [("-6 address", "addresses"), ("-4 route", "routes"), ("-6 route", "routes6")];
+    let save: String = kept
+        .map(|(what, file)| format!("ip {what} save dev {device} >\"$run/{file}\" || true\n"))
+        .concat();
+    // Restoring complains of what the kernel has already put back.
+    let restore: String = kept
+        .map(|(what, file)| format!("\nip {what} restore <\"$run/{file}\" 2>/dev/null || true"))
+        .concat();
+    (
+        format!("{save}ip link set dev {device} down"),
+        format!("ip link set dev {device} up{restore}"),
+    )
+}

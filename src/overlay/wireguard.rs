@@ -1,0 +1,59 @@
+//! The kernel's WireGuard. Each host makes its own key, which never leaves it.
+
+use std::net::SocketAddr;
+
+use anyhow::Result;
+
+use super::{DEVICE, Member, Settings, Switch};
+use crate::remote::{Workspace, write_script};
+
+const FOLDER: &str = "wireguard";
+
+/// As `wg-quick` does it: the device goes, with its address and route.
+pub(crate) fn switch(address: std::net::IpAddr, settings: &Settings) -> Switch {
+    let up = format!(
+        r#"ip link show {DEVICE} >/dev/null 2>&1 || ip link add {DEVICE} type wireguard
+        wg setconf {DEVICE} "$run/{FOLDER}/config"
+        wg set {DEVICE} private-key "$run/{FOLDER}/key"
+        ip address replace {address}/{} dev {DEVICE}
+        ip link set {DEVICE} up"#,
+        settings.network.prefix_len()
+    );
+    Switch { down: format!("! ip link show {DEVICE} >/dev/null 2>&1 || ip link del {DEVICE}"), up }
+}
+
+/// Returns the public key.
+pub(crate) async fn make_key(workspace: &Workspace) -> Result<String> {
+    let script = format!(
+        r#"umask 077; mkdir -p "$run/{FOLDER}"; wg genkey | tee "$run/{FOLDER}/key" | wg pubkey"#
+    );
+    Ok(workspace.run(&script).await?.lines().last().unwrap_or_default().to_owned())
+}
+
+/// The configuration of member `index`. `underlay` has each member's address below the overlay.
+pub(crate) fn configuration(
+    index: usize,
+    members: &[Member],
+    underlay: &[SocketAddr],
+    keys: &[String],
+) -> String {
+    let peer = |other: usize| {
+        // A keepalive makes a member that returns greet its peers at once.
+        let (key, address, endpoint) = (&keys[other], members[other].address, underlay[other]);
+        format!(
+            "\n[Peer]\nPublicKey = {key}\nAllowedIPs = {address}/32\nEndpoint = {endpoint}\nPersistentKeepalive = 25\n"
+        )
+    };
+    format!(
+        "[Interface]\nListenPort = {}\n{}",
+        underlay[index].port(),
+        (0..members.len()).filter(|&other| other != index).map(peer).collect::<String>()
+    )
+}
+
+pub(crate) async fn start(member: &Member, configuration: &str) -> Result<()> {
+    let (workspace, switch) = (&member.workspace, &member.switch);
+    let apply =
+        write_script(&workspace.folder(&format!("{FOLDER}/config")), configuration) + &switch.up;
+    workspace.change(&workspace.next_change(FOLDER), &apply, &switch.down, None).await
+}

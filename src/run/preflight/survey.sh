@@ -1,0 +1,29 @@
+# shellcheck shell=sh disable=SC2154
+# Describes a host, a fact a line, and changes nothing. Takes $dir and $tools.
+say() { printf '%s %s\n' "$@"; }
+each() { while read -r line; do say "$1" "$line"; done; }
+has() { command -v "$1" >/dev/null; }
+
+echo
+say kernel "$(uname -r)"
+say architecture "$(uname -m)"
+say zone "$(date +%z)"
+for tool in $tools; do has "$tool" || say missing "$tool"; done
+
+[ ! -c /dev/net/tun ] || say feature tun
+! nft --check 'add table inet keelhaul_check' 2>/dev/null || say feature nftables
+! { [ -d /sys/module/wireguard ] || modprobe --dry-run wireguard 2>/dev/null; } || say feature wireguard
+
+folder=$dir
+while [ ! -d "$folder" ]; do folder=$(dirname "$folder"); done
+df -Pk "$folder" | sed 1d | each disk
+findmnt --noheadings --output OPTIONS --target "$folder" 2>/dev/null | each mount
+
+if has ip; then
+    ip -o address show up | each address
+    { ip -o -4 route show; ip -o -6 route show; } 2>/dev/null | each route
+    # Only asks the routing table: nothing is sent.
+    ip -o route get 192.0.2.1 2>/dev/null | each outward
+fi
+! has ss || ss -Hlntu | each socket
+cat /proc/[0-9]*/comm 2>/dev/null | sort -u | each process

@@ -1,0 +1,102 @@
+//! Getting each host the build of each program that it needs.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use futures_util::future::try_join_all;
+
+use super::{BadInput, Progress, Run, Site, on_all};
+use crate::bundle::Binary;
+use crate::remote::{Architecture, Program, quote};
+use crate::scenario::programs::Wanted;
+use crate::systems::Version;
+
+/// By name: each host's build, and its version.
+#[derive(Default)]
+pub(super) struct Installed(HashMap<&'static str, (Vec<Program>, Option<Version>)>);
+
+impl Installed {
+    pub fn programs(&self, name: &str) -> Result<&[Program]> {
+        Ok(&self.0.get(name).with_context(|| format!("{name} was not uploaded"))?.0)
+    }
+
+    pub fn version(&self, name: &str) -> Option<Version> {
+        self.0.get(name)?.1
+    }
+}
+
+async fn read(name: &'static str, path: PathBuf) -> Result<Program> {
+    tokio::task::spawn_blocking(move || Program::read(name, &path)).await?
+}
+
+pub(super) async fn install(run: &Run, site: &mut Site) -> Result<Installed> {
+    let wanted = &run.plan.programs.wanted;
+    if !wanted.is_empty() {
+        run.phase("uploading");
+    }
+    let own = read("keelhaul", std::env::current_exe()?);
+    let (own, all) = tokio::try_join!(
+        own,
+        try_join_all(wanted.iter().map(|wanted| install_one(run, site, wanted)))
+    )?;
+
+    let (binaries, mut installed) = (&mut site.manifest.binaries, Installed::default());
+    binaries.push(Binary {
+        name: own.name,
+        version: Some(env!("CARGO_PKG_VERSION").to_owned()),
+        sha256: own.sha256,
+    });
+    for (wanted, (programs, sent, version)) in wanted.iter().zip(all) {
+        for ((program, sent), host) in programs.iter().zip(sent).zip(&mut site.manifest.hosts) {
+            host.uploaded.extend(sent.then(|| program.name.clone()));
+            if binaries.iter().all(|known| known.sha256 != program.sha256) {
+                binaries.push(Binary {
+                    name: program.name.clone(),
+                    version: version.map(|version| version.to_string()),
+                    sha256: program.sha256.clone(),
+                });
+            }
+        }
+        installed.0.insert(wanted.name, (programs, version));
+    }
+    Ok(installed)
+}
+
+/// Each host's build, whether it had to be sent, and the version that the first reports.
+async fn install_one(
+    run: &Run,
+    site: &Site,
+    wanted: &Wanted,
+) -> Result<(Vec<Program>, Vec<bool>, Option<Version>)> {
+    let (mut builds, mut programs) = (HashMap::new(), Vec::new());
+    for machine in site.manifest.hosts.iter().map(|host| &host.architecture) {
+        if !builds.contains_key(machine) {
+            let progress = |what: &str, done, all| {
+                run.tell(Progress::Download { what: what.to_owned(), done, all })
+            };
+            let path = wanted
+                .obtain(Architecture::from_uname(machine)?, &progress)
+                .await
+                .map_err(|error| BadInput(format!("{error:#}")))?;
+            builds.insert(machine, read(wanted.name, path).await?);
+        }
+        programs.push(builds[machine].clone());
+    }
+    let sent = on_all(
+        site.claimed
+            .iter()
+            .zip(&programs)
+            .map(|(workspace, program)| workspace.remote.upload(program)),
+    )
+    .await?;
+    // Whatever is wrong with the program shows best when it is started.
+    let first = &site.claimed[0].remote;
+    let said = first
+        .run(&format!(
+            "CHECKPOINT_DISABLE=1 timeout 15 {} --version 2>&1 | head -n 5",
+            quote(&first.path_of(&programs[0]))
+        ))
+        .await?;
+    Ok((programs, sent, Version::find(&said)))
+}

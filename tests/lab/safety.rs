@@ -1,0 +1,88 @@
+//! Hosts are left as they were found, whatever happens to the controller.
+
+use super::*;
+
+#[test]
+fn faults_expire_without_the_controller_and_cleanup_leaves_no_trace() {
+    let (_alone, desk) = (alone(), Desk::new());
+    let steps = "[[nemesis.steps]]\nfault = 'partition'\ntarget = 'n1'\nduration = '6s'\n\
+                 [[nemesis.steps]]\nfault = 'overlay-down'\ntarget = 'n2'\nduration = '4s'\noverlap = '4s'";
+    desk.write("s.toml", format!("[system]\nname = 'etcd'\n{steps}"));
+    let script = r#"
+        for host in n1 n2 n3; do on $host 'ip route add default via 10.77.0.254; nft "add table inet theirs { chain in { type filter hook input priority 0; tcp dport 7 drop; }; }"'; done
+        snapshot n1 n2 n3 >before
+        "$binary" run s.toml --out b &
+        await grep -q 'confirmed","id":2' b/faults.jsonl
+        kill -9 $!
+        on n1 nft list tables | grep keelhaul
+        on n2 ip route get 198.18.77.1 2>&1 || echo 'no leak'
+        keelhaul cleanup || echo "too soon: $?"
+        # The leases are 21 s and 19 s.
+        sleep 23
+        on n1 'ping -c 1 -w 5 198.18.77.2 && ! nft list tables | grep keelhaul'
+        await keelhaul cleanup
+        keelhaul cleanup
+        snapshot n1 n2 n3 | diff before -"#;
+    in_lab(&desk, script)
+        .exits(0)
+        .says("table inet keelhaul_1")
+        .says("no leak")
+        .says("too soon: 255")
+        .says("n3: nothing to clean");
+}
+
+#[test]
+fn sigterm_and_sighup_heal_first() {
+    let (_alone, desk) = (alone(), Desk::new());
+    let script = r#"
+        snapshot n1 n2 n3 >before
+        for signal in TERM HUP; do
+            "$binary" run etcd-stale-reads --set workload.reads=strongest --set nemesis.steps.0.wait=0s --set nemesis.steps.cut.duration=1h --out $signal &
+            await grep -q confirmed $signal/faults.jsonl
+            kill -$signal $!
+            wait $! || echo "$signal: $?"
+            grep -q healed $signal/faults.jsonl
+            snapshot n1 n2 n3 | grep -vx keelhaul | diff before -
+        done"#;
+    in_lab(&desk, script).exits(0).says("TERM: 130").says("HUP: 130");
+}
+
+#[test]
+fn doctor_changes_nothing_and_run_refuses_what_it_finds() {
+    let (_alone, desk) = (alone(), Desk::new());
+    desk.write("mac", [0xcf, 0xfa, 0xed, 0xfe, 7, 0, 0, 1]);
+    let script = r#"
+        snapshot n1 n2 n3 >before
+        keelhaul doctor
+        snapshot n1 n2 n3 | diff before -
+        run() { keelhaul run etcd-follower-outage --set nemesis.use=none $brief "$@"; }
+
+        run --set system.binary=./mac || echo "wrong build: $?"
+        snapshot n1 n2 n3 | diff before -
+        run --set overlay.network=10.77.0.0/16 || echo "range: $?"
+        serve() { on $1 "cd /var/lib; setsid $programs/etcd --listen-peer-urls http://127.0.0.1:7 --listen-client-urls $2 --advertise-client-urls $2 >log 2>&1 &"; }
+        serve n2 http://127.0.0.1:2379; await on n2 grep -q serving /var/lib/log
+        run || echo "neighbour: $?"
+        run --yes
+
+        serve n1 http://0.0.0.0:2379; await on n1 grep -q serving /var/lib/log
+        on n2 'mount -t tmpfs -o size=5m tmpfs /var/lib'
+        on n3 'mount -t tmpfs -o noexec tmpfs /var/lib; mount -t tmpfs tmpfs /dev/net; for ping in $(which -a ping); do mount --bind /dev/null $ping; done'
+        keelhaul doctor --yes"#;
+    let said = [
+        "The hosts are ready",
+        "is built for macOS",
+        "wrong build: 254",
+        "overlaps 10.77.0.0/24",
+        "range: 254",
+        "n2: server: it already runs etcd",
+        "neighbour: 254",
+        "PASS",
+        "port 2379 is in use",
+        "has 5 MB free",
+        "noexec",
+        "its kernel has no tun",
+        "it lacks ping (package iputils-ping)",
+    ];
+    said.into_iter().fold(in_lab(&desk, script).exits(255), Ran::says);
+}
