@@ -34,6 +34,10 @@ fn detect(history: &mut History, keyed_read: bool) -> bool {
     if !telling.clone().all(is_pair) {
         return false;
     }
+    // A lock has no value, so a pair can only be there for its key.
+    if telling.clone().any(|operation| operation.function == Function::Acquire) {
+        return true;
+    }
     let mut nesting = telling
         .clone()
         .filter(|op| matches!(op.function, Function::Cas | Function::Txn))

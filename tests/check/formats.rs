@@ -199,6 +199,8 @@ fn pairs_are_tuples_only_with_a_sign_or_on_request() {
         Verdict::Pass
     );
     assert_eq!(check(text.replace("nil", "[1 nil]")).verdict, Verdict::Pass);
+    let locks = check(operations("0-1 acquire [1,null]; 2-3 acquire [2,null]"));
+    assert_eq!((locks.verdict, locks.keys), (Verdict::Pass, 2));
 }
 
 #[test]

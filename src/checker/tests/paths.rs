@@ -15,10 +15,31 @@ enum Mix {
     /// Few values, the initial one among them, as with deletes.
     Repeating,
     Appends,
+    /// Timeouts early on, and results that only the right choice among them explains.
+    Timeouts,
 }
 
-/// A run of a correct register, in which half the time one result is then changed.
 fn random(rng: &mut Rng, mix: Mix) -> Vec<Op> {
+    if mix != Mix::Timeouts {
+        return run(rng, mix);
+    }
+    let timeouts = rng.u32(2..5);
+    let op = |at: u32| {
+        let (old, new) = (rng.u32(1..=3), rng.u32(1..=3));
+        let (kind, old, new) = match rng.u8(if at < timeouts { 3..6 } else { 0..5 }) {
+            0 | 1 => (Kind::Read, old, DEAD),
+            2 => (Kind::Mismatch, old, DEAD),
+            3 | 4 => (Kind::Write, DEAD, new),
+            _ => (Kind::Cas, old, new),
+        };
+        let ret = if at < timeouts { NEVER } else { 2 * at + rng.u32(..4) };
+        Op { call: 2 * at, ret, kind, old, new, id: at }
+    };
+    (0..timeouts + 6).map(op).collect()
+}
+
+/// A run of a correct register, in which a few results are then changed.
+fn run(rng: &mut Rng, mix: Mix) -> Vec<Op> {
     let (count, timeouts, spread) = (rng.u32(2..=9), rng.f32() * 0.4, rng.u32(1..8));
     let (mut state, mut states, mut ops) = (INIT, vec![INIT], Vec::new());
     for moment in 0..count {
@@ -62,11 +83,11 @@ fn for_all(mixes: &[Mix], mut property: impl FnMut(&[Op], bool, &mut Rng)) {
             valid += u64::from(is_valid);
             property(&ops, is_valid, &mut rng);
         }
-        assert!(valid > cases / 2 && valid < cases * 19 / 20, "{valid} of {cases} are valid");
+        assert!(valid > cases / 4 && valid < cases * 19 / 20, "{valid} of {cases} are valid");
     }
 }
 
-const PLAIN: &[Mix] = &[Mix::Unique, Mix::Repeating];
+const PLAIN: &[Mix] = &[Mix::Unique, Mix::Repeating, Mix::Timeouts];
 
 fn is_valid_from(ops: &[Op], since: Option<u32>) -> bool {
     match since {
@@ -81,7 +102,7 @@ fn refutes(clue: &Clue, ops: &[Op]) -> bool {
 
 #[test]
 fn the_search_agrees_with_brute_force() {
-    for_all(&[Mix::Unique, Mix::Repeating, Mix::Appends], |ops, is_valid, _| {
+    for_all(&[Mix::Unique, Mix::Repeating, Mix::Appends, Mix::Timeouts], |ops, is_valid, _| {
         assert_eq!(searched(ops), is_valid, "{ops:#?}");
     });
 }

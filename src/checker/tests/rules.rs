@@ -27,7 +27,7 @@ fn cover_does_not_reach_a_cas() {
 
 #[test]
 fn a_write_of_the_current_value_is_still_fired_to_cover_others() {
-    assert_verdict("w1 0-3, w2 0-2, r1 4-5, r1 6-7, w1 8-9", true);
+    assert_verdict("w2 0-3, w1 1-2, r1 4-5", true);
 }
 
 #[test]
@@ -52,14 +52,12 @@ fn an_optional_twin_does_not_stand_in_for_an_owed_one() {
 
 #[test]
 fn dominance_heeds_what_may_still_be_fired() {
-    assert_verdict("w2 0-20, w3 0-20, w4 1-2, r4 3-4, w5 5-6, r2 7-8, r3 9-10", true);
-    assert_verdict("w2 0-20, r2 0-6, w2 2-5, w3 1-3, w4 7-8, r2 9-10", true);
+    assert_verdict("c1>2 0-, w3 0-10, c2>2 1-9, c3>1 4-14, c1>1 10-11", true);
 }
 
 #[test]
 fn dominance_heeds_the_timeouts_that_are_spent() {
-    assert_verdict("w2 0-, w3 0-, m1 1-2, w4 3-4, r2 5-6", true);
-    assert_verdict("w2 0-, w3 0-, m1 1-2, w4 3-4, r3 5-6", true);
+    assert_verdict("c1>2 0-, w2 1-, r2 2-3, w3 4-5, m3 6-7", true);
     assert_verdict("w2 0-, w3 0-, m1 1-2, w4 3-4, r3 5-6, r2 7-8", false);
 }
 
@@ -80,7 +78,7 @@ fn a_value_is_not_dead_while_a_mismatch_or_a_timed_out_cas_looks_for_it() {
 fn a_value_may_be_left_while_a_writer_of_it_remains() {
     assert_verdict("w2 0-1, w1 2-3, r1 4-5", true);
     assert_verdict("w1 0-9, w2 1-2, r1 4-5", true);
-    assert_verdict("w1 0-, w2 1-2, r1 4-5", true);
+    assert_verdict("w3 0-4, c3>1 1-, r1 5-6", true);
     assert_verdict("w2 1-2, r1 4-5", false);
 }
 

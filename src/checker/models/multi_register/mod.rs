@@ -127,7 +127,8 @@ impl Transactions {
                 .any(|a| a.is_write && (a.register, a.value) == (read.register, read.value))
         };
         let mut supplied = reads.filter(|read| writes(&self.accesses[writer as usize], read));
-        supplied.any(|read| self.accesses.iter().filter(|other| writes(other, read)).count() == 1)
+        supplied
+            .any(|read| self.accesses.iter().filter(|other| writes(other, read)).nth(1).is_none())
     }
 }
 
