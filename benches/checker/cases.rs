@@ -43,6 +43,10 @@ pub fn all() -> Vec<(&'static str, Input)> {
             Simulated(Shape { lie: Some(Lie::Unwritten), ..five }),
         ),
         ("a recorded run with outages", Input::Recorded("outages.jsonl.gz")),
+        (
+            "10,000, 10 clients, five bursts of 200 timeouts",
+            Simulated(Shape { outages: true, ..ten }),
+        ),
         ("hard: 5,000, values 0–4, 50 clients", Simulated(Shape { clients: 50, ..five })),
         ("hard: 100,000, values 0–4, 10 clients", Simulated(Shape { operations: 100_000, ..five })),
         (

@@ -222,7 +222,8 @@ impl Story<'_> {
             }
             1 => format!("Nothing can explain {subject}, {start}{help}."),
             _ => format!(
-                "No order of {subject} agrees with both their results and their timing, {start}{help}."
+                "No order of {subject} agrees with both their results and their timing, \
+                 {start}{help}."
             ),
         };
         (ViolationKind::NoOrder, text)

@@ -8,7 +8,7 @@ use keelhaul::checker::{self, ModelKind, Options, Verdict, ViolationKind};
 use keelhaul::history::{History, ReadOptions};
 
 use crate::simulate::Shape;
-use crate::{assert_contains, check, fixture_text, operations, read, simulated};
+use crate::{assert_contains, check, fixture, fixture_text, operations, read, simulated};
 
 /// One history in every format.
 const STALE: [&str; 5] =
@@ -95,6 +95,12 @@ fn porcupines_kv_files_are_read() {
     let report = check(&text);
     assert_eq!((report.verdict, report.model), (Verdict::Pass, ModelKind::Kv));
     assert_eq!(check(text.replace("right left ", "right ")).verdict, Verdict::Fail);
+}
+
+#[test]
+fn a_recorded_run_with_outages_passes_without_warnings() {
+    let history = read(std::fs::read(fixture("outages.jsonl.gz")).unwrap()).unwrap();
+    assert_eq!((verdict(&history), history.warnings()), (Verdict::Pass, &[][..]));
 }
 
 #[test]

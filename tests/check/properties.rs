@@ -189,8 +189,13 @@ fn long_runs_of_a_correct_store_pass() {
     for (seed, values) in (0..).zip([None, None, Some(3), Some(5), Some(50)].repeat(4)) {
         let clients = [2, 3, 5, 10][seed as usize % 4];
         let timeouts = [0.0, 0.02, 0.2][seed as usize % 3];
-        let report =
-            check(simulated(Shape { values, timeouts, seed, ..Shape::new(3_000, 2, clients) }));
+        let report = check(simulated(Shape {
+            values,
+            timeouts,
+            outages: seed % 7 == 0,
+            seed,
+            ..Shape::new(3_000, 2, clients)
+        }));
         assert_eq!(report.verdict, Verdict::Pass, "seed {seed}: {:?}", report.reasons);
     }
 }

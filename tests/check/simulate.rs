@@ -16,6 +16,8 @@ pub struct Shape {
     pub values: Option<u64>,
     /// The share of operations that time out. Half of those take effect.
     pub timeouts: f64,
+    /// Whether five stretches, together a tenth of the operations, all time out.
+    pub outages: bool,
     /// What one read, nine tenths of the way through, returns instead of the truth.
     pub lie: Option<Lie>,
     pub seed: u64,
@@ -29,7 +31,16 @@ pub enum Lie {
 
 impl Shape {
     pub const fn new(operations: u64, keys: usize, clients: usize) -> Shape {
-        Shape { operations, keys, clients, values: None, timeouts: 0.0, lie: None, seed: 1 }
+        Shape {
+            operations,
+            keys,
+            clients,
+            values: None,
+            timeouts: 0.0,
+            outages: false,
+            lie: None,
+            seed: 1,
+        }
     }
 
     pub fn write(&self, output: impl Write) -> io::Result<()> {
@@ -104,7 +115,8 @@ impl<W: Write> Simulation<W> {
     }
 
     fn handle(&mut self, mut call: Call) -> Call {
-        let times_out = self.rng.f64() < self.shape.timeouts;
+        let is_down = self.shape.outages && self.called * 50 / self.shape.operations % 10 == 3;
+        let times_out = self.rng.f64() < self.shape.timeouts || is_down;
         let is_lost = times_out && self.rng.bool();
         let held = &mut self.store[call.key];
         let mut outcome = "ok";

@@ -34,7 +34,7 @@ pub(super) enum Progress {
 pub(super) enum Search {
     Narrow(Engine<1>),
     Wide(Engine<4>),
-    Widest(Engine<{ WIDTH_MAX / 64 }>),
+    Widest(Box<Engine<{ WIDTH_MAX / 64 }>>),
 }
 
 /// Without `init`, any initial state will do.
@@ -48,7 +48,7 @@ pub(super) fn start(
     match schedule.width() {
         ..=64 => Ok(Search::Narrow(Engine::new(schedule, inits))),
         65..=256 => Ok(Search::Wide(Engine::new(schedule, inits))),
-        257..=WIDTH_MAX => Ok(Search::Widest(Engine::new(schedule, inits))),
+        257..=WIDTH_MAX => Ok(Search::Widest(Box::new(Engine::new(schedule, inits)))),
         _ => Err(Limit::Width),
     }
 }

@@ -10,12 +10,13 @@ use crate::history::{History, NEVER, Operation, Outcome};
 
 /// The most operations of a violation that a figure shows.
 pub(super) const LISTED_MAX: usize = 32;
-/// The room in a figure, counted in neighbours. A listed operation takes that of two.
-const ROOM: usize = 21;
+/// The most other operations around them.
+const NEIGHBOURS_MAX: usize = 16;
 const LANE_HEIGHT: usize = 30;
 /// The narrowest step between two events, and the width that a figure fills if it can.
-const STEP_MIN: usize = 16;
+const STEP_MIN: usize = 10;
 const WIDTH: usize = 960;
+const MARGIN: usize = 4;
 const CHARACTER_WIDTH: usize = 7;
 
 #[derive(Serialize)]
@@ -53,9 +54,24 @@ struct Tick {
     label: String,
 }
 
+/// The chart with the most neighbours that still fits the width.
 pub(super) fn chart(history: &History, listed: &[&Detail]) -> Chart {
+    let key = listed.first().map(|detail| history.operations[detail.position].key);
+    let on_key: Vec<_> = (0..history.operations.len())
+        .filter(|&at| Some(history.operations[at].key) == key)
+        .collect();
+    let with = |count| draw(history, listed, neighbours(history, listed, &on_key, count));
+    let mut charts = (1..=NEIGHBOURS_MAX).rev().map(with);
+    charts.find(|chart| chart.width <= WIDTH + MARGIN).unwrap_or_else(|| with(0))
+}
+
+fn draw(
+    history: &History,
+    listed: &[&Detail],
+    (neighbours, undrawn): (Vec<Detail>, usize),
+) -> Chart {
     let operation = |detail: &Detail| &history.operations[detail.position];
-    let (neighbours, undrawn) = neighbours(history, listed);
+
     let role = |detail: &Detail| if detail.context { "context" } else { "conflict" };
     let mut shown: Vec<_> = listed.iter().map(|&detail| (detail, role(detail))).collect();
     shown.extend(neighbours.iter().map(|detail| (detail, "other")));
@@ -77,7 +93,7 @@ pub(super) fn chart(history: &History, listed: &[&Detail]) -> Chart {
             None => lanes.push(Lane { y: lanes.len() * LANE_HEIGHT + 4, label, bars: vec![bar] }),
         }
     }
-    let (width, height) = (axis.x(NEVER) + 4, lanes.len() * LANE_HEIGHT + 4);
+    let (width, height) = (axis.x(NEVER) + MARGIN, lanes.len() * LANE_HEIGHT + 4);
     Chart { width, height, lanes, ticks: ticks(history, listed, &axis), undrawn }
 }
 
@@ -86,13 +102,14 @@ fn end(operation: &Operation) -> u32 {
     if operation.outcome == Outcome::Info { NEVER } else { operation.ret }
 }
 
-/// The operations on the same key that are nearest to the conflicting ones, and how many more
-/// lie between those.
-fn neighbours(history: &History, listed: &[&Detail]) -> (Vec<Detail>, usize) {
-    let Some(first) = listed.first() else { return (Vec::new(), 0) };
-    let key = history.operations[first.position].key;
-    let on_key: Vec<_> =
-        (0..history.operations.len()).filter(|&at| history.operations[at].key == key).collect();
+/// The `count` operations among `on_key` that are nearest to the conflicting ones, and how many
+/// more lie between those drawn.
+fn neighbours(
+    history: &History,
+    listed: &[&Detail],
+    on_key: &[usize],
+    count: usize,
+) -> (Vec<Detail>, usize) {
     let place = |detail: &&Detail| on_key.partition_point(|&at| at < detail.position);
     let anchors: Vec<_> = listed.iter().filter(|detail| !detail.context).map(place).collect();
     let mut drawn: Vec<_> = listed.iter().map(place).collect();
@@ -101,7 +118,7 @@ fn neighbours(history: &History, listed: &[&Detail]) -> (Vec<Detail>, usize) {
         anchors.iter().flat_map(sides).flatten()
     };
     for place in (1..=4).flat_map(around).filter(|&place| place < on_key.len()) {
-        if !drawn.contains(&place) && drawn.len() + listed.len() < ROOM {
+        if !drawn.contains(&place) && drawn.len() < listed.len() + count {
             drawn.push(place);
         }
     }
@@ -116,7 +133,7 @@ fn neighbours(history: &History, listed: &[&Detail]) -> (Vec<Detail>, usize) {
 struct Axis(Vec<(u32, usize)>);
 
 impl Axis {
-    /// Spaces events evenly, then widens the listed operations until their labels fit.
+    /// Spaces events evenly, then widens the operations until their labels fit.
     fn new(history: &History, shown: &[(&Detail, &str)], left: usize) -> Axis {
         let span = |detail: &Detail| {
             let operation = &history.operations[detail.position];
@@ -127,7 +144,7 @@ impl Axis {
         ranks.dedup();
         let spaced = |step: usize| {
             let mut axis = Axis(ranks.iter().copied().zip((left..).step_by(step)).collect());
-            for (detail, role) in shown.iter().filter(|bar| bar.1 != "other") {
+            for (detail, role) in shown {
                 let [call, ret] = span(detail);
                 let needed = bar_label(detail, role).chars().count().min(30) * CHARACTER_WIDTH + 12;
                 let lack = needed.saturating_sub(axis.x(ret) - axis.x(call));
