@@ -80,7 +80,10 @@ fn whole_process() -> Result<()> {
     for operations in [100_000, 1_000_000, 10_000_000] {
         let folder = tempfile::tempdir()?;
         Input::Simulated(Shape::new(operations, 100, 20)).write(folder.path())?;
-        let size = measure::files(folder.path())?[0].metadata()?.len() / 1_000_000;
+        let file = std::fs::File::open(&measure::files(folder.path())?[0])?;
+        // Otherwise the kernel writes it back during the measurement.
+        file.sync_all()?;
+        let size = file.metadata()?.len() / 1_000_000;
         let ours = measure::run(Subject::Command, folder.path())?.ok_or("the command failed")?;
         let jq = match operations {
             ..=1_000_000 => measure::run(Subject::Jq, folder.path())?,

@@ -16,7 +16,9 @@ pub const CHILD_FLAG: &str = "--child";
 /// The limit on the peer's heap. Its threads' stacks count too.
 pub const PEER_BYTES_MAX: u64 = 8_000_000_000;
 const TIME_LIMIT: Duration = Duration::from_secs(20);
-/// A subject is repeated this often, or until this much time has passed. The best run counts.
+/// A subject that gives an answer is repeated between this and this often, as the time allows.
+/// The best run counts.
+const RUNS_MIN: usize = 3;
 const RUNS_MAX: usize = 25;
 const RUNS_TIME: Duration = Duration::from_secs(4);
 
@@ -134,7 +136,7 @@ fn best_run(who: UsageWho, once: impl Fn(&mut Measurement) -> Result<()>) -> Res
         if measurement.seconds < best.seconds {
             best = Measurement { peak_bytes: best.peak_bytes, ..measurement };
         }
-        if started.elapsed() > RUNS_TIME {
+        if !best.is_decided() || (run + 1 >= RUNS_MIN && started.elapsed() > RUNS_TIME) {
             break;
         }
     }
