@@ -62,6 +62,8 @@ pub(crate) enum Fact {
     OutrankedByNonvoter,
     /// In any role, got a message with a newer term from the peer.
     SawNewerTerm,
+    /// The same, and only a leader sends such a message.
+    SawNewerLeader,
     LostQuorum,
     Followed,
     /// Heard that the peer was elected.
@@ -90,7 +92,7 @@ impl Fact {
 
     /// Whether a step-down on the next line is this fact's doing.
     pub fn is_cause(self) -> bool {
-        self.proves_leadership() || self == Fact::SawNewerTerm
+        self.proves_leadership() || matches!(self, Fact::SawNewerTerm | Fact::SawNewerLeader)
     }
 
     /// Whether only a leader says this.

@@ -207,9 +207,10 @@ fn add_from_hearsay(evidence: &Evidence, tenures: &mut Vec<Tenure>) {
     }
     let mut last: Option<(&Observation, Vec<NodeId>)> = None;
     for (at, seen) in evidence.observations.iter().enumerate() {
-        let Some(leader) =
-            seen.peer.filter(|leader| seen.fact == Fact::HeardElected && !speaks[leader.index()])
-        else {
+        let Some(leader) = seen.peer.filter(|leader| {
+            matches!(seen.fact, Fact::HeardElected | Fact::SawNewerLeader)
+                && !speaks[leader.index()]
+        }) else {
             continue;
         };
         if let Some((news, hearers)) = &mut last {

@@ -25,7 +25,7 @@ await() {
 # What a run must leave as it found it, on each host named.
 snapshot() {
     for host; do
-        on "$host" 'nft list ruleset; ip route; ip -6 route | grep -v fe80; ip -brief -4 address; ls -A /var/lib
+        on "$host" 'set +e; nft list ruleset; ip route; ip -6 route | grep -v fe80; ip -brief -4 address; ls -A /var/lib
             ! command -v systemctl >/dev/null || systemctl is-active consul nebula ssh 2>/dev/null
             for process in /proc/[0-9]*; do
                 case $(readlink $process/cwd $process/exe) in *keelhaul/run* | *keelhaul/bin*) echo "ours: $(cat $process/comm)" ;; esac

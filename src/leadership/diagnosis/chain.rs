@@ -89,7 +89,7 @@ impl Doctor<'_> {
             Fact::OutrankedByNonvoter => {
                 format!("met a newer term at the non-voter {peer}, and stepped down")
             }
-            Fact::Outranked | Fact::SawNewerTerm => {
+            Fact::Outranked | Fact::SawNewerTerm | Fact::SawNewerLeader => {
                 let term =
                     seen.term.map_or("a newer term".to_owned(), |term| format!("term {term}"));
                 format!("met {term} at {peer}, and stepped down")

@@ -141,8 +141,10 @@ impl Doctor<'_> {
                 .find(campaigns)
                 .map(|seen| seen.node)
         };
-        let Some(suspect) =
-            closing.filter(|_| cause.is_some()).and_then(|seen| seen.peer).or_else(challenger)
+        let Some(suspect) = closing
+            .filter(|_| cause.is_some_and(|cause| cause != Fact::SawNewerLeader))
+            .and_then(|seen| seen.peer)
+            .or_else(challenger)
         else {
             return Symptoms {
                 pattern: Pattern::None,

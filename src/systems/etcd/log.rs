@@ -15,10 +15,10 @@ const TABLE: &[Rule] = &[
     Rule(" stepped down to follower since quorum is not active", |m| raft(m, Fact::LostQuorum)),
     Rule(" message with higher term from ", |m| {
         let term = word_after(m.after, "[term: ")?;
-        Some(Reading {
-            peer: member(m.after.split(' ').next()),
-            ..at_term(m, Fact::SawNewerTerm, term)?
-        })
+        let from_leader =
+            ["MsgApp", "MsgHeartbeat", "MsgSnap"].iter().any(|kind| m.before.ends_with(kind));
+        let fact = if from_leader { Fact::SawNewerLeader } else { Fact::SawNewerTerm };
+        Some(Reading { peer: member(m.after.split(' ').next()), ..at_term(m, fact, term)? })
     }),
     Rule(" elected leader ", |m| heard(m, m.after.split(' ').next())),
     Rule(" changed leader from ", |m| heard(m, word_after(m.after, " to "))),

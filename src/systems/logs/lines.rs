@@ -15,11 +15,13 @@ pub(super) struct Raw {
     pub bytes: Vec<u8>,
     /// Where in `bytes` each later line begins.
     pub breaks: Vec<usize>,
+    /// The longest first line of any record so far, which in a wrapped log is the column of the wrap.
+    width: usize,
 }
 
 impl Raw {
     /// A wrap at a word drops a space, where a wrap at a column does not. This puts one back at
-    /// every break that is not at the record's widest column or, with `all`, at every break.
+    /// every break that is not at the log's widest column or, with `all`, at every break.
     pub fn with_spaces(&self, all: bool) -> Vec<u8> {
         let starts = || [0].into_iter().chain(self.breaks.iter().copied());
         let pieces = || {
@@ -27,8 +29,8 @@ impl Raw {
                 .zip(self.breaks.iter().copied().chain([self.bytes.len()]))
                 .map(|(from, to)| &self.bytes[from..to])
         };
-        let width = pieces().map(<[u8]>::len).max();
-        let spaced = |piece: &[u8]| (all || Some(piece.len()) != width) && !piece.ends_with(b" ");
+
+        let spaced = |piece: &[u8]| (all || piece.len() != self.width) && !piece.ends_with(b" ");
         pieces()
             .flat_map(|piece| piece.iter().copied().chain(spaced(piece).then_some(b' ')))
             .collect()
@@ -72,6 +74,7 @@ pub(super) fn each_record(input: impl Read, mut take: impl FnMut(&Raw)) -> io::R
             || is_banner(head)
         {
             take(&record);
+            line.width = record.width.max(line.bytes.len());
             std::mem::swap(&mut record, &mut line);
         } else if record.bytes.is_empty() || is_banner(&record.bytes) {
             take(&record);

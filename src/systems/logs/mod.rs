@@ -150,8 +150,8 @@ impl Reader {
             let detail = |text: &String| {
                 interpret(&Record::parse(text).message).map(|(reading, ..)| reading.detail())
             };
-            // Of equals the last wins: the plain join, which is right for a wrap at a column.
-            let joins = [raw.with_spaces(true), raw.with_spaces(false), raw.bytes.clone()];
+            // Of equals, the last wins.
+            let joins = [raw.with_spaces(true), raw.bytes.clone(), raw.with_spaces(false)];
             joins.iter().filter_map(|bytes| text(bytes)).max_by_key(detail)
         };
         best.is_some_and(|text| self.take(&text, raw.number, log, file))
