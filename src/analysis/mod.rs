@@ -86,8 +86,10 @@ pub(crate) fn analyse(bundle: &Bundle) -> Result<Analysis> {
         systems.push(SystemAnalysis {
             about: leaders::about(deployment)?,
             deployment: deployment.clone(),
-            linearizability: checker::check(&history, &checker::Options::default())
-                .with_context(in_file)?,
+            linearizability: for_a_run(
+                checker::check(&history, &checker::Options::default()).with_context(in_file)?,
+                &faults,
+            ),
             history,
             timeline: leaders::timeline(
                 bundle,
@@ -120,6 +122,24 @@ pub(crate) fn analyse(bundle: &Bundle) -> Result<Analysis> {
     analysis.findings = verdict::findings(&analysis, &sightings.entries, &fault_events.entries);
     analysis.verdict = analysis.findings.first().map_or(Outcome::Pass, |finding| finding.outcome);
     Ok(analysis)
+}
+
+/// Puts first the violations that a node under a fault took part in: a weak read mode also lags by
+/// milliseconds on healthy nodes, which says less. The hint for Knossos's users has no place here.
+fn for_a_run(mut report: checker::Report, faults: &[Fault]) -> checker::Report {
+    let under_fault = |operation: &checker::Detail| {
+        let strikes =
+            |fault: &Fault| operation.node.as_ref().is_some_and(|node| fault.nodes.contains(node));
+        faults.iter().any(|fault| {
+            strikes(fault)
+                && operation.call.is_some_and(|call| (fault.start..=fault.until()).contains(&call))
+        })
+    };
+    report.violations.sort_by_cached_key(|violation| !violation.details.iter().any(under_fault));
+    for violation in &mut report.violations {
+        violation.explanation = violation.explanation.replace(checker::NIL_HINT, "");
+    }
+    report
 }
 
 impl Analysis {

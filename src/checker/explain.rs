@@ -6,6 +6,10 @@ use super::shrink::Counterexample;
 use super::{ModelKind, Violation, ViolationKind, describe, refute};
 use crate::history::{Function, History, Operation, Outcome, Value, excerpt};
 
+/// Ends the explanation of a violation that rests on a read of nil.
+pub(crate) const NIL_HINT: &str =
+    " Knossos lets a read of nil match any state; --nil-matches-any does the same.";
+
 /// The most operations listed as context. The explanation counts the rest.
 const CONTEXT_MAX: usize = 16;
 /// The most conflicting operations listed, when shrinking ran out of budget.
@@ -93,7 +97,7 @@ impl Story<'_> {
         }
         let reads_nil = |op: &Op| self.plan.reads_nil(op.id);
         if kind != ViolationKind::Fork && self.conflict.iter().any(reads_nil) {
-            text += " Knossos lets a read of nil match any state; --nil-matches-any does the same.";
+            text += NIL_HINT;
         }
         (kind, text)
     }

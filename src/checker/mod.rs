@@ -27,6 +27,8 @@ use std::time::{Duration, Instant};
 pub use custom::{Model, ModelReport, Operation, check_model};
 #[cfg(feature = "controller")]
 pub(crate) use describe::{detail, duration};
+#[cfg(feature = "controller")]
+pub(crate) use explain::NIL_HINT;
 pub use models::{Error, ModelKind};
 pub use report::{Detail, Key, Report, Seconds, Verdict, Violation, ViolationKind};
 

@@ -30,7 +30,7 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
         .map(|name| plan::check(name, &args.common, &[]))
         .transpose()
         .map_err(Failure::input)?;
-    let mut hosts = args.common.hosts.load(None).map_err(Failure::input)?;
+    let mut hosts = args.common.hosts.load(&[]).map_err(Failure::input)?;
     hosts::unlock_keys(&mut hosts)?;
     let (runtime, workspaces, mut exit) =
         (tokio::runtime::Runtime::new()?, hosts.workspaces(), Exit::Pass);

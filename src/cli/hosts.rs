@@ -65,14 +65,10 @@ impl HostArgs {
             .collect()
     }
 
-    /// `scenario` is named in the cleanup command if that needs it.
-    pub fn load(&self, scenario: Option<&str>) -> Result<Hosts> {
-        let words: Vec<String> = scenario
-            .map(String::from)
-            .into_iter()
-            .chain(self.flags())
-            .map(|word| quote(&word))
-            .collect();
+    /// The cleanup command gets `more` words before the hosts'.
+    pub fn load(&self, more: &[String]) -> Result<Hosts> {
+        let words: Vec<String> =
+            more.iter().cloned().chain(self.flags()).map(|word| quote(&word)).collect();
         Hosts::load(Selection {
             file: self.hosts.as_deref(),
             nodes: &self.nodes,

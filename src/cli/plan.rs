@@ -12,7 +12,7 @@ use crate::lab::MAX_HOSTS;
 use crate::nemesis::schedule::{Direction, Move};
 use crate::overlay::Kind;
 use crate::remote::Architecture;
-use crate::run::{KEY_ROOT, Plan};
+use crate::run::Plan;
 use crate::scenario::programs::Availability;
 use crate::scenario::{Hosts, Override, SEED_LIMIT, Scenario};
 
@@ -55,7 +55,15 @@ pub(super) fn check(name: &str, common: &Common, more: &[Override]) -> Result<Ch
         }
         Hosts::of_lab(count)
     } else {
-        let mut hosts = common.hosts.load(scenario.attaches().then_some(name))?;
+        // Deleting keys from a running cluster needs to know which, and how to reach it.
+        let sets = common
+            .set
+            .iter()
+            .filter(|set| set.path.starts_with("system."))
+            .map(|set| format!("--set={}={}", set.path, set.value));
+        let for_cleanup: Vec<String> =
+            [name.to_owned()].into_iter().chain(sets).filter(|_| scenario.attaches()).collect();
+        let mut hosts = common.hosts.load(&for_cleanup)?;
         hosts.limit(scenario.nodes().unwrap_or(hosts.hosts.len()))?;
         hosts
     };
@@ -93,10 +101,12 @@ pub(super) fn download_for_lab(plan: &Plan) -> Result<bool> {
 fn risks(plan: &Plan) -> Vec<String> {
     let (file, hosts) = (&plan.scenario.file, plan.hosts.names().join(", "));
     let mut risks = Vec::new();
-    for system in file.system.iter().filter(|system| system.attach.is_some()) {
+    for (at, system) in file.system.iter().enumerate().filter(|(_, system)| system.attach.is_some())
+    {
         risks.push(format!(
-            "This tests the running {} cluster on {hosts}. It can lose its leader, and a storm of elections can outlast the run. Only keys under {KEY_ROOT}… are written, and they are removed.",
-            system.name
+            "This tests the running {} cluster on {hosts}. It can lose its leader, and a storm of elections can outlast the run. What is written is removed again: {}.",
+            system.name,
+            plan.scenario.systems[at].about().writes
         ));
     }
     if file.overlay.kind == Kind::Existing {

@@ -21,6 +21,11 @@ use crate::scenario::Scenario;
 
 const MAX_RUNS: usize = 100_000;
 
+/// A run's last words, which stop the sweep and become its own.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct LeftBehind(String);
+
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// A file, or a built-in name from `keelhaul list`
@@ -67,6 +72,7 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
         rows: cells.iter().flat_map(|cell| cell.measures(&folder)).collect(),
     };
 
+    let mut last_words = Vec::new();
     let mut exit = tokio::runtime::Runtime::new()?.block_on(async {
         let (interrupt, mut exit, mut done) = (signals::interruption()?, Exit::Pass, 0);
         let runs = futures_util::stream::iter(&due)
@@ -79,6 +85,7 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
                 Ok(Some(verdict)) => verdict,
                 Err(error) => {
                     exit = Exit::HarnessError;
+                    last_words.extend(error.downcast_ref::<LeftBehind>().map(ToString::to_string));
                     format!("error: {error:#}")
                 }
             };
@@ -114,6 +121,7 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
             "Some runs are missing. The same command makes those of its shard, and keeps the rest.",
         );
     }
+    last_words.into_iter().for_each(output::notice);
     Ok(exit)
 }
 
@@ -209,6 +217,11 @@ async fn run(
             ended.await?
         }
     };
+    let said = String::from_utf8_lossy(&output.stderr);
+    if let Some(line) = said.lines().rfind(|line| line.starts_with("error: left behind")) {
+        interrupt.cancel();
+        return Err(LeftBehind(line.to_owned()).into());
+    }
     match cell.finished(sweep) {
         Some(summary) => Ok(summary["verdict"].as_str().map(String::from)),
         None if interrupt.is_cancelled()

@@ -34,7 +34,7 @@ pub(super) fn assess(
     limits: &Limits,
     run: &Run,
 ) -> (Vec<Recovery>, Outlook) {
-    let (calms, last_views) = calms(evidence, tenures, run.watched.end);
+    let (calms, last_views) = calms(evidence, tenures, run.watched.end, false);
     let settled_after = |healed: Nanos| {
         let lasting =
             |calm: &&Range<Nanos>| calm.end - calm.start.max(healed) >= nanos(limits.settle);
@@ -57,9 +57,34 @@ pub(super) fn assess(
     let outlook = match (last_heal < run.watched.end).then(|| settled_after(last_heal)).flatten() {
         Some(since) if since <= deadline => Outlook::Recovered,
         None if run.watched.end <= deadline || may_yet_settle => Outlook::Pending,
+        _ if settles_but_for_silence(evidence, tenures, limits, run, last_heal..deadline) => {
+            let is_silent = |seen: &&super::Observation| seen.fact == Fact::ProbedSilent;
+            let silent = evidence
+                .during(last_heal..=run.watched.end)
+                .iter()
+                .filter(is_silent)
+                .map(|seen| seen.node);
+            Outlook::Unobserved(
+                silent.collect::<std::collections::BTreeSet<_>>().into_iter().collect(),
+            )
+        }
         _ => overdue(evidence, &last_views),
     };
     (recoveries, outlook)
+}
+
+/// Whether only lost probes broke the agreement, which says nothing against the cluster.
+fn settles_but_for_silence(
+    evidence: &Evidence,
+    tenures: &[Tenure],
+    limits: &Limits,
+    run: &Run,
+    window: Range<Nanos>,
+) -> bool {
+    let (calms, _) = calms(evidence, tenures, run.watched.end, true);
+    calms.iter().any(|calm| {
+        calm.start <= window.end && calm.end - calm.start.max(window.start) >= nanos(limits.settle)
+    })
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -86,7 +111,12 @@ fn agree(views: &[View]) -> bool {
 }
 
 /// The spans in which all nodes named one leader, and each node's last view.
-fn calms(evidence: &Evidence, tenures: &[Tenure], end: Nanos) -> (Vec<Range<Nanos>>, Vec<View>) {
+fn calms(
+    evidence: &Evidence,
+    tenures: &[Tenure],
+    end: Nanos,
+    ignore_silence: bool,
+) -> (Vec<Range<Nanos>>, Vec<View>) {
     let mut views = vec![View::Silent; evidence.nodes.len()];
     let (mut agreed, mut since) = (Vec::new(), None);
     for seen in evidence.during(Nanos::MIN..=end) {
@@ -94,7 +124,7 @@ fn calms(evidence: &Evidence, tenures: &[Tenure], end: Nanos) -> (Vec<Range<Nano
         *view = match seen.fact {
             Fact::ProbedLeader => View::Names(Some(seen.node)),
             Fact::ProbedFollower | Fact::ProbedCandidate => View::Names(seen.peer),
-            Fact::ProbedSilent if *view != View::Dead => View::Silent,
+            Fact::ProbedSilent if *view != View::Dead && !ignore_silence => View::Silent,
             Fact::Exited => View::Dead,
             _ => continue,
         };

@@ -231,6 +231,12 @@ fn recovery_must_begin_in_time_and_last() {
     assert_eq!((back.verdict, back.recoveries[0].took), (Verdict::Pass, Some(4 * SECOND)));
     assert_eq!(outage().agree(71_000, 'a').run().verdict, Verdict::Fail);
     assert_eq!(outage().run().verdict, Verdict::Fail);
+    let lose_a_probe =
+        |story: Story, time| story.say(time, 'c', ProbedSilent, None, 0).agree(time + 200, 'a');
+    assert_eq!(
+        (12_000..300_000).step_by(8000).fold(outage(), lose_a_probe).run().verdict,
+        Verdict::Unknown
+    );
     assert_eq!(outage().judge(Some(60_000)).outlook, Some(Outlook::Pending));
     assert_eq!(outage().agree(69_000, 'a').judge(Some(75_000)).outlook, Some(Outlook::Pending));
     assert_eq!(outage().say(4000, 'c', ProbedSilent, None, 0).run().verdict, Verdict::Unknown);

@@ -165,7 +165,7 @@ fn recovery(timeline: &Timeline, limits: &Limits, found: &mut Findings) {
         )),
         Some(Outlook::Unobserved(nodes)) => {
             let names: Vec<&str> = nodes.iter().map(|&node| timeline.evidence.name(node)).collect();
-            Some((Verdict::Unknown, format!("Recovery could not be seen, because {} answered no probe.", names.join(" and "))))
+            Some((Verdict::Unknown, format!("Recovery could not be seen, because {} left probes unanswered.", names.join(" and "))))
         }
     });
 }

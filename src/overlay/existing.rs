@@ -1,10 +1,17 @@
 //! An overlay that the hosts already have: a systemd unit, a pair of commands, or just a device.
 
+use std::net::IpAddr;
+
 use super::{Settings, Switch, fallback_route};
 use crate::remote::quote;
 
 /// `ranges` are those routed over `device`. They are refused while it is down, and only then.
-pub(crate) fn switch(settings: &Settings, device: &str, ranges: &[String]) -> Switch {
+pub(crate) fn switch(
+    settings: &Settings,
+    device: &str,
+    address: IpAddr,
+    ranges: &[String],
+) -> Switch {
     let (stop, start) = match (&settings.unit, settings.stop.as_ref().zip(settings.start.as_ref()))
     {
         (_, Some((stop, start))) => (detached(stop), detached(start)),
@@ -12,7 +19,11 @@ pub(crate) fn switch(settings: &Settings, device: &str, ranges: &[String]) -> Sw
         (None, None) => of_device(&quote(device)),
     };
     let (add, remove): (String, String) = ranges.iter().map(|range| fallback_route(range)).unzip();
-    // A start command may fail on an overlay that is up, so it runs only after a stop.
+    // A start command may fail on an overlay that is up: after a stop that failed, or a reboot.
+    let start = format!(
+        "(\n{start}\n) || ip -o address show dev {} up | grep -qF ' {address}/'",
+        quote(device)
+    );
     Switch {
         down: format!(
             "if [ ! -e \"$run/overlay-stopped\" ]; then\n{add}touch \"$run/overlay-stopped\"\n{stop}\nfi"
@@ -42,7 +53,12 @@ fn detached(command: &str) -> String {
 fn of_device(device: &str) -> (String, String) {
     let kept = [("-6 address", "addresses"), ("-4 route", "routes"), ("-6 route", "routes6")];
     let save: String = kept
-        .map(|(what, file)| format!("ip {what} save dev {device} >\"$run/{file}\" || true\n"))
+        .map(|(what, file)| {
+            format!(
+                "ip {what} save {} dev {device} >\"$run/{file}\" || true\n",
+                if what.ends_with("route") { "table all" } else { "" }
+            )
+        })
         .concat();
     // Restoring complains of what the kernel has already put back.
     let restore: String = kept

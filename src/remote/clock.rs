@@ -5,7 +5,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-use super::{DEADLINE, Remote, drain};
+use super::shell::drain;
+use super::{DEADLINE, Remote};
 use crate::history::event::Nanos;
 
 const SAMPLES: usize = 12;

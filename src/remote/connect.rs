@@ -30,6 +30,15 @@ pub(super) struct Connection {
     pub session: Session,
     /// The session's socket, for waiting on.
     pub socket: OwnedFd,
+    /// A root shell that is waiting for a command.
+    pub shell: Option<ssh2::Channel>,
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        // Closing in good order would wait for a peer that may be gone.
+        self.session.set_timeout(1);
+    }
 }
 
 /// Trying again might help.
@@ -125,7 +134,7 @@ fn handshake(login: &Login) -> Result<Connection> {
         return Err(anyhow!(Unreachable(format!("no SSH handshake with {place}: {why}"))));
     }
     host_key::verify(&session, login)?;
-    Ok(Connection { session, socket })
+    Ok(Connection { session, socket, shell: None })
 }
 
 fn dial(login: &Login) -> std::io::Result<TcpStream> {

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use sha2::{Digest, Sha256};
 
-use super::{DEADLINE, Remote, drain, quote};
+use super::shell::drain;
+use super::{DEADLINE, Remote, quote};
 
 const UPLOAD_DEADLINE: Duration = Duration::from_secs(30 * 60);
 const CHUNK_BYTES: usize = 1 << 20;

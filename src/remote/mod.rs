@@ -7,16 +7,16 @@ mod host;
 mod host_key;
 mod login;
 mod release;
+mod shell;
 mod tunnel;
 mod workspace;
 
-use std::io::{Read, Write};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
-use ssh2::{Channel, ExtendedData, Session};
+use anyhow::{Context, Result, bail};
+use ssh2::{Channel, Session};
 
 pub(crate) use connect::ASKPASS_VARIABLE;
 use connect::{Connection, Unreachable};
@@ -31,9 +31,10 @@ pub(crate) const PASSPHRASE_VARIABLE: &str = "KEELHAUL_SSH_PASSPHRASE";
 
 /// How long a host that was reached before may refuse connections, as while sshd restarts.
 const RECONNECT_PATIENCE: Duration = Duration::from_secs(6);
+/// A connection that is silent for this long is taken for dead.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(4);
 /// For commands that do little.
 const DEADLINE: Duration = Duration::from_secs(20);
-const OUTPUT_LIMIT_BYTES: usize = 16 << 20;
 
 /// One host. Each command has a connection to itself, so a stuck one cannot hold up a heal.
 #[derive(Clone)]
@@ -94,22 +95,22 @@ impl Remote {
 
     /// Runs a script as root under `set -e`. An error means that its outcome is unknown.
     pub async fn execute(&self, script: &str, deadline: Duration) -> Result<Output> {
-        // libssh2 reports status 0 when none arrived, so only this marker proves an ending. The
-        // script goes by standard input, which keeps secrets out of process lists, and the shell
-        // reads to the closing bracket before it runs anything, so half a script never runs.
-        let marker = format!("\nkeelhaul-status-{:016x} ", fastrand::u64(..));
-        let input = format!(
-            "(\nset -e\nexport LC_ALL=C PATH=\"$PATH:/usr/sbin:/sbin\"\n{script}\n) </dev/null 2>&1\nprintf '%s%d' '{marker}' $?\n"
-        );
-        let command = format!("timeout -s KILL {} sh -s", deadline.as_secs() + 1);
-        let bytes = self
-            .with_channel(command, deadline, move |session, channel| {
-                let end = Instant::now() + deadline;
-                channel.write_all(input.as_bytes())?;
-                drain(session, channel, end)
-            })
-            .await?;
-        split_status(bytes, &marker).with_context(|| self.name().to_owned())
+        let (remote, script) = (self.clone(), script.to_owned());
+        let work = move || {
+            let (mut connection, ()) =
+                remote.open(|connection| shell::wake(connection, remote.sudo()))?;
+            let outcome = shell::run(&mut connection, &script, deadline);
+            match outcome {
+                Ok(_) => remote.put_back(connection),
+                Err(_) => drop(connection),
+            }
+            outcome.context("a command did not finish, so its outcome is unknown")
+        };
+        tokio::task::spawn_blocking(work).await?.with_context(|| self.name().to_owned())
+    }
+
+    fn sudo(&self) -> &'static str {
+        if self.host.login.user == "root" { "" } else { "sudo -n " }
     }
 
     /// Starts `command` as root and hands its channel to `talk`, off the async threads.
@@ -121,22 +122,17 @@ impl Remote {
     ) -> Result<T> {
         let remote = self.clone();
         let work = move || {
-            let (connection, mut channel) = remote.open(Session::channel_session)?;
-            let session = &connection.session;
-            set_timeout(session, deadline);
-            let sudo = if remote.host.login.user == "root" { "" } else { "sudo -n " };
-            let outcome = channel
-                .handle_extended_data(ExtendedData::Merge)
-                .and_then(|()| channel.exec(&format!("{sudo}{command}")))
-                .map_err(anyhow::Error::from)
-                .and_then(|()| talk(session, &mut channel));
+            let (connection, mut channel) =
+                remote.open(|connection| Ok(connection.session.channel_session()?))?;
+            set_timeout(&connection.session, deadline);
+            let outcome = shell::start(&mut channel, &format!("{}{command}", remote.sudo()))
+                .and_then(|()| talk(&connection.session, &mut channel));
             match outcome {
                 Ok(_) => {
                     drop(channel);
                     remote.put_back(connection);
                 }
-                // Closing would wait for a peer that may be gone.
-                Err(_) => session.set_timeout(1),
+                Err(_) => drop(connection),
             }
             outcome.context("a command did not finish, so its outcome is unknown")
         };
@@ -145,23 +141,19 @@ impl Remote {
 
     /// Opens a channel. Nothing has been asked of the host yet, so a dead connection can safely
     /// be replaced.
-    fn open<T>(
-        &self,
-        open: impl Fn(&Session) -> Result<T, ssh2::Error>,
-    ) -> Result<(Connection, T)> {
+    fn open<T>(&self, open: impl Fn(&mut Connection) -> Result<T>) -> Result<(Connection, T)> {
         let idle = || self.pool.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let reused = idle().pop();
-        if let Some(connection) = reused {
-            set_timeout(&connection.session, Duration::from_secs(3));
-            match open(&connection.session) {
+        if let Some(mut connection) = reused {
+            set_timeout(&connection.session, ANSWER_TIMEOUT);
+            match open(&mut connection) {
                 Ok(channel) => return Ok((connection, channel)),
                 Err(error) => tracing::debug!(host = self.name(), %error, "reconnecting"),
             }
-            let others = std::mem::take(&mut *idle());
-            others.into_iter().chain([connection]).for_each(|dead| dead.session.set_timeout(1));
+            idle().clear();
         }
         let end = Instant::now() + RECONNECT_PATIENCE;
-        let connection = loop {
+        let mut connection = loop {
             // A busy jump host turns some first connections away too.
             let patient =
                 self.pool.was_reached.load(Ordering::Relaxed) || self.host.login.proxy.is_some();
@@ -173,7 +165,7 @@ impl Remote {
             }
         };
         self.pool.was_reached.store(true, Ordering::Relaxed);
-        let channel = open(&connection.session).context("sshd refused to open a channel")?;
+        let channel = open(&mut connection)?;
         Ok((connection, channel))
     }
 
@@ -185,44 +177,6 @@ impl Remote {
 fn set_timeout(session: &Session, timeout: Duration) {
     // To libssh2, zero means no limit.
     session.set_timeout(u32::try_from(timeout.as_millis()).unwrap_or(u32::MAX).max(1));
-}
-
-/// Ends the command's input and reads all of its output.
-fn drain(session: &Session, channel: &mut Channel, end: Instant) -> Result<Vec<u8>> {
-    channel.send_eof()?;
-    let (mut output, mut buffer) = (Vec::new(), vec![0; 64 << 10]);
-    loop {
-        let left = end.checked_duration_since(Instant::now()).context("its deadline passed")?;
-        set_timeout(session, left);
-        match channel.read(&mut buffer) {
-            Ok(0) => return Ok(output),
-            Ok(count) => output.extend_from_slice(&buffer[..count]),
-            Err(error) if error.kind() == std::io::ErrorKind::TimedOut => {
-                bail!("its deadline passed")
-            }
-            Err(error) => return Err(error.into()),
-        }
-        if output.len() > OUTPUT_LIMIT_BYTES {
-            bail!("it printed more than {} MB", OUTPUT_LIMIT_BYTES >> 20);
-        }
-    }
-}
-
-fn split_status(mut bytes: Vec<u8>, marker: &str) -> Result<Output> {
-    let found = memchr::memmem::rfind(&bytes, marker.as_bytes()).and_then(|at| {
-        Some((at, std::str::from_utf8(&bytes[at + marker.len()..]).ok()?.parse().ok()?))
-    });
-    let (at, status) = found.ok_or_else(|| {
-        let said = String::from_utf8_lossy(&bytes);
-        match said.trim() {
-            said if said.contains("sudo") => {
-                anyhow!("{said}. Log in as root, or give this user sudo without a password")
-            }
-            said => anyhow!("a command ended without a status, so its outcome is unknown. {said}"),
-        }
-    })?;
-    bytes.truncate(at);
-    Ok(Output { status, bytes })
 }
 
 #[cfg(test)]

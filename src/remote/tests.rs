@@ -139,6 +139,37 @@ fn a_change_is_undone_by_its_lease_and_the_rest_on_release() {
 }
 
 #[test]
+fn a_timer_outlasts_a_failed_undo_and_a_run_that_lost_its_lock_touches_nothing() {
+    in_lab(async |host| {
+        let [first, second] = [(); 2].map(|()| Workspace::new(Remote::new(host.clone())));
+        first.claim("the first", "cleanup").await.unwrap();
+        first
+            .change(
+                "1",
+                "touch /var/lib/fault",
+                "test -e /var/lib/mended; rm -f /var/lib/fault",
+                Some(Duration::ZERO),
+            )
+            .await
+            .unwrap();
+        assert!(first.undo("1").await.is_err());
+        first
+            .run("sleep 2; touch /var/lib/mended; await 1500 test ! -e /var/lib/fault")
+            .await
+            .unwrap();
+
+        first.run(r#"echo 99999999999 >"$run/renewed""#).await.unwrap();
+        second.claim("the second", "cleanup").await.unwrap();
+        assert!(
+            !first.renew().await.unwrap()
+                && failure(first.run("true").await).contains("no longer holds")
+        );
+        first.release().await.unwrap();
+        assert!(second.renew().await.unwrap());
+    });
+}
+
+#[test]
 fn a_failed_heal_keeps_runs_away_until_cleanup() {
     in_lab(async |host| {
         let workspace = Workspace::new(Remote::new(host));

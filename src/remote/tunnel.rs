@@ -45,7 +45,8 @@ impl Remote {
     pub async fn forwards_to(&self, target: SocketAddr) -> Result<bool> {
         let remote = self.clone();
         let try_it = move || {
-            let (connection, opened) = remote.open(|session| dial(session, target))?;
+            let (connection, opened) =
+                remote.open(|connection| dial(&connection.session, target))?;
             let forwards = opened.err().is_none_or(|why| !why.contains("prohibited"));
             remote.put_back(connection);
             Ok(forwards)
@@ -57,7 +58,7 @@ impl Remote {
         client.set_nodelay(true)?;
         client.set_read_timeout(Some(GREETING_TIMEOUT))?;
         greet(&mut client, password)?;
-        let opened = self.open(|session| dial(session, target));
+        let opened = self.open(|connection| dial(&connection.session, target));
         let reply = if matches!(opened, Ok((_, Ok(_)))) { 0 } else { 5 };
         let replied = client.write_all(&[5, reply, 0, 1, 0, 0, 0, 0, 0, 0]);
         let (connection, opened) = opened?;
@@ -68,7 +69,7 @@ impl Remote {
             connection.session.set_blocking(true);
             // Closing waits for the host, which may be the reason that the client gave up.
             if pumped.is_err() || channel.close().is_err() {
-                connection.session.set_timeout(1);
+                drop(connection);
                 return Ok(pumped?);
             }
         }
@@ -78,13 +79,10 @@ impl Remote {
 }
 
 /// The outer error is the connection's, and the inner one the host's refusal.
-fn dial(
-    session: &ssh2::Session,
-    target: SocketAddr,
-) -> Result<Result<Channel, String>, ssh2::Error> {
+fn dial(session: &ssh2::Session, target: SocketAddr) -> Result<Result<Channel, String>> {
     match session.channel_direct_tcpip(&target.ip().to_string(), target.port(), None) {
         Err(error) if error.code() == CONNECT_FAILED => Ok(Err(error.message().to_owned())),
-        opened => opened.map(Ok),
+        opened => Ok(Ok(opened?)),
     }
 }
 

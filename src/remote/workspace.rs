@@ -14,6 +14,7 @@ use super::{DEADLINE, Output, Remote, quote, write_script};
 
 /// A lock that is not renewed for this long has expired.
 const LOCK_SECONDS: u64 = 30;
+const LOST: &str = "this run no longer holds the host";
 /// The most that one look at a log fetches.
 const LOG_CHUNK_BYTES: usize = 4 << 20;
 
@@ -21,6 +22,8 @@ const LOG_CHUNK_BYTES: usize = 4 << 20;
 pub(crate) struct Workspace {
     pub remote: Remote,
     changes: Arc<AtomicUsize>,
+    /// Tells our hold on the host from another run's.
+    token: u64,
 }
 
 /// One look at a process.
@@ -35,7 +38,7 @@ impl Workspace {
     pub const RENEW_EVERY: Duration = Duration::from_secs(LOCK_SECONDS / 6);
 
     pub fn new(remote: Remote) -> Workspace {
-        Workspace { remote, changes: Arc::default() }
+        Workspace { remote, changes: Arc::default(), token: fastrand::u64(..) }
     }
 
     pub fn name(&self) -> &str {
@@ -52,9 +55,10 @@ impl Workspace {
         format!("run={run}\n{}\n{body}", include_str!("workspace.sh"))
     }
 
-    /// Runs a script that may use `$run` and the functions of workspace.sh.
+    /// Runs a script that may use `$run` and the functions of workspace.sh, if the host is ours.
     pub async fn run(&self, body: &str) -> Result<String> {
-        self.remote.run(&self.script(body)).await
+        let guard = format!("owned_by {} || {{ echo '{LOST}'; exit 1; }}", self.token);
+        self.remote.run(&self.script(&format!("{guard}\n{body}"))).await
     }
 
     async fn execute(&self, body: &str) -> Result<Output> {
@@ -71,7 +75,9 @@ impl Workspace {
                 if [ -e "$run" ] || ! mkdir -m 700 "$run"; then cat "$run/holder"; exit 10; fi
                 renew
                 mkdir "$run/undo"
+                echo {} >"$run/owner"
                 echo {} >"$run/holder""#,
+                self.token,
                 quote(holder)
             ))
             .await?;
@@ -95,8 +101,9 @@ impl Workspace {
         Ok((output.status != 0).then(|| output.text()))
     }
 
-    pub async fn renew(&self) -> Result<()> {
-        self.run("renew").await.map(drop)
+    /// Says whether the host is still ours.
+    pub async fn renew(&self) -> Result<bool> {
+        Ok(self.execute(&format!("owned_by {} || exit 10; renew", self.token)).await?.status != 10)
     }
 
     /// Names a change, for [`Workspace::change`] and [`Workspace::undo`].
@@ -118,7 +125,11 @@ impl Workspace {
         let mut script = write_script(&file, &undo);
         if let Some(lease) = lease {
             let timer = format!("timer-{id}");
-            let command = format!("sleep {}\nexec sh {}", lease.as_secs() + 1, quote(&file));
+            let command = format!(
+                "sleep {}\nuntil [ ! -e {1} ] || sh {1}; do sleep 5; done",
+                lease.as_secs() + 1,
+                quote(&file)
+            );
             script += &self.define(&timer, &command);
             script += &format!("start {timer}\n");
         }
@@ -187,15 +198,20 @@ impl Workspace {
     /// Keeps later runs off this host until it has been cleaned up.
     pub async fn mark_unhealed(&self, what: &str) -> Result<()> {
         let mark = format!(
-            r#"mkdir -p "$run"; rm -f "$run/renewed"; echo {} >"$run/unhealed""#,
+            r#"[ ! -e "$run/owner" ] || owned_by {} || exit 0; mkdir -p "$run"; rm -f "$run/renewed"; echo {} >"$run/unhealed""#,
+            self.token,
             quote(what)
         );
-        self.run(&mark).await.map(drop)
+        self.remote.run(&self.script(&mark)).await.map(drop)
     }
 
     /// Undoes everything and gives the host up. Uploaded programs stay, for the next run.
     pub async fn release(&self) -> Result<()> {
-        self.run(r#"undo_all; rmdir "${run%/*}" 2>/dev/null || true"#).await.map(drop)
+        let release = format!(
+            r#"owned_by {} || exit 0; undo_all; rmdir "${{run%/*}}" 2>/dev/null || true"#,
+            self.token
+        );
+        self.remote.run(&self.script(&release)).await.map(drop)
     }
 
     /// Removes all that any run left, uploaded programs included, and says whether there was any.

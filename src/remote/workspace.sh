@@ -46,10 +46,10 @@ stop() {
     await 500 test -e "$run/$1/exit" || ! alive "$1"
 }
 
-# Undoes change $1 now, in place of its timer. The script removes itself when it succeeds.
+# Undoes change $1 now. Its script removes itself when it succeeds, and until then its timer stays.
 undo() {
+    [ ! -e "$run/undo/$1" ] || sh "$run/undo/$1" || [ ! -e "$run/undo/$1" ] || return 1
     stop "timer-$1" KILL
-    [ ! -e "$run/undo/$1" ] || sh "$run/undo/$1"
 }
 
 # Undoes every change, the last first, and removes the run's folder if all went well.
@@ -75,6 +75,11 @@ held() {
     read -r renewed 2>/dev/null <"$run/renewed" || return 1
     age=$(($(uptime_seconds) - renewed))
     [ "$age" -ge 0 ] && [ "$age" -lt "$1" ]
+}
+
+# Whether the run with token $1 has this host. One that was suspended may have lost it.
+owned_by() {
+    read -r owner 2>/dev/null <"$run/owner" && [ "$owner" = "$1" ]
 }
 
 renew() {

@@ -52,9 +52,10 @@ pub(super) async fn census(
     system: &dyn System,
     apis: &[Api],
     workspaces: &[Workspace],
+    layouts: &[preflight::Layout],
 ) -> Result<Option<Version>> {
     let title = system.about().title;
-    let ask = async |(api, workspace): (&Api, &Workspace)| {
+    let ask = async |((api, workspace), layout): ((&Api, &Workspace), &preflight::Layout)| {
         let (name, hosts) = (workspace.name(), apis.len());
         let census = system.census(api).await.map_err(|trouble| anyhow!("{title} on {name} does not answer: {trouble}. Check its health, and `api_port`, `tls` and `token` in [system.attach]"))?;
         ensure!(
@@ -62,9 +63,21 @@ pub(super) async fn census(
             "{title} on {name} knows {} voters, and there are {hosts} hosts. List exactly the voters, once all are healthy",
             census.voters
         );
+        if let Some(advertised) =
+            census.advertised.filter(|&advertised| advertised != layout.overlay)
+        {
+            anyhow::bail!(
+                "{title} on {name} is called at {advertised}, not {}, so a fault would miss it. Correct overlay.interface or the host's `peer`",
+                layout.overlay
+            );
+        }
         Ok(census.version)
     };
-    Ok(try_join_all(apis.iter().zip(workspaces).map(ask)).await?.into_iter().flatten().min())
+    Ok(try_join_all(apis.iter().zip(workspaces).zip(layouts).map(ask))
+        .await?
+        .into_iter()
+        .flatten()
+        .min())
 }
 
 /// Ends the schedule at the first flap, and says how to recover.

@@ -182,7 +182,7 @@ async fn phases(run: &Arc<Run>, site: &mut Site) -> Result<()> {
 }
 
 /// Comes before the examination, since it clears away what a run whose lock has expired left.
-async fn claim(run: &Run, site: &mut Site) -> Result<()> {
+async fn claim(run: &Arc<Run>, site: &mut Site) -> Result<()> {
     let workspaces = run.plan.hosts.workspaces();
     run.unless_cancelled(on_all(workspaces.iter().map(|workspace| workspace.remote.run("true"))))
         .await?;
@@ -200,7 +200,11 @@ async fn claim(run: &Run, site: &mut Site) -> Result<()> {
     .await;
     for (workspace, _) in workspaces.iter().zip(&claims).filter(|(_, claim)| claim.is_ok()) {
         site.claimed.push(workspace.clone());
-        site.watchers.spawn(watch::lock(workspace.clone(), site.stop_watching.clone()));
+        site.watchers.spawn(watch::lock(
+            run.clone(),
+            workspace.clone(),
+            site.stop_watching.clone(),
+        ));
     }
     claims.into_iter().collect()
 }

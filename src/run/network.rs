@@ -29,7 +29,9 @@ pub(super) async fn start(
         switch: match (settings.kind, &layout.device) {
             (Kind::Nebula, _) => nebula::switch(),
             (Kind::Wireguard, _) => wireguard::switch(layout.overlay, settings),
-            (_, Some((device, ranges))) => existing::switch(settings, device, ranges),
+            (_, Some((device, ranges))) => {
+                existing::switch(settings, device, layout.overlay, ranges)
+            }
             (_, None) => Switch::default(),
         },
         carries_ssh: layout.carries_ssh,

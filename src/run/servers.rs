@@ -100,7 +100,9 @@ async fn start_system(
         .map(|(workspace, layout)| api(&run.plan, at, workspace, layout))
         .collect::<Result<Vec<Api>>>()?;
     let version = match section.attach {
-        Some(_) => run.unless_cancelled(attach::census(system, &apis, &workspaces)).await?,
+        Some(_) => {
+            run.unless_cancelled(attach::census(system, &apis, &workspaces, layouts)).await?
+        }
         None => installed.version(about.name),
     };
     let (store, mode) = choose_store(run, at, version)?;

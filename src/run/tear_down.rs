@@ -12,7 +12,8 @@ use crate::remote::Workspace;
 
 /// How long to try to delete our keys from a cluster that stays. CI gives a cancelled job 10 s.
 const PURGE_PATIENCE: Duration = Duration::from_secs(30);
-const HURRIED_PURGE_PATIENCE: Duration = Duration::from_secs(6);
+const HURRIED_PURGE_PATIENCE: Duration = Duration::from_secs(4);
+const LATE_WRITES: Duration = Duration::from_secs(1);
 
 /// Returns, if anything was left behind, the sentence that says so.
 pub(super) async fn tear_down(run: &Run, mut site: Site) -> Option<String> {
@@ -52,9 +53,15 @@ async fn purge(run: &Run, site: &Site) -> Vec<String> {
         .enumerate()
         .filter(|(at, _)| site.has_written && scenario.file.system[*at].attach.is_some())
     {
-        let purged =
-            attach::purge(scenario.systems[at], &service.apis, service.store, &prefix, patience)
-                .await;
+        let purge =
+            || attach::purge(scenario.systems[at], &service.apis, service.store, &prefix, patience);
+        let mut purged = purge().await;
+        // A server that was cut off may still hold a write, and pass it on now that it can.
+        if purged.is_ok() && run.cancel.is_cancelled() && run.recorder.counts().info > 0 {
+            tokio::time::sleep(LATE_WRITES).await;
+            purged = purge().await;
+            run.news(format!("a write that was in flight may yet leave a key under {prefix}. To be sure, run: {}", run.plan.hosts.cleanup));
+        }
         left.extend(purged.err().map(|error| {
             format!("the keys under {prefix} in {} ({error:#})", scenario.file.system[at].name)
         }));

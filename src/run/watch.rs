@@ -45,10 +45,18 @@ pub(super) async fn controller(run: Arc<Run>, stop: CancellationToken) {
     }
 }
 
-pub(super) async fn lock(workspace: Workspace, stop: CancellationToken) {
+pub(super) async fn lock(run: Arc<Run>, workspace: Workspace, stop: CancellationToken) {
     while rest(&stop, Workspace::RENEW_EVERY).await {
-        if let Err(error) = workspace.renew().await {
-            tracing::warn!("cannot renew the lock: {error:#}");
+        match workspace.renew().await {
+            Ok(true) => {}
+            Ok(false) => {
+                run.error(&anyhow::anyhow!(
+                    "{}: this run's lock expired, and the host was taken over or cleaned up",
+                    workspace.name()
+                ));
+                return run.cancel.cancel();
+            }
+            Err(error) => tracing::warn!("cannot renew the lock: {error:#}"),
         }
     }
 }

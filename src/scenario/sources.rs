@@ -133,6 +133,20 @@ impl File {
 
     fn error(&self, span: Range<usize>, message: &str) -> Error {
         let line = 1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
+        let mut marked = self
+            .text
+            .lines()
+            .skip(line - 1)
+            .take(self.text.get(span.clone()).unwrap_or_default().lines().count().max(1));
+        let assigns_secret = |line: &str| {
+            line.rsplit('=').skip(1).any(|key| {
+                key.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c))
+                    .any(crate::systems::is_secret)
+            })
+        };
+        if marked.any(assigns_secret) {
+            return anyhow!("{}, line {line}: {message}", self.label);
+        }
         let snippet = Snippet::source(&self.text).annotation(AnnotationKind::Primary.span(span));
         let drawn = Renderer::plain().render(&[Level::ERROR.primary_title("").element(snippet)]);
         anyhow!(

@@ -138,6 +138,11 @@ fn a_flawed_step_is_refused() {
 #[test]
 fn configuration_that_could_reach_a_real_cluster_is_refused() {
     assert!(load(ETCD, &["system.config.anything-else=1"]).is_ok());
+    refused(
+        "[system]\nname = 'nomad'\n[[system.config.server]]\nData_Dir = '/opt'",
+        &[],
+        "keelhaul sets `server.data_dir`",
+    );
     refused(ETCD, &["system.config.data-dir=/var/lib/etcd"], "keelhaul sets `data-dir` itself");
     refused(
         "[system]\nname = \"nomad\"\n[system.config.server]\nretry_join = []",
@@ -151,8 +156,15 @@ fn secrets_are_left_out_and_scrubbed() {
     let sets = [
         "system.config.encrypt=GOSSIPSECRET",
         "system.config.acl.tokens.agent=AGENTSECRET",
+        "system.config.connect.PrivateKey=CASECRET",
         "system.config.key_file=visible.pem",
     ];
+    let mistake =
+        load("[system]\nname = 'consul'\nconfig = { encrypt = 'SECRET', data_dir = '/x' }", &[])
+            .err()
+            .unwrap()
+            .to_string();
+    assert!(mistake.contains("line 3") && !mistake.contains("SECRET"), "{mistake}");
     let scenario = load("[system]\nname = \"consul\"", &sets).unwrap();
     let (resolved, config) = (scenario.resolved(1, 3).unwrap(), &scenario.file.system[0].config);
     for shown in [resolved, format!("{:?}", secrets::redacted(config))] {

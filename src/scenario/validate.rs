@@ -199,11 +199,7 @@ fn system(section: &SystemSection, reads: &str) -> Result<&'static dyn System, (
         }
     }
     let config = serde_json::Value::Object(section.config.clone());
-    match about
-        .reserved
-        .iter()
-        .find(|key| config.pointer(&format!("/{}", key.replace('.', "/"))).is_some())
-    {
+    match about.reserved.iter().find(|key| holds(&config, &key.split('.').collect::<Vec<_>>())) {
         Some(key) => flaw(
             &format!("config.{key}"),
             format!(
@@ -211,6 +207,18 @@ fn system(section: &SystemSection, reads: &str) -> Result<&'static dyn System, (
             ),
         ),
         None => Ok(system),
+    }
+}
+
+/// HashiCorp's servers take keys in any case, and a table also as a list of tables.
+fn holds(value: &serde_json::Value, keys: &[&str]) -> bool {
+    match (value, keys) {
+        (_, []) => true,
+        (serde_json::Value::Array(items), _) => items.iter().any(|item| holds(item, keys)),
+        (serde_json::Value::Object(table), [key, rest @ ..]) => {
+            table.iter().any(|(name, inner)| name.eq_ignore_ascii_case(key) && holds(inner, rest))
+        }
+        _ => false,
     }
 }
 

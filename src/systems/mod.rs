@@ -35,9 +35,18 @@ pub(crate) fn find(name: &str) -> Option<&'static dyn System> {
 /// Whether a key of a server's configuration holds a secret, going by its name.
 pub(crate) fn is_secret(key: &str) -> bool {
     let key = key.to_ascii_lowercase();
-    let last = key.rsplit(['_', '-']).next().unwrap_or_default();
-    key == "encrypt"
-        || ["token", "tokens", "secret", "password", "passphrase", "key", "auth"].contains(&last)
+    let endings = [
+        "token",
+        "tokens",
+        "secret",
+        "secret_id",
+        "secretid",
+        "password",
+        "passphrase",
+        "key",
+        "auth",
+    ];
+    key == "encrypt" || endings.iter().any(|ending| key.ends_with(ending))
 }
 
 /// A scenario's `system.config`, which goes to the server.
@@ -71,6 +80,8 @@ pub(crate) struct About {
     pub title: &'static str,
     /// Where a version's build for an architecture is published.
     pub release: fn(&str, &str) -> Release,
+    /// What a run writes, in words, for asking consent.
+    pub writes: &'static str,
     /// The HTTP header that carries a token.
     pub token_header: &'static str,
     /// Ports stay below the ephemeral range, where a client could be holding them.
@@ -123,6 +134,8 @@ pub(crate) struct Placement {
 pub(crate) struct Census {
     pub version: Option<Version>,
     pub voters: usize,
+    /// Where the node tells the others to call it.
+    pub advertised: Option<IpAddr>,
 }
 
 pub(crate) struct Launch {

@@ -39,6 +39,7 @@ fn a_running_cluster_is_tested_only_with_consent_and_left_as_it_was() {
     let script = r#"
         keelhaul run s.toml </dev/null || echo "no consent: $?"
         keelhaul run s.toml --yes --nodes root@10.77.0.1,root@10.77.0.2 --key $lab/client.key --ssh-config config || echo "two of three: $?"
+        keelhaul run s.toml --yes --set overlay.interface=eth0 || echo "wrong network: $?"
         keelhaul run s.toml --yes --out b --set nemesis.steps.0.wait=1s --set nemesis.steps.outage.duration=8s --set stability.settle=3s \
             --set 'overlay.stop=ip -4 address flush dev ov0' \
             --set 'overlay.start=n=$(uname -n); ip address add 10.99.0.${n#n}/24 dev ov0; ip route add 10.98.0.0/24 dev ov0' &
@@ -58,6 +59,8 @@ fn a_running_cluster_is_tested_only_with_consent_and_left_as_it_was() {
         .says("no consent: 254");
     ran.says("knows 3 voters, and there are 2 hosts")
         .says("two of three: 255")
+        .says("a fault would miss it")
+        .says("wrong network: 254")
         .says("no leak")
         .says("\n[\"theirs\"]\n");
 

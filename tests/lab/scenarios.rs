@@ -45,10 +45,8 @@ fn weak_reads_fail(scenario: &str, mode: &str) {
         list(&summary["checks"]["linearizability"]["violations"]),
         summary["faults"][0]["nodes"][0].as_str().unwrap(),
     );
-    assert!(violations.iter().any(|violation| {
-        violation["explanation"].as_str().unwrap().contains(&format!("read on {cut_off}"))
-    }));
     let first = &violations[0];
+    assert!(first["explanation"].as_str().unwrap().contains(&format!(" on {cut_off} ")), "{first}");
     let ran = ran
         .says(&format!("Key {}: ", first["key"].as_str().unwrap()))
         .says(&format!("read mode `{mode}` is documented to allow this"));

@@ -93,6 +93,11 @@ pub(super) fn layout(
             .ok_or("its address on the overlay is unknown; set overlay.interface, or its `peer`")?,
         (Kind::None, _) => peer,
     };
+    if let Some(raft) = raft.filter(|&raft| raft != address) {
+        return Err(format!(
+            "its server talks to the others from {raft}, not {address}, so a fault would miss it. Correct overlay.interface or its `peer`"
+        ));
+    }
     let exposed = if overlay.is_ours() { listen } else { address };
     let deploys = scenario.file.system.iter().any(|system| system.attach.is_none());
     if deploys && is_public(exposed) && host.peer.is_none() && overlay.kind != Kind::Existing {
@@ -146,7 +151,8 @@ pub(super) fn layout(
         peer,
         listen,
         overlay: address,
-        carries_ssh: device.is_some() && ssh.and_then(|ssh| survey.device_of(ssh)) == device,
+        carries_ssh: device.is_some()
+            && survey.ssh_address().or(ssh).and_then(|ssh| survey.device_of(ssh)) == device,
         device: device.map(|device| (device.to_owned(), routed(device))),
         apis: (0..scenario.systems.len()).map(api).collect::<Result<_, String>>()?,
     })

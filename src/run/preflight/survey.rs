@@ -57,6 +57,16 @@ impl Survey {
         self.addresses().find(|&(_, own)| own == address).map(|(device, _)| device)
     }
 
+    /// The address at which our SSH connection arrived, whatever name or proxy led there.
+    pub fn ssh_address(&self) -> Option<IpAddr> {
+        self.one("connection")
+            .split(' ')
+            .nth(2)?
+            .parse::<IpAddr>()
+            .ok()
+            .map(|address| address.to_canonical())
+    }
+
     /// The address that its default route sends from.
     pub fn outward_address(&self) -> Option<IpAddr> {
         after(self.one("outward"), "src")?.parse().ok()

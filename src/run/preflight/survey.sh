@@ -7,6 +7,7 @@ has() { command -v "$1" >/dev/null; }
 echo
 say kernel "$(uname -r)"
 say architecture "$(uname -m)"
+say connection "${KEELHAUL_SSH:-}"
 say zone "$(date +%z)"
 for tool in $tools; do has "$tool" || say missing "$tool"; done
 
@@ -21,7 +22,7 @@ findmnt --noheadings --output OPTIONS --target "$folder" 2>/dev/null | each moun
 
 if has ip; then
     ip -o address show up | each address
-    { ip -o -4 route show; ip -o -6 route show; } 2>/dev/null | each route
+    ip -o route show table all | grep -v 'table local' | each route
     # Only asks the routing table: nothing is sent.
     ip -o route get 192.0.2.1 2>/dev/null | each outward
 fi

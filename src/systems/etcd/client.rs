@@ -130,7 +130,16 @@ pub(super) async fn census(api: &Api) -> Reply<Census> {
         .flatten()
         .filter(|member| member["isLearner"] != true)
         .count();
-    Ok(Census { version: status["version"].as_str().and_then(Version::find), voters })
+    let own = list["members"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .find(|member| member["ID"] == status["header"]["member_id"]);
+    let url = own.and_then(|member| member["peerURLs"][0].as_str()?.split_once("://"));
+    let advertised = url
+        .and_then(|(_, address)| address.parse::<std::net::SocketAddr>().ok())
+        .map(|address| address.ip());
+    Ok(Census { advertised, version: status["version"].as_str().and_then(Version::find), voters })
 }
 
 pub(super) async fn purge(api: &Api, prefix: &str) -> Reply<()> {

@@ -21,6 +21,7 @@ static ABOUT: About = About {
     name: "etcd",
     title: "etcd",
     release,
+    writes: "keys under keelhaul/run-",
     token_header: "authorization",
     api_port: 2379,
     peer_ports: &[("raft", PEER_PORT)],

@@ -57,7 +57,8 @@ pub(super) async fn census(api: &Api, stats: &str, member: &str) -> Reply<Census
     let agent: Value =
         send(api.request(Method::GET, "/v1/agent/self")).await?.accepted()?.json()?;
     let version = agent[member]["Tags"]["build"].as_str().and_then(Version::find);
-    Ok(Census { version, voters: voters(&agent[stats]["raft"]).unwrap_or(0) })
+    let advertised = agent[member]["Addr"].as_str().and_then(|address| address.parse().ok());
+    Ok(Census { version, advertised, voters: voters(&agent[stats]["raft"]).unwrap_or(0) })
 }
 
 fn voters(raft: &Value) -> Option<usize> {

@@ -29,6 +29,7 @@ static ABOUT: About = About {
     name: "nomad",
     title: "Nomad",
     release: |version, architecture| hashicorp::release("nomad", version, architecture),
+    writes: "variables under keelhaul/run-, or before Nomad 1.4 or with another `store`, namespaces or jobs named keelhaul-run-…",
     token_header: "x-nomad-token",
     api_port: 4646,
     peer_ports: &[("raft", RAFT_PORT), ("gossip", GOSSIP_PORT)],
