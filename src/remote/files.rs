@@ -20,17 +20,19 @@ pub(crate) struct Program {
     pub name: String,
     pub path: PathBuf,
     pub sha256: String,
+    bytes: u64,
 }
 
 impl Program {
     pub fn read(name: &str, path: &Path) -> Result<Program> {
-        let mut digest = Sha256::new();
+        let (mut digest, mut bytes) = (Sha256::new(), 0);
         each_chunk(path, |chunk| {
             digest.update(chunk);
+            bytes += chunk.len() as u64;
             Ok(())
         })?;
         let sha256 = hex::encode(digest.finalize());
-        Ok(Program { name: name.to_owned(), path: path.to_owned(), sha256 })
+        Ok(Program { name: name.to_owned(), path: path.to_owned(), sha256, bytes })
     }
 }
 
@@ -60,9 +62,8 @@ impl Remote {
     /// Sends a program unless the host has it, and says whether it did.
     pub async fn upload(&self, program: &Program) -> Result<bool> {
         let target = quote(&self.path_of(program));
-        let intact = |file: &str| format!("[ \"$(sha256sum <{file})\" = '{}  -' ]", program.sha256);
-        let look =
-            format!("mkdir -p \"$(dirname {target})\"\n[ -x {target} ] && {}", intact(&target));
+        let intact = format!("[ \"$(sha256sum <{target})\" = '{}  -' ]", program.sha256);
+        let look = format!("mkdir -p \"$(dirname {target})\"\n[ -x {target} ] && {intact}");
         if self.execute(&look, DEADLINE).await?.status == 0 {
             return Ok(false);
         }
@@ -82,13 +83,18 @@ impl Remote {
             .with_context(|| {
                 format!("cannot upload {} to {target}; is that disk full?", program.name)
             })?;
+        // SSH guards the content, so only the length can be wrong.
         let finish = format!(
-            "{} || {{ rm -f {partial}; exit 1; }}\nchmod 755 {partial}\nmv -f {partial} {target}",
-            intact(&partial)
+            "[ $(wc -c <{partial}) = {} ] || {{ rm -f {partial}; exit 1; }}\nchmod 755 {partial}\nmv -f {partial} {target}",
+            program.bytes
         );
         if self.execute(&finish, DEADLINE).await?.status != 0 {
             let said = String::from_utf8_lossy(&said);
-            bail!("{}: {target} arrived damaged; is that disk full? {}", self.name(), said.trim());
+            bail!(
+                "{}: {target} arrived cut short; is that disk full? {}",
+                self.name(),
+                said.trim()
+            );
         }
         Ok(true)
     }

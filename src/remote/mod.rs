@@ -33,8 +33,8 @@ pub(crate) const PASSPHRASE_VARIABLE: &str = "KEELHAUL_SSH_PASSPHRASE";
 const RECONNECT_PATIENCE: Duration = Duration::from_secs(6);
 /// A connection that is silent for this long is taken for dead.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(4);
-/// For commands that do little.
-const DEADLINE: Duration = Duration::from_secs(20);
+/// For commands that do little, with room for a host that is overloaded.
+const DEADLINE: Duration = Duration::from_secs(60);
 
 /// One host. Each command has a connection to itself, so a stuck one cannot hold up a heal.
 #[derive(Clone)]
@@ -49,6 +49,8 @@ struct Pool {
     /// The credential that worked last.
     credential: AtomicUsize,
     was_reached: AtomicBool,
+    /// Held while a tunnel is being opened.
+    tunnelling: Mutex<()>,
 }
 
 /// A command that ran to its end.

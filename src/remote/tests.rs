@@ -130,6 +130,7 @@ fn a_change_is_undone_by_its_lease_and_the_rest_on_release() {
         workspace.release().await.unwrap();
         assert_eq!(
             workspace
+                .remote
                 .run("cd /var/lib; find .; grep -lax 'sleep.600.' /proc/*/cmdline || true")
                 .await
                 .unwrap(),

@@ -7,6 +7,7 @@
 use std::io::{ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::os::fd::AsFd;
+use std::sync::PoisonError;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -58,7 +59,16 @@ impl Remote {
         client.set_nodelay(true)?;
         client.set_read_timeout(Some(GREETING_TIMEOUT))?;
         greet(&mut client, password)?;
-        let opened = self.open(|connection| dial(&connection.session, target));
+        let opened = {
+            // One at a time, and only for a client that still waits: otherwise each timeout on a
+            // slow host would start another SSH handshake, and make it slower.
+            let _turn = self.pool.tunnelling.lock().unwrap_or_else(PoisonError::into_inner);
+            ensure!(
+                poll(&mut [PollFd::new(client.as_fd(), PollFlags::POLLIN)], 0_u16)? == 0,
+                "the client gave up"
+            );
+            self.open(|connection| dial(&connection.session, target))
+        };
         let reply = if matches!(opened, Ok((_, Ok(_)))) { 0 } else { 5 };
         let replied = client.write_all(&[5, reply, 0, 1, 0, 0, 0, 0, 0, 0]);
         let (connection, opened) = opened?;

@@ -18,6 +18,7 @@ use crate::systems::{Api, Role};
 
 const PROBE_EVERY: Duration = Duration::from_millis(200);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
+const SLOW_PROBE_TIMEOUT: Duration = Duration::from_secs(6);
 /// Often enough that a stall as long as an election timeout cannot slip between two looks.
 const LOOK_EVERY: Duration = Duration::from_millis(400);
 const TICK: Duration = Duration::from_millis(100);
@@ -115,10 +116,16 @@ impl Server {
 
     /// Records the node's own view whenever that changes.
     pub async fn probe(self: Arc<Self>, run: Arc<Run>, api: Api, stop: CancellationToken) {
-        let (system, api) =
-            (run.plan.scenario.systems[self.system], api.with_timeout(PROBE_TIMEOUT));
+        let (system, api) = (
+            run.plan.scenario.systems[self.system],
+            api.with_timeout(if api.is_slow_to_connect() {
+                SLOW_PROBE_TIMEOUT
+            } else {
+                PROBE_TIMEOUT
+            }),
+        );
         let name = |node: usize| run.plan.hosts.hosts[node].name.clone();
-        let mut recorded = None;
+        let (mut recorded, mut asked) = (None, Instant::now());
         while let Some(view) = stop.run_until_cancelled(system.probe(&api)).await {
             let (role, term) =
                 view.as_ref().map_or((Role::Unobserved, None), |view| (view.role, view.term));
@@ -138,7 +145,10 @@ impl Server {
                     leader.map_or("no leader".to_owned(), |node| format!("{} leads", name(node)));
                 run.news(format!("{}: {who}", self.process(&run)));
             }
-            rest(&stop, if run.live.has_started() { PROBE_EVERY } else { PROBE_EVERY / 4 }).await;
+            // A server that is slow to answer has better uses for its time.
+            let least = if run.live.has_started() { PROBE_EVERY } else { PROBE_EVERY / 4 };
+            rest(&stop, (4 * asked.elapsed()).clamp(least, PROBE_TIMEOUT)).await;
+            asked = Instant::now();
         }
     }
 

@@ -14,7 +14,7 @@ use crate::workload::{Reply, Trouble};
 /// Shorter than any request's timeout, since only a failure to connect proves that nothing was sent.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 /// Where connecting includes an SSH or TLS handshake.
-const SLOW_CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const SLOW_CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 const ERROR_CHARS: usize = 200;
 
 /// One node's HTTP API.
@@ -22,6 +22,7 @@ const ERROR_CHARS: usize = 200;
 pub(crate) struct Api {
     http: reqwest::Client,
     base: String,
+    slow: bool,
     timeout: Duration,
 }
 
@@ -39,17 +40,14 @@ impl Api {
         credentials: &Credentials,
         timeout: Duration,
     ) -> reqwest::Result<Api> {
+        let slow = tunnel.is_some() || credentials.tls.is_some();
         let mut http = reqwest::Client::builder()
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
             .no_proxy()
             .http1_only()
             .default_headers(credentials.headers.clone())
-            .connect_timeout(if tunnel.is_some() || credentials.tls.is_some() {
-                SLOW_CONNECT_TIMEOUT
-            } else {
-                CONNECT_TIMEOUT
-            });
+            .connect_timeout(if slow { SLOW_CONNECT_TIMEOUT } else { CONNECT_TIMEOUT });
         if let Some(url) = tunnel {
             http = http.proxy(reqwest::Proxy::all(url)?);
         }
@@ -58,6 +56,7 @@ impl Api {
             return Ok(Api {
                 http: http.tls_certs_only([]).build()?,
                 base: format!("http://{address}"),
+                slow,
                 timeout,
             });
         };
@@ -72,7 +71,12 @@ impl Api {
             (http, base) =
                 (http.resolve(&name, address), format!("https://{name}:{}", address.port()));
         }
-        Ok(Api { http: http.build()?, base, timeout })
+        Ok(Api { http: http.build()?, base, slow, timeout })
+    }
+
+    /// Whether connecting takes a handshake, so that giving up on a connection is costly.
+    pub fn is_slow_to_connect(&self) -> bool {
+        self.slow
     }
 
     /// The same API and connections, with another timeout.

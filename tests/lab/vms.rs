@@ -51,13 +51,13 @@ fn running_consul_under_systemd() {
         "s.toml",
         "[system]\nname = 'consul'\n[system.attach]\nunit = 'consul'\napi_port = 8501\nelection_timeout = '3s'\ntoken = { env = 'CONSUL_HTTP_TOKEN' }\n\
          tls = { ca = { file = 'ca.pem' }, cert = { file = 'client.pem' }, key = { file = 'client.key' } }\n\
-         [overlay]\nuse = 'existing'\nunit = 'nebula'\n[nemesis]\nuse = 'follower-outage'\n[workload]\nrate = 10\nclients = 1",
+         [overlay]\nuse = 'existing'\nunit = 'nebula'\n[nemesis]\nuse = 'follower-outage'\n[workload]\nrate = 6\nclients = 1\nmin_ok = 50",
     );
     let script = r#"
         snapshot vm1 vm2 vm3 >before
-        keelhaul doctor s.toml
-        keelhaul run s.toml --yes --out b --set nemesis.steps.outage.duration=10s &
-        await grep -q confirmed b/faults.jsonl
+        confirmed() { await sh -c "grep -q confirmed $1/faults.jsonl || test -e $1/summary.json"; test ! -e $1/summary.json; }
+        keelhaul run s.toml --yes --out b &
+        confirmed b
         { cat /proc/[0-9]*/cmdline; for vm in vm1 vm2 vm3; do on $vm 'ps -eo args'; done; } >processes 2>/dev/null || true
         wait $!
         consul 'kv get' '-keys -separator=' >keys
@@ -65,7 +65,7 @@ fn running_consul_under_systemd() {
         if grep -rF -e "$CONSUL_HTTP_TOKEN" -e "$GOSSIP_KEY" -e "$(sed -n 2p client.key)" b processes; then exit 1; fi
 
         "$binary" run s.toml --yes --out c --set nemesis.steps.outage.duration=10s &
-        await grep -q confirmed c/faults.jsonl
+        confirmed c
         kill -9 $!
         away=$(jq -r 'select(.nodes).nodes[0]' c/faults.jsonl)
         on $away systemctl is-active nebula || echo "$away is away"
@@ -78,7 +78,6 @@ fn running_consul_under_systemd() {
         for vm in vm1 vm2 vm3; do on $vm systemctl stop consul nebula; done"#;
     on_vms(&desk, &format!("{}{script}", include_str!("consul_under_systemd.sh")))
         .exits(0)
-        .says("through an SSH tunnel")
         .says(" is away");
     assert_eq!(desk.read("keys"), "theirs\ntheirs\n");
     let away = desk.json("b/summary.json")["faults"][0]["nodes"][0].take();

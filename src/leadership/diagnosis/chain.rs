@@ -59,8 +59,9 @@ impl Doctor<'_> {
         let mut steps: Vec<Step> = told.iter().flat_map(|&at| self.chain(at, suspect)).collect();
         steps.sort_by_key(|step| step.time);
         if let Some(&last) = rest.last() {
+            let sample = members.iter().step_by(members.len() / 10_000 + 1);
             let mut lengths: Vec<Nanos> =
-                members.iter().filter_map(|&at| self.tenures[at].length()).collect();
+                sample.filter_map(|&at| self.tenures[at].length()).collect();
             lengths.sort_unstable();
             let median = lengths.get(lengths.len().saturating_sub(1) / 2);
             let typical =

@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2154
 # Describes a host, a fact a line, and changes nothing. Takes $dir and $tools.
 say() { printf '%s %s\n' "$@"; }
-each() { while read -r line; do say "$1" "$line"; done; }
+each() { sed "s/^/$1 /"; }
 has() { command -v "$1" >/dev/null; }
 
 echo

@@ -10,7 +10,7 @@ use crate::leadership::{Evidence, Fact, NodeId, Observation, Term};
 use crate::systems::Version;
 
 /// How much of the observed lines' text is kept, for quoting.
-const TEXT_BYTES: usize = 4 << 20;
+const TEXT_BYTES: usize = 2 << 20;
 const QUOTE_CHARS: usize = 600;
 /// A complaint that repeats is kept once in this time.
 const CHATTER: Nanos = 10 * SECOND;
