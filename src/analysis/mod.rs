@@ -16,10 +16,11 @@ use crate::history::fault::{Fault, FaultEvent};
 use crate::history::{History, ReadOptions};
 use crate::leadership::Timeline;
 use crate::systems::About;
-use traffic::Meter;
 
+pub(crate) use leaders::clocks;
+pub(crate) use summary::Figures;
 pub(crate) use traffic::Traffic;
-pub(crate) use verdict::{Check, Finding, Outcome};
+pub(crate) use verdict::{Finding, Outcome, RUN, STABILITY, moment_of};
 
 pub(crate) struct Analysis {
     pub manifest: Manifest,
@@ -40,7 +41,8 @@ pub(crate) struct SystemAnalysis {
     pub about: &'static About,
     pub deployment: Deployment,
     pub history: History,
-    pub linearizability: checker::Report,
+    /// Of the workload's check.
+    pub report: checker::Report,
     pub timeline: Timeline,
     pub traffic: Traffic,
 }
@@ -57,7 +59,14 @@ pub(crate) fn timelines(bundle: &Bundle, now: Nanos) -> Result<Vec<Timeline>> {
         .systems
         .iter()
         .map(|system| {
-            leaders::timeline(bundle, &manifest, system, &sightings.entries, &faults, now)
+            leaders::timeline(
+                bundle,
+                &manifest,
+                (system, leaders::about(bundle, system)?),
+                &sightings.entries,
+                &faults,
+                now,
+            )
         })
         .collect()
 }
@@ -65,44 +74,43 @@ pub(crate) fn timelines(bundle: &Bundle, now: Nanos) -> Result<Vec<Timeline>> {
 pub(crate) fn analyse(bundle: &Bundle) -> Result<Analysis> {
     let (manifest, sightings, fault_events) =
         (bundle.manifest()?, bundle.sightings()?, bundle.fault_events()?);
-    let mut meters: Vec<Meter> = manifest.systems.iter().map(|_| Meter::default()).collect();
-    let mut end = sightings.entries.last().map_or(0, |&(time, _)| time);
-    let history_complete = bundle.each_operation(|operation| {
-        end = end.max(operation.completion.as_ref().unwrap_or(&operation.invoke).time);
-        let system =
-            manifest.systems.iter().position(|system| system.name == operation.invoke.system);
-        system.into_iter().for_each(|system| meters[system].add(&operation));
-        Ok(())
-    })?;
-
     let (faults, mut systems) = (faults(&fault_events), Vec::new());
-    for (deployment, meter) in manifest.systems.iter().zip(meters) {
-        let path = bundle.path(HISTORY);
-        let in_file = || path.display().to_string();
-        let options =
-            ReadOptions { system: Some(deployment.name.clone()), ..ReadOptions::default() };
+    let path = bundle.path(HISTORY);
+    let in_file = || path.display().to_string();
+    for deployment in &manifest.systems {
+        let options = ReadOptions {
+            system: Some(deployment.name.clone()),
+            independent: Some(false),
+            ..ReadOptions::default()
+        };
         let history = History::read(File::open(&path).with_context(in_file)?, &options)
             .with_context(in_file)?;
+        let (about, traffic) = (leaders::about(bundle, deployment)?, Traffic::of(&history));
+        let end = traffic.end.max(sightings.entries.last().map_or(0, |&(time, _)| time));
+        let timeline = leaders::timeline(
+            bundle,
+            &manifest,
+            (deployment, about),
+            &sightings.entries,
+            &faults,
+            end,
+        )?;
+        let calm = leaders::calm(&timeline, &faults, &sightings.entries);
+        let options = checker::Options {
+            model: Some(deployment.workload.model()),
+            calm,
+            ..checker::Options::default()
+        };
+        let report = for_a_run(checker::check(&history, &options).with_context(in_file)?, &faults);
         systems.push(SystemAnalysis {
-            about: leaders::about(deployment)?,
+            about,
             deployment: deployment.clone(),
-            linearizability: for_a_run(
-                checker::check(&history, &checker::Options::default()).with_context(in_file)?,
-                &faults,
-            ),
             history,
-            timeline: leaders::timeline(
-                bundle,
-                &manifest,
-                deployment,
-                &sightings.entries,
-                &faults,
-                end,
-            )?,
-            traffic: meter.finish(),
+            report,
+            timeline,
+            traffic,
         });
     }
-
     let left = sightings.entries.iter().filter_map(|(_, seen)| match seen {
         Sighting::LeftBehind { what, cleanup } => Some((what.clone(), cleanup.clone())),
         _ => None,
@@ -112,7 +120,7 @@ pub(crate) fn analyse(bundle: &Bundle) -> Result<Analysis> {
         manifest,
         verdict: Outcome::Unknown,
         findings: Vec::new(),
-        complete: history_complete && sightings.complete && fault_events.complete,
+        complete: bundle.has_whole_history()? && sightings.complete && fault_events.complete,
         interrupted: sightings.entries.iter().any(|(_, seen)| *seen == Sighting::Interrupted),
         left_behind,
         cleanup: cleanups.pop(),
@@ -147,6 +155,10 @@ impl Analysis {
         self.systems.iter().map(|system| system.traffic.counts).sum()
     }
 
+    pub fn has_started(&self) -> bool {
+        self.counts() != Counts::default()
+    }
+
     pub fn reasons(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.outcome != Outcome::Pass)
     }
@@ -162,6 +174,15 @@ impl SystemAnalysis {
         format!("{} {}", self.about.title, self.deployment.version.as_deref().unwrap_or_default())
             .trim_end()
             .to_owned()
+    }
+
+    /// The name of the workload's check.
+    pub fn check(&self) -> String {
+        if self.report.model.is_linearizability() {
+            "linearizability".to_owned()
+        } else {
+            self.report.model.to_string()
+        }
     }
 
     /// What the makers have said of a violation, if anything.

@@ -1,9 +1,12 @@
 //! `summary.json`.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{Analysis, Finding, SystemAnalysis};
 use crate::bundle::{FORMAT, HISTORY};
+use crate::history::event::Nanos;
+use crate::leadership::Timeline;
 
 impl Analysis {
     pub fn summary(&self) -> Value {
@@ -21,7 +24,7 @@ impl Analysis {
             "verdict": self.verdict,
             "reasons": self.reasons().map(text).collect::<Vec<_>>(),
             "warnings": self.warnings().map(text).collect::<Vec<_>>(),
-            "complete": self.complete,
+            "findings": self.findings, "figures": self.figures(), "complete": self.complete,
             "interrupted": self.interrupted,
             "left_behind": self.left_behind,
             "origin": manifest.origin,
@@ -39,21 +42,64 @@ impl Analysis {
 
 impl SystemAnalysis {
     fn summary(&self) -> Value {
-        let mut linearizability = json!(self.linearizability);
-        linearizability["input"] = HISTORY.into();
-        for (at, violation) in self.linearizability.violations.iter().enumerate() {
-            linearizability["violations"][at]["remark"] = json!(self.remark(violation));
+        let mut checks = json!({"linearizability": null, "stability": null});
+        if !self.deployment.is_base {
+            let report = &mut checks[self.check()];
+            *report = json!(self.report);
+            report["input"] = HISTORY.into();
+            for (at, violation) in self.report.violations.iter().enumerate() {
+                report["violations"][at]["remark"] = json!(self.remark(violation));
+            }
         }
-        let gaps =
-            self.traffic.write_gaps.iter().map(|gap| json!({"start": gap.start, "end": gap.end}));
-        let mut stability = json!(self.timeline);
-        stability["write_gaps"] = gaps.collect();
+        if self.about.has_leader {
+            checks["stability"] = json!(self.timeline);
+            checks["stability"]["write_gaps"] = self
+                .traffic
+                .write_gaps
+                .iter()
+                .map(|gap| json!({"start": gap.start, "end": gap.end}))
+                .collect();
+        }
         json!({
-            "version": self.deployment.version,
-            "store": self.deployment.store,
-            "reads": self.deployment.reads,
-            "operations": self.traffic.counts,
-            "checks": {"linearizability": linearizability, "stability": stability},
+            "version": self.deployment.version, "store": self.deployment.store, "reads": self.deployment.reads,
+            "workload": Some(self.deployment.workload).filter(|_| !self.deployment.is_base),
+            "operations": self.traffic.counts, "checks": checks,
         })
+    }
+}
+
+/// The figures that are followed from night to night: the sum or the worst, over a run's systems.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Figures {
+    pub duration: Nanos,
+    pub needless_losses: Option<usize>,
+    /// The longest from a heal to recovery.
+    pub recovery: Option<Nanos>,
+    /// For how long no write succeeded.
+    pub unavailable: Option<Nanos>,
+    pub latency_p50: Option<Nanos>,
+    pub latency_p99: Option<Nanos>,
+}
+
+impl Analysis {
+    fn figures(&self) -> Figures {
+        let ran = || self.systems.iter().filter(|_| self.has_started());
+        let timelines =
+            || ran().filter(|system| system.about.has_leader).map(|system| &system.timeline);
+        let latency =
+            |nth: usize| ran().filter_map(|system| Some(system.traffic.latency?[nth])).max();
+        Figures {
+            duration: self.systems.iter().map(|system| system.timeline.span.end).max().unwrap_or(0),
+            needless_losses: timelines()
+                .map(Timeline::needless_losses)
+                .reduce(usize::saturating_add),
+            recovery: ran()
+                .flat_map(|system| &system.timeline.recoveries)
+                .filter_map(|recovery| recovery.took)
+                .max(),
+            unavailable: ran().map(|system| system.traffic.unavailable()).max(),
+            latency_p50: latency(0),
+            latency_p99: latency(1),
+        }
     }
 }

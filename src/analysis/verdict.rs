@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Analysis, SystemAnalysis};
 use crate::bundle::Sighting;
-use crate::checker::Verdict;
+use crate::checker::{Verdict, Violation};
 use crate::history::event::{Nanos, counted, spoken};
 use crate::history::fault::FaultEvent;
 
@@ -40,21 +40,43 @@ impl std::fmt::Display for Outcome {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// The check of the run itself: its faults, its servers and its recordings.
+pub(crate) const RUN: &str = "run";
+pub(crate) const STABILITY: &str = "stability";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Finding {
+    /// `pass` for a warning.
+    #[serde(rename = "verdict")]
     pub outcome: Outcome,
-    pub check: Check,
+    pub check: String,
+    /// What sort of finding it is, whatever its keys, nodes and times.
+    pub kind: String,
     pub system: Option<String>,
+    pub time: Option<Nanos>,
     pub text: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Check {
-    Linearizability,
-    Stability,
-    /// The run itself: its faults, its servers and its recordings.
-    Run,
+impl Finding {
+    fn new(
+        outcome: Outcome,
+        kind: impl ToString,
+        time: Option<Nanos>,
+        text: impl Into<String>,
+    ) -> Finding {
+        Finding {
+            outcome,
+            check: RUN.to_owned(),
+            kind: kind.to_string(),
+            system: None,
+            time,
+            text: text.into(),
+        }
+    }
+
+    pub fn label(&self) -> String {
+        if self.outcome == Outcome::Pass { "warning".to_owned() } else { self.outcome.to_string() }
+    }
 }
 
 pub(super) fn findings(
@@ -62,36 +84,37 @@ pub(super) fn findings(
     sightings: &[(Nanos, Sighting)],
     fault_events: &[(Nanos, FaultEvent)],
 ) -> Vec<Finding> {
-    let of_run = |(outcome, text)| Finding { outcome, check: Check::Run, system: None, text };
-    let mut found: Vec<Finding> = conduct(analysis, sightings)
-        .into_iter()
-        .chain(faults(analysis, fault_events))
-        .map(of_run)
-        .collect();
+    let mut found = conduct(analysis, sightings);
+    found.extend(faults(analysis, fault_events));
     let started = sightings.iter().any(|(_, seen)| *seen == Sighting::WorkloadStart);
     if !started && found.iter().all(|finding| finding.outcome == Outcome::Pass) {
-        found.push(of_run((Outcome::Unknown, "The workload never started.".to_owned())));
+        found.push(Finding::new(
+            Outcome::Unknown,
+            "not-started",
+            None,
+            "The workload never started.",
+        ));
     }
     for system in analysis.systems.iter().filter(|_| started) {
-        let name = &system.deployment.name;
-        let named = |text: String| {
-            if analysis.systems.len() > 1 {
-                format!("{}: {text}", system.about.title)
-            } else {
-                text
-            }
+        let mut checks = vec![(
+            if system.about.has_leader { STABILITY } else { RUN }.to_owned(),
+            stability(system),
+        )];
+        if !system.deployment.is_base {
+            checks.insert(0, (system.check(), violations(system)));
+            checks.push((RUN.to_owned(), substance(analysis, system)));
+        }
+        let title = if analysis.systems.len() > 1 {
+            format!("{}: ", system.about.title)
+        } else {
+            String::new()
         };
-        let checks = [
-            (Check::Linearizability, linearizability(system)),
-            (Check::Stability, stability(system)),
-            (Check::Run, substance(analysis, system)),
-        ];
         for (check, findings) in checks {
-            found.extend(findings.into_iter().map(|(outcome, text)| Finding {
-                outcome,
-                check,
-                system: Some(name.clone()),
-                text: named(text),
+            found.extend(findings.into_iter().map(|finding| Finding {
+                check: check.clone(),
+                system: Some(system.deployment.name.clone()),
+                text: format!("{title}{}", finding.text),
+                ..finding
             }));
         }
     }
@@ -99,98 +122,164 @@ pub(super) fn findings(
     found
 }
 
-fn conduct(analysis: &Analysis, sightings: &[(Nanos, Sighting)]) -> Vec<(Outcome, String)> {
-    let mut found = Vec::new();
-    let mut started = false;
+fn conduct(analysis: &Analysis, sightings: &[(Nanos, Sighting)]) -> Vec<Finding> {
+    let log_of = |system: &str, node: &str| {
+        let mut nodes = analysis
+            .systems
+            .iter()
+            .filter(|known| known.deployment.name == system)
+            .flat_map(|known| &known.deployment.nodes);
+        nodes.find(|known| known.name == node).map_or("its log", |known| &known.log)
+    };
+    let (mut found, mut started, mut panicked) = (Vec::new(), false, HashSet::new());
     for (time, seen) in sightings {
         started |= *seen == Sighting::WorkloadStart;
-        found.extend(match seen {
-            Sighting::Error { message } => Some((Outcome::Error, message.clone())),
-            Sighting::Interrupted => Some((Outcome::Unknown, "The run was interrupted.".to_owned())),
-            Sighting::Exit { system, node, status } if started => {
-                let deployed = analysis.systems.iter().filter(|known| known.deployment.name == *system).flat_map(|known| &known.deployment.nodes);
-                let log = deployed.filter(|known| known.name == *node).map(|known| format!(" Its log is {}.", known.log)).next();
-                let at = spoken(*time);
-                Some((Outcome::Fail, format!("{system} on {node} exited with status {status} at {at}, with no fault to blame.{}", log.unwrap_or_default())))
+        let blameless =
+            |what: String| format!("{what} at {}, with no fault to blame.", spoken(*time));
+        let (outcome, kind, text) = match seen {
+            Sighting::Error { message } => (Outcome::Error, "harness", message.clone()),
+            Sighting::Interrupted => {
+                (Outcome::Unknown, "interrupted", "The run was interrupted.".to_owned())
             }
-            _ => None,
-        });
+            Sighting::Exit { system, node, status, log } if started => {
+                let said = blameless(format!("{system} on {node} exited with status {status}"));
+                (Outcome::Fail, "exit", format!("{said} From {}:\n{log}", log_of(system, node)))
+            }
+            Sighting::Panic { system, node, line }
+                if started && panicked.insert((system, node)) =>
+            {
+                let said = blameless(format!("{system} on {node} panicked"));
+                (
+                    Outcome::Fail,
+                    "panic",
+                    format!("{said} From {}:\n  | {line}", log_of(system, node)),
+                )
+            }
+            _ => continue,
+        };
+        found.push(Finding::new(outcome, kind, Some(*time), text));
     }
     if !analysis.complete {
-        found.push((Outcome::Unknown, "The recordings have no end marker: the run was killed, could not write, or is still going.".to_owned()));
+        let text = "The recordings have no end marker: the run was killed, could not write, or is still going.";
+        found.push(Finding::new(Outcome::Unknown, "incomplete", None, text));
     }
-    found.extend(
-        analysis.left_behind.iter().map(|what| (Outcome::Error, format!("Left behind: {what}."))),
-    );
+    let left =
+        |what| Finding::new(Outcome::Error, "left-behind", None, format!("Left behind: {what}."));
+    found.extend(analysis.left_behind.iter().map(left));
     found
 }
 
-fn faults(analysis: &Analysis, events: &[(Nanos, FaultEvent)]) -> Vec<(Outcome, String)> {
+fn faults(analysis: &Analysis, events: &[(Nanos, FaultEvent)]) -> Vec<Finding> {
     let mut found = Vec::new();
     for fault in &analysis.faults {
+        let mut add = |outcome, kind, text: String| {
+            found.push(Finding::new(outcome, kind, Some(fault.start), text))
+        };
         let (what, why) =
             (&fault.description, fault.problem.as_deref().unwrap_or("the run ended first"));
         if !fault.confirmed {
-            found.push((
+            add(
                 Outcome::Unknown,
+                "unconfirmed-fault",
                 format!("The fault \"{what}\" had no confirmed effect: {why}."),
-            ));
+            );
+        } else if fault.healed && fault.problem.is_some() {
+            add(
+                Outcome::Pass,
+                "unconfirmed-fault",
+                format!("The fault \"{what}\" was injected, but {why}."),
+            );
         }
         if !fault.healed && !analysis.complete {
             let remedy = "Its timer on the host ends it; `keelhaul cleanup` removes the rest. A lab leaves nothing";
-            found.push((
+            add(
                 Outcome::Unknown,
+                "unhealed-fault",
                 format!("No heal of the fault \"{what}\" was recorded. {remedy}."),
-            ));
+            );
         } else if !fault.healed {
-            found.push((Outcome::Error, format!("The fault \"{what}\" was not healed.")));
+            add(Outcome::Error, "unhealed-fault", format!("The fault \"{what}\" was not healed."));
         }
     }
-    for (_, event) in events {
-        if let FaultEvent::Skipped { kind, reason } = event {
-            found.push((Outcome::Unknown, format!("The fault {kind} was skipped: {reason}.")));
+    found.extend(events.iter().filter_map(|(time, event)| match event {
+        FaultEvent::Skipped { kind, reason, optional } => {
+            let outcome = if *optional && !analysis.faults.is_empty() {
+                Outcome::Pass
+            } else {
+                Outcome::Unknown
+            };
+            Some(Finding::new(
+                outcome,
+                "skipped-step",
+                Some(*time),
+                format!("The step {kind} was skipped: {reason}."),
+            ))
         }
-    }
+        FaultEvent::Unmet { text } => {
+            Some(Finding::new(Outcome::Fail, "unmet-check", Some(*time), text))
+        }
+        _ => None,
+    }));
     found
 }
 
-fn linearizability(system: &SystemAnalysis) -> Vec<(Outcome, String)> {
-    let report = &system.linearizability;
-    let (mut found, mut remarks) = (Vec::new(), HashSet::new());
-    for violation in report.violations.iter().take(MAX_VIOLATIONS_TOLD) {
+/// The moment by which a violation had happened.
+pub(crate) fn moment_of(violation: &Violation) -> Option<Nanos> {
+    violation
+        .details
+        .iter()
+        .filter(|operation| !operation.context)
+        .filter_map(|operation| operation.call)
+        .max()
+}
+
+fn violations(system: &SystemAnalysis) -> Vec<Finding> {
+    let (report, mut found, mut remarks) = (&system.report, Vec::new(), HashSet::new());
+    let (told, rest) = report.violations.split_at(report.violations.len().min(MAX_VIOLATIONS_TOLD));
+    for violation in told {
         let remark = system.remark(violation).filter(|remark| remarks.insert(remark.clone()));
-        let remark = remark.map(|remark| format!(" {remark}")).unwrap_or_default();
-        found.push((
+        let text = format!(
+            "Key {}: {} {}",
+            violation.key,
+            violation.explanation,
+            remark.unwrap_or_default()
+        );
+        found.push(Finding::new(
             Outcome::Fail,
-            format!("Key {}: {}{remark}", violation.key, violation.explanation),
+            violation.kind,
+            moment_of(violation),
+            text.trim_end(),
         ));
     }
-    if report.violations.len() > MAX_VIOLATIONS_TOLD {
-        let more =
-            counted(report.violations.len() - MAX_VIOLATIONS_TOLD, "more key is", "more keys are");
-        found.push((Outcome::Fail, format!("{more} not linearizable.")));
+    for kind in rest.iter().map(|violation| violation.kind).collect::<indexmap::IndexSet<_>>() {
+        let alike: Vec<&Violation> =
+            rest.iter().filter(|violation| violation.kind == kind).collect();
+        let text = format!(
+            "{} a violation of the kind {kind}.",
+            counted(alike.len(), "more key has", "more keys have")
+        );
+        found.push(Finding::new(Outcome::Fail, kind, moment_of(alike[0]), text));
     }
-    found.extend(
-        report
-            .reasons
-            .iter()
-            .map(|reason| (Outcome::Unknown, format!("Linearizability is undecided: {reason}"))),
-    );
+    let doubt = |reason| {
+        Finding::new(
+            Outcome::Unknown,
+            "undecided",
+            None,
+            format!("The {} check is undecided: {reason}.", system.check()),
+        )
+    };
+    found.extend(report.reasons.iter().map(doubt));
     found
 }
 
-fn stability(system: &SystemAnalysis) -> Vec<(Outcome, String)> {
-    let timeline = &system.timeline;
-    let reasons = timeline.reasons.iter().map(|reason| (timeline.verdict.into(), reason.clone()));
-    reasons
-        .chain(timeline.warnings.iter().map(|warning| (Outcome::Pass, warning.clone())))
-        .collect()
+fn stability(system: &SystemAnalysis) -> Vec<Finding> {
+    let notes = system.timeline.reasons.iter().chain(&system.timeline.warnings);
+    notes.map(|note| Finding::new(note.verdict.into(), note.kind, note.time, &note.text)).collect()
 }
 
 /// No empty pass: enough must have succeeded, and some of it after the last heal.
-fn substance(analysis: &Analysis, system: &SystemAnalysis) -> Vec<(Outcome, String)> {
-    let (traffic, needed) = (&system.traffic, analysis.manifest.min_ok);
-    let mut found = Vec::new();
+fn substance(analysis: &Analysis, system: &SystemAnalysis) -> Vec<Finding> {
+    let (traffic, needed, mut found) = (&system.traffic, analysis.manifest.min_ok, Vec::new());
     if traffic.counts.ok < needed {
         found.push(format!(
             "Only {} operations succeeded, and a pass needs {needed} (workload.min_ok).",
@@ -209,5 +298,8 @@ fn substance(analysis: &Analysis, system: &SystemAnalysis) -> Vec<(Outcome, Stri
             if last_heal.is_some() { " after the last heal" } else { "" }
         ));
     }
-    found.into_iter().map(|text| (Outcome::Unknown, text)).collect()
+    found
+        .into_iter()
+        .map(|text| Finding::new(Outcome::Unknown, "too-few-operations", None, text))
+        .collect()
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::history::event::Nanos;
 use crate::leadership::Limits;
+use crate::workload::Kind;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Manifest {
@@ -70,6 +71,14 @@ pub(crate) struct Deployment {
     /// It was running before the run, and was not deployed.
     #[serde(default)]
     pub attached: bool,
+    /// The bundle's file that defines it, unless it is built in.
+    #[serde(default)]
+    pub definition: Option<String>,
+    #[serde(default)]
+    pub workload: Kind,
+    /// Another system runs on it, and it has no clients of its own.
+    #[serde(default)]
+    pub is_base: bool,
     pub raft_port: u16,
     pub stability: Limits,
     /// In the order of the hosts.

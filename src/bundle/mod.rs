@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 
 pub(crate) use manifest::{Binary, Deployment, HostFacts, Manifest, NodeFacts};
-pub(crate) use read::{Operation, Recording};
+pub(crate) use read::Recording;
 pub(crate) use recorder::{Counts, Recorder};
 pub(crate) use sighting::Sighting;
 

@@ -1,33 +1,20 @@
 //! Reading a bundle's recordings, which a crash may have cut off anywhere.
 
-use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::{Bundle, FAULTS, FORMAT, HISTORY, MANIFEST, Manifest, OBSERVATIONS, Sighting};
-use crate::history::event::{Event, EventKind, Nanos};
+use crate::history::event::Nanos;
 use crate::history::fault::FaultEvent;
 
 pub(crate) struct Recording<T> {
     pub entries: Vec<(Nanos, T)>,
     /// It has its end marker.
     pub complete: bool,
-}
-
-/// A call with its completion, which it lacks if the recording was cut off.
-pub(crate) struct Operation {
-    pub invoke: Event,
-    pub completion: Option<Event>,
-}
-
-impl Operation {
-    pub fn outcome(&self) -> EventKind {
-        self.completion.as_ref().map_or(EventKind::Info, |event| event.kind)
-    }
 }
 
 #[derive(Deserialize)]
@@ -76,19 +63,16 @@ impl Bundle {
         Ok(Recording { entries, complete })
     }
 
-    /// Calls `take` with each operation as it completes, and says whether the history is whole.
-    pub fn each_operation(&self, mut take: impl FnMut(Operation) -> Result<()>) -> Result<bool> {
-        let mut open = BTreeMap::<u64, Event>::new();
-        let complete = self.each_line(HISTORY, |event: Event| match event.kind {
-            EventKind::Invoke => open
-                .insert(event.process, event)
-                .map_or(Ok(()), |invoke| take(Operation { invoke, completion: None })),
-            _ => open
-                .remove(&event.process)
-                .map_or(Ok(()), |invoke| take(Operation { invoke, completion: Some(event) })),
-        })?;
-        open.into_values().try_for_each(|invoke| take(Operation { invoke, completion: None }))?;
-        Ok(complete)
+    /// Whether the history has its end marker.
+    pub fn has_whole_history(&self) -> Result<bool> {
+        let (path, mut tail) = (self.path(HISTORY), Vec::new());
+        let mut read = || {
+            let mut file = File::open(&path)?;
+            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(1024)))?;
+            file.read_to_end(&mut tail)
+        };
+        read().with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(tail.trim_ascii_end().rsplit(|&byte| byte == b'\n').next().is_some_and(is_end_marker))
     }
 
     fn each_line<T: DeserializeOwned>(

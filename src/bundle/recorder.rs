@@ -81,7 +81,7 @@ impl Recorder {
         let create = |name: &str| {
             let path = bundle.path(name);
             File::create_new(&path)
-                .map(BufWriter::new)
+                .map(|file| BufWriter::with_capacity(1 << 16, file))
                 .with_context(|| format!("cannot make {}", path.display()))
         };
         Ok(Recorder {
@@ -103,10 +103,11 @@ impl Recorder {
     }
 
     /// The time is read under the lock, so that file order and time agree.
-    pub fn event(&self, event: Event) {
+    pub fn event(&self, event: &mut Event) {
         let history = &mut *lock(&self.history);
         history.counts.add(event.kind);
-        self.append(&mut history.file, &Event { index: history.events, time: self.now(), ..event });
+        (event.index, event.time) = (history.events, self.now());
+        self.append(&mut history.file, event);
         history.events += 1;
     }
 

@@ -23,6 +23,20 @@ pub(crate) enum Sighting {
         system: String,
         node: String,
         status: i32,
+        /// The end of its log.
+        #[serde(default)]
+        log: String,
+    },
+    /// It logged a panic, with no fault to blame.
+    Panic {
+        system: String,
+        node: String,
+        line: String,
+    },
+    /// A fault ended it.
+    Stopped {
+        system: String,
+        node: String,
     },
     /// A host, or with none named the controller, was held up for this long until now.
     Stall {

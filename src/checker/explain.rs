@@ -79,13 +79,13 @@ impl Story<'_> {
         let Some(&last) = self.conflict.last() else { return self.no_order(counterexample) };
         let told = match self.plan.model {
             ModelKind::Mutex => self.double_acquire(&last),
-            ModelKind::MultiRegister => None,
             ModelKind::Register | ModelKind::Kv => match self.fork() {
                 Some(fork) => return fork,
                 None => (self.unexplained(&last, counterexample))
                     .or_else(|| self.stale(&last))
                     .or_else(|| self.false_mismatch(&last)),
             },
+            _ => None,
         };
         let (mut kind, mut text) = told.unwrap_or_else(|| self.no_order(counterexample));
         if let Some(failed) = self.failed_source(&last, kind) {

@@ -13,6 +13,7 @@ mod explain;
 mod mismatches;
 mod models;
 mod op;
+mod promises;
 mod refute;
 mod relax;
 mod report;
@@ -30,6 +31,8 @@ pub(crate) use describe::{detail, duration};
 #[cfg(feature = "controller")]
 pub(crate) use explain::NIL_HINT;
 pub use models::{Error, ModelKind};
+#[cfg(feature = "controller")]
+pub(crate) use promises::{NO_LEASE, OWN_COPY};
 pub use report::{Detail, Key, Report, Seconds, Verdict, Violation, ViolationKind};
 
 use crate::history::{History, Outcome};
@@ -56,6 +59,8 @@ pub struct Options {
     pub time_limit: Option<Duration>,
     /// Bytes that the search may hold beside the history, 2 GiB by default.
     pub memory_limit: Option<u64>,
+    /// The recorded times with one leader and no fault. Only then do leases keep their time.
+    pub(crate) calm: Vec<std::ops::Range<i64>>,
 }
 
 impl Default for Options {
@@ -66,6 +71,7 @@ impl Default for Options {
             nil_matches_any: false,
             time_limit: Some(Duration::from_secs(60)),
             memory_limit: Some(2 << 30),
+            calm: Vec::new(),
         }
     }
 }
@@ -88,6 +94,13 @@ impl Options {
 /// Checks whether `history` is linearizable. The error is for operations that fit no model.
 pub fn check(history: &History, options: &Options) -> Result<Report, Error> {
     let started = Instant::now();
+    if let Some(model) = options
+        .model
+        .or_else(|| promises::model(history))
+        .filter(|model| !model.is_linearizability())
+    {
+        return promises::check(history, model, &options.calm, started);
+    }
     let plan = Plan::new(history, options)?;
     let findings = rounds::judge_all(&plan.sizes(), |part| plan.problem(part), options, started);
     let check_time = started.elapsed();

@@ -156,6 +156,22 @@ pub enum ViolationKind {
     FalseMismatch,
     /// A lock was acquired while it was held.
     DoubleAcquire,
+    /// An acknowledged write is missing at the end.
+    LostWrite,
+    /// Two replicas hold different contents at one index of the store.
+    Diverged,
+    /// A watcher that stayed connected never reached the final state.
+    MissedFinalState,
+    /// A watcher of a store that promises every change was not told of one.
+    MissedEvent,
+    /// Such a watcher was told of a change twice, or after a later one.
+    EventOutOfOrder,
+    /// A node denied a lease that was alive.
+    UnknownLease,
+    /// A key vanished while its lease was alive.
+    EarlyExpiry,
+    /// A key outlived its lease.
+    LateExpiry,
     /// Any other set of operations that fit no order.
     NoOrder,
 }

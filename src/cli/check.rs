@@ -132,6 +132,7 @@ fn judge(inputs: &[PathBuf], args: &Args, page: &mut Page) -> Result<Exit, Failu
         nil_matches_any: args.nil_matches_any,
         time_limit: Some(args.time_limit),
         memory_limit: Some(args.memory_limit.as_u64()),
+        ..checker::Options::default()
     };
     let report =
         checker::check(&history, &options).context(name.clone()).map_err(Failure::input)?;

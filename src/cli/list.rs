@@ -5,18 +5,21 @@ use anyhow::anyhow;
 use super::{Exit, Failure, output};
 use crate::nemesis::faults::KINDS;
 use crate::scenario::{Shelf, unknown};
-use crate::systems::SYSTEMS;
+use crate::systems::described::Described;
+use crate::systems::{About, SYSTEMS, Store};
+use crate::workload::{Ability, Kind};
 
-const SHELVES: [(Shelf, &str); 4] = [
+const SHELVES: [(Shelf, &str); 5] = [
     (Shelf::Scenarios, "Scenarios (keelhaul run NAME)"),
     (Shelf::Schedules, "Schedules ([nemesis] use = NAME)"),
     (Shelf::Overlays, "Overlays ([overlay] use = NAME)"),
     (Shelf::Workloads, "Workloads ([workload] use = NAME)"),
+    (Shelf::Systems, "Systems' files ([system] use = NAME)"),
 ];
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Print this built-in scenario, schedule or workload, to copy and edit
+    /// Print this built-in scenario, schedule, workload or system's file, to copy and edit
     name: Option<String>,
 }
 
@@ -48,17 +51,44 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
         );
     }
     section("Faults", KINDS.iter().map(|kind| (kind.name.to_owned(), kind.summary.to_owned())));
-    let stores = SYSTEMS.iter().flat_map(|system| {
-        system.about().stores.iter().map(|store| {
-            let modes: Vec<&str> = store.reads.iter().map(|mode| mode.name).collect();
-            let cas = if store.has_cas { "" } else { "; no CAS" };
-            (
-                format!("{} {}", system.about().name, store.name),
-                format!("From {}; reads: {}{cas}", store.since, modes.join(", ")),
-            )
-        })
-    });
-    section("Systems and their stores, with read modes from the strongest to the weakest", stores);
+    let described = Shelf::Systems
+        .entries()
+        .into_iter()
+        .filter_map(|(name, text)| Some(&Described::parse(name, text).ok()?.about));
+    let systems: Vec<&About> =
+        SYSTEMS.iter().map(|system| system.about()).chain(described).collect();
+    let stores =
+        || systems.iter().flat_map(|about| about.stores.iter().map(move |store| (*about, store)));
+    let name = |about: &About, store: &Store| format!("{} {}", about.name, store.name);
+    let modes = |(about, store): (&About, &Store)| {
+        let modes: Vec<&str> = store.reads.iter().map(|mode| mode.name).collect();
+        let since = about
+            .release
+            .map(|_| format!("From {}", store.since))
+            .unwrap_or_else(|| "Defined by a file".to_owned());
+        let cas = if store.abilities.contains(&Ability::Cas) { "" } else { "; no CAS" };
+        (name(about, store), format!("{since}; reads: {}{cas}", modes.join(", ")))
+    };
+    section(
+        "Systems and their stores, with read modes from the strongest to the weakest",
+        stores().map(modes),
+    );
+    let row = |cell: &dyn Fn(Kind) -> String| {
+        Kind::ALL.map(|kind| format!("{:11}", cell(kind))).concat().trim_end().to_owned()
+    };
+    let takes = |(about, store): (&About, &Store)| {
+        (
+            name(about, store),
+            row(&|kind| {
+                if about.refusal(store, &store.reads[0], kind).is_none() { "yes" } else { "-" }
+                    .to_owned()
+            }),
+        )
+    };
+    section(
+        "Which workload runs where",
+        [(String::new(), row(&|kind| kind.to_string()))].into_iter().chain(stores().map(takes)),
+    );
     Ok(Exit::Pass)
 }
 

@@ -7,9 +7,8 @@ use anyhow::{Result, bail};
 use super::hosts::HostArgs;
 use super::progress::Display;
 use super::{lab, output};
-use crate::history::event::{counted, nanos, spoken};
+use crate::history::event::counted;
 use crate::lab::MAX_HOSTS;
-use crate::nemesis::schedule::{Direction, Move};
 use crate::overlay::Kind;
 use crate::remote::Architecture;
 use crate::run::Plan;
@@ -69,9 +68,18 @@ pub(super) fn check(name: &str, common: &Common, more: &[Override]) -> Result<Ch
     };
     let seed = common.seed.or(scenario.file.seed).unwrap_or_else(|| fastrand::u64(..SEED_LIMIT));
     let (moves, programs, credentials) =
-        (scenario.moves(&hosts.names())?, scenario.programs()?, scenario.credentials()?);
+        (scenario.moves(&hosts, seed)?, scenario.programs()?, scenario.credentials()?);
     Ok(Checked {
-        plan: Plan { scenario, programs, hosts, moves, credentials, seed, confirmed: common.yes },
+        plan: Plan {
+            scenario,
+            programs,
+            hosts,
+            moves,
+            credentials,
+            seed,
+            confirmed: common.yes,
+            is_trial: false,
+        },
         in_lab,
     })
 }
@@ -133,7 +141,7 @@ pub(super) fn confirm(plan: &mut Plan) -> Result<()> {
 
 /// For `--dry-run`.
 pub(super) fn describe(Checked { plan, in_lab }: &Checked) -> String {
-    let (file, time) = (&plan.scenario.file, |duration| spoken(nanos(duration)));
+    let file = &plan.scenario.file;
     let mut lines =
         vec![format!("{}, seed {}", plan.scenario.name, plan.seed), "hosts:".to_owned()];
     lines.extend(plan.hosts.hosts.iter().map(|host| match (in_lab, &host.login) {
@@ -162,7 +170,8 @@ pub(super) fn describe(Checked { plan, in_lab }: &Checked) -> String {
     }));
     let workload = &file.workload;
     lines.push(format!(
-        "workload: {} operations a second, {} a node, {} reads",
+        "workload {}: {} operations a second, {} a node, {} reads",
+        workload.kind,
         workload.rate,
         counted(workload.clients.get() + 1, "client", "clients"),
         workload.reads
@@ -171,30 +180,7 @@ pub(super) fn describe(Checked { plan, in_lab }: &Checked) -> String {
         "schedule, {}:",
         counted(file.nemesis.repeat.map_or(1, |passes| passes.get().into()), "pass", "passes")
     ));
-    for (step, written) in plan.moves.iter().zip(&file.nemesis.steps) {
-        lines.push(match step {
-            Move::Wait(wait) => format!("  wait {}", time(*wait)),
-            Move::Strike(strike) => {
-                let details = [
-                    (strike.direction != Direction::Both)
-                        .then(|| format!("{:?} only", strike.direction).to_lowercase()),
-                    (!strike.ports.is_empty()).then(|| format!("ports {:?}", strike.ports)),
-                    (!strike.overlap.is_zero())
-                        .then(|| format!("from {} before the previous heal", time(strike.overlap))),
-                    (strike.repeat > 1)
-                        .then(|| format!("{} times, {} apart", strike.repeat, time(strike.pause))),
-                ];
-                let details: String =
-                    details.into_iter().flatten().map(|detail| format!(", {detail}")).collect();
-                format!(
-                    "  {} on `{}` for {}{details}",
-                    strike.kind.name,
-                    written.target.as_deref().unwrap_or_default(),
-                    time(strike.duration)
-                )
-            }
-        });
-    }
+    lines.extend(plan.moves.iter().map(|step| format!("  {step}")));
     lines.push("  wait for recovery, read every key, tear down".to_owned());
     lines.extend(risks(plan).into_iter().map(|risk| format!("warning: {risk}")));
     lines.join("\n")

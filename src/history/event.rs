@@ -51,6 +51,13 @@ pub(crate) struct Event {
     pub observed: Option<Value>,
 }
 
+impl Event {
+    /// Makes it a completion that certainly had no effect.
+    pub fn refuse(&mut self, error: &str) {
+        (self.kind, self.error) = (EventKind::Fail, Some(error.to_owned()));
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum EventKind {
@@ -68,6 +75,16 @@ pub(crate) enum Function {
     Read,
     Write,
     Cas,
+    Delete,
+    Txn,
+    Insert,
+    List,
+    Watch,
+    Grant,
+    Claim,
+    Renew,
+    Revoke,
+    Commit,
 }
 
 /// The `error` of a CAS that the server refused because it saw another value.

@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::event::Nanos;
 
+/// Written into each server's log when its host's clock jumps, before the shift in milliseconds.
+pub(crate) const CLOCK_MARK: &str = "keelhaul shifted the clock by";
+
 /// One line of `faults.jsonl`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
@@ -24,7 +27,7 @@ pub(crate) enum FaultEvent {
     Heal {
         id: usize,
     },
-    /// Packets pass again.
+    /// Its effect was seen to be gone.
     Healed {
         id: usize,
     },
@@ -36,16 +39,52 @@ pub(crate) enum FaultEvent {
     Skipped {
         kind: String,
         reason: String,
+        /// It came from a random mix, which needs no single one of its steps.
+        #[serde(default)]
+        optional: bool,
+    },
+    /// A `check` step of the schedule did not hold.
+    Unmet {
+        text: String,
     },
 }
 
 /// What a fault does to the cluster, from which follows which losses it forces.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Effect {
     /// Packets from the first node of each pair do not reach the second.
     pub cuts: Vec<(String, String)>,
     /// The destination ports that are cut. Empty for all traffic.
     pub ports: Vec<u16>,
+    /// The links are lossy or slow, and so unsound, but not dead.
+    pub partial: bool,
+    /// The nodes that are stopped, paused, removed or damaged.
+    pub stops: Vec<String>,
+    /// The nodes that are told to hand the lead over.
+    pub unseats: Vec<String>,
+    /// Whose nodes those are. None for every system's.
+    pub system: Option<String>,
+}
+
+/// One cluster, as far as it takes to tell who can lead it under some faults.
+pub(crate) struct Quorum<'a> {
+    pub system: &'a str,
+    pub voters: Vec<&'a str>,
+    /// Only cuts of this port take a leader's majority.
+    pub raft_port: u16,
+}
+
+impl Quorum<'_> {
+    /// Whether `leader` runs, and has sound two-way links to a majority of the voters.
+    pub fn upholds(&self, leader: &str, effects: &[&Effect]) -> bool {
+        let runs = |node: &str| !effects.iter().any(|effect| effect.disables(self.system, node));
+        let linked = |voter: &&&str| {
+            runs(voter)
+                && !effects.iter().any(|effect| effect.severs(leader, voter, Some(self.raft_port)))
+        };
+        runs(leader) && 2 * self.voters.iter().filter(linked).count() > self.voters.len()
+    }
 }
 
 impl Effect {
@@ -53,6 +92,14 @@ impl Effect {
     pub fn severs(&self, a: &str, b: &str, port: Option<u16>) -> bool {
         let on_port = self.ports.is_empty() || port.is_some_and(|port| self.ports.contains(&port));
         on_port && self.cuts.iter().any(|(x, y)| (x == a && y == b) || (x == b && y == a))
+    }
+
+    pub fn concerns(&self, system: &str) -> bool {
+        self.system.as_deref().is_none_or(|own| own == system)
+    }
+
+    pub fn disables(&self, system: &str, node: &str) -> bool {
+        self.concerns(system) && self.stops.iter().any(|stopped| stopped == node)
     }
 
     pub fn is_one_way(&self) -> bool {
@@ -69,7 +116,7 @@ pub(crate) struct Fault {
     pub start: Nanos,
     /// When healing began.
     pub end: Option<Nanos>,
-    /// When packets were seen to pass again.
+    /// When its effect was seen to be gone.
     pub restored: Option<Nanos>,
     pub confirmed: bool,
     pub healed: bool,
@@ -105,7 +152,7 @@ impl Fault {
                 FaultEvent::Problem { id, problem } => {
                     update(id, &|f| f.problem = Some(problem.clone()))
                 }
-                FaultEvent::Skipped { .. } => None,
+                FaultEvent::Skipped { .. } | FaultEvent::Unmet { .. } => None,
             };
         }
         faults.into_values().collect()

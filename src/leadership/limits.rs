@@ -17,7 +17,7 @@ pub(crate) struct Settings {
     pub settle: Option<Duration>,
     #[serde(with = "humantime_serde")]
     pub recover_within: Option<Duration>,
-    pub flaps: Severity,
+    pub flaps: Option<Severity>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -60,7 +60,7 @@ impl Settings {
             flap_gap: self.flap_gap.unwrap_or(grown(30, 6)),
             settle: self.settle.unwrap_or(grown(10, 3)),
             recover_within: self.recover_within.unwrap_or(grown(60, 10)),
-            flaps: self.flaps,
+            flaps: self.flaps.unwrap_or_default(),
         }
     }
 }

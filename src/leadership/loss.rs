@@ -6,6 +6,7 @@ use super::observation::{Evidence, Fact, NodeId};
 use super::tenure::{Loss, Tenure};
 use super::{Limits, Run};
 use crate::history::event::{Nanos, SECOND, nanos};
+use crate::history::fault::{Effect, Quorum};
 
 pub(super) fn classify(
     evidence: &Evidence,
@@ -25,7 +26,7 @@ pub(super) fn classify(
                 None
             }
             Some(run) if end < run.watched.start => Some(Loss::Startup),
-            Some(run) if was_isolated(evidence, run, tenure.node, from, end) => Some(Loss::Forced),
+            Some(run) if was_forced(evidence, run, tenure.node, from, end) => Some(Loss::Forced),
             Some(_) => Some(Loss::Needless),
         };
     }
@@ -40,22 +41,29 @@ fn was_planned(evidence: &Evidence, tenure: &Tenure, from: Nanos, end: Nanos) ->
     })
 }
 
-/// Whether faults left `leader` without a majority of the voters at any time in `from..=end`.
-fn was_isolated(evidence: &Evidence, run: &Run, leader: NodeId, from: Nanos, end: Nanos) -> bool {
+/// Whether, at any time in `from..=end`, faults stopped or unseated `leader`, or left it without a
+/// majority of the voters.
+fn was_forced(evidence: &Evidence, run: &Run, leader: NodeId, from: Nanos, end: Nanos) -> bool {
     // The leader's standing can only worsen when a fault starts or the voters change.
     let starts =
         run.faults.iter().map(|fault| fault.start).filter(|start| (from..=end).contains(start));
     let changes = evidence.during(from..=end).iter().filter(|seen| standing(seen.fact).is_some());
     starts.chain(changes.map(|seen| seen.time)).chain([from]).any(|moment| {
         let active =
-            || run.faults.iter().filter(|fault| fault.start <= moment && moment <= fault.until());
-        let linked = |&voter: &NodeId| {
-            let (a, b) = (evidence.name(leader), evidence.name(voter));
-            !active().any(|fault| fault.effect.severs(a, b, Some(run.raft_port)))
+            run.faults.iter().filter(|fault| fault.start <= moment && moment <= fault.until());
+        let (effects, leader): (Vec<&Effect>, _) =
+            (active.map(|fault| &fault.effect).collect(), evidence.name(leader));
+        let voters =
+            voters(evidence, moment).into_iter().map(|voter| evidence.name(voter)).collect();
+        // A fault on the system that this one runs on is a fault on this one.
+        let struck = |system: &String| {
+            let quorum = Quorum { system, voters: Vec::clone(&voters), raft_port: run.raft_port };
+            let unseats = |effect: &&Effect| {
+                effect.concerns(system) && effect.unseats.iter().any(|node| node == leader)
+            };
+            effects.iter().any(unseats) || !quorum.upholds(leader, &effects)
         };
-        let voters = voters(evidence, moment);
-        active().next().is_some()
-            && 2 * voters.iter().filter(|voter| linked(voter)).count() <= voters.len()
+        !effects.is_empty() && run.systems.iter().any(struck)
     })
 }
 

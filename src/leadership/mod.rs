@@ -19,11 +19,12 @@ use crate::history::event::Nanos;
 use crate::history::fault::Fault;
 
 pub(crate) use diagnosis::{Basis, Diagnosis, Lore, Pattern, RejoinBug, Remedy};
-pub(crate) use limits::{Limits, Settings};
+pub(crate) use limits::{Limits, Settings, Severity};
 pub(crate) use loss::Standing;
 pub(crate) use observation::{Evidence, Fact, Node, NodeId, Observation, Term};
 pub(crate) use recovery::{Outlook, Recovery};
 pub(crate) use tenure::{Loss, Tenure};
+pub(crate) use verdict::Note;
 
 /// How many flaps, and how many needless losses, get a chain of evidence.
 pub(crate) const MAX_DIAGNOSES: usize = 500;
@@ -31,6 +32,12 @@ pub(crate) const MAX_DIAGNOSES: usize = 500;
 /// What the controller knew. Logs alone come without it.
 pub(crate) struct Run {
     pub faults: Vec<Fault>,
+    /// The system, and the one that it runs on, if any.
+    pub systems: Vec<String>,
+    /// Without one, there is only recovery to judge: every node answering.
+    pub has_leader: bool,
+    /// The system's log is known to show its elections.
+    pub logs_elections: bool,
     /// Only cuts of this port take a leader's majority.
     pub raft_port: u16,
     /// From the first operation to tear-down.
@@ -53,9 +60,10 @@ pub(crate) struct Timeline {
     pub recoveries: Vec<Recovery>,
     /// Known only of a run.
     pub outlook: Option<Outlook>,
+    pub has_leader: bool,
     pub verdict: Verdict,
-    pub reasons: Vec<String>,
-    pub warnings: Vec<String>,
+    pub reasons: Vec<Note>,
+    pub warnings: Vec<Note>,
 }
 
 pub(crate) struct Flap {
@@ -113,6 +121,7 @@ impl Timeline {
             diagnoses,
             recoveries: recoveries.unwrap_or_default(),
             outlook,
+            has_leader: case.run.as_ref().is_none_or(|run| run.has_leader),
             verdict: Verdict::Pass,
             reasons: Vec::new(),
             warnings: Vec::new(),

@@ -34,7 +34,7 @@ pub(super) fn assess(
     limits: &Limits,
     run: &Run,
 ) -> (Vec<Recovery>, Outlook) {
-    let (calms, last_views) = calms(evidence, tenures, run.watched.end, false);
+    let (calms, last_views) = calms(evidence, tenures, run, false);
     let settled_after = |healed: Nanos| {
         let lasting =
             |calm: &&Range<Nanos>| calm.end - calm.start.max(healed) >= nanos(limits.settle);
@@ -81,7 +81,7 @@ fn settles_but_for_silence(
     run: &Run,
     window: Range<Nanos>,
 ) -> bool {
-    let (calms, _) = calms(evidence, tenures, run.watched.end, true);
+    let (calms, _) = calms(evidence, tenures, run, true);
     calms.iter().any(|calm| {
         calm.start <= window.end && calm.end - calm.start.max(window.start) >= nanos(limits.settle)
     })
@@ -114,14 +114,18 @@ fn agree(views: &[View]) -> bool {
 fn calms(
     evidence: &Evidence,
     tenures: &[Tenure],
-    end: Nanos,
+    run: &Run,
     ignore_silence: bool,
 ) -> (Vec<Range<Nanos>>, Vec<View>) {
+    let end = run.watched.end;
     let mut views = vec![View::Silent; evidence.nodes.len()];
     let (mut agreed, mut since) = (Vec::new(), None);
     for seen in evidence.during(Nanos::MIN..=end) {
         let view = &mut views[seen.node.index()];
         *view = match seen.fact {
+            // With no leader to name, nodes that answer agree.
+            Fact::ProbedFollower if !run.has_leader => View::Names(NodeId::new(0)),
+            Fact::ProbedSilent if !run.has_leader => View::Silent,
             Fact::ProbedLeader => View::Names(Some(seen.node)),
             Fact::ProbedFollower | Fact::ProbedCandidate => View::Names(seen.peer),
             Fact::ProbedSilent if *view != View::Dead && !ignore_silence => View::Silent,

@@ -85,8 +85,11 @@ impl Story {
         if ports.is_empty() {
             cuts.extend(cuts.clone().into_iter().map(|(a, b)| (b, a)));
         }
-        let (start, restored, effect) =
-            (from * MILLISECOND, Some(to * MILLISECOND), Effect { cuts, ports: ports.into() });
+        let (start, restored, effect) = (
+            from * MILLISECOND,
+            Some(to * MILLISECOND),
+            Effect { cuts, ports: ports.into(), ..Effect::default() },
+        );
         self.faults.push(Fault {
             nodes: vec![node.into()],
             start,
@@ -102,6 +105,9 @@ impl Story {
         let Story { evidence, faults, stalls, settings, lore } = self;
         let run = run_end.map(|end| Run {
             faults,
+            systems: vec!["s".into()],
+            has_leader: true,
+            logs_elections: true,
             raft_port: 1,
             watched: SECOND..end * MILLISECOND,
             stalls,
@@ -207,7 +213,7 @@ fn three_close_needless_losses_are_a_flap_and_fewer_are_warnings() {
 #[test]
 fn a_scenario_can_make_flaps_a_warning() {
     let mut story = Story::new().deposals(&[5000, 7000, 9000], Outranked);
-    story.settings.flaps = limits::Severity::Warn;
+    story.settings.flaps = Some(limits::Severity::Warn);
     let timeline = story.run();
     assert_eq!((timeline.verdict, timeline.warnings.len()), (Verdict::Pass, 1));
 }
@@ -253,7 +259,7 @@ fn two_leaders_in_one_term_fail_only_when_logs_prove_it() {
     let proven = Story::new().win(300, 'b', 2).logs();
     assert_eq!(proven.verdict, Verdict::Fail);
     assert!(
-        proven.reasons[0].starts_with("Two leaders in one term: a (log:1) and b (log:5)"),
+        proven.reasons[0].text.starts_with("Two leaders in one term: a (log:1) and b (log:5)"),
         "{:?}",
         proven.reasons
     );
@@ -275,7 +281,7 @@ fn probes_add_the_tenures_that_logs_lack_and_no_others() {
     let unlogged = Story::new().agree(20_000, 'b').run();
     assert!(
         unlogged.verdict == Verdict::Unknown
-            && unlogged.reasons[0].starts_with("b led, but its log does not show")
+            && unlogged.reasons[0].text.starts_with("b led, but its log does not show")
     );
     assert_eq!(
         unlogged.tenures.iter().map(|tenure| (tenure.node, tenure.end)).collect::<Vec<_>>(),
@@ -342,7 +348,7 @@ fn each_pattern_is_told_from_the_others() {
 fn a_loss_that_fits_no_pattern_is_said_to() {
     let timeline = Story::new().say(5000, 'a', Followed, None, 0).win(5005, 'b', 3).logs();
     assert_eq!(cause(&timeline), (Pattern::None, None));
-    assert!(timeline.warnings[0].ends_with("No known pattern fits the evidence."));
+    assert!(timeline.warnings[0].text.ends_with("No known pattern fits the evidence."));
 }
 
 #[test]

@@ -10,10 +10,35 @@ const STALL_REACH: Nanos = 3 * SECOND;
 /// More findings of one kind are only counted.
 const MAX_LISTED: usize = 10;
 
+/// A reason or a warning. In JSON it is its text.
+#[derive(Clone, Debug)]
+pub(crate) struct Note {
+    /// `pass` for a warning.
+    pub verdict: Verdict,
+    pub kind: &'static str,
+    pub time: Option<Nanos>,
+    pub text: String,
+}
+
+impl serde::Serialize for Note {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.text)
+    }
+}
+
+impl std::fmt::Display for Note {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
 #[derive(Default)]
-struct Findings {
-    reasons: Vec<(Verdict, String)>,
-    warnings: Vec<String>,
+struct Findings(Vec<Note>);
+
+impl Findings {
+    fn add(&mut self, verdict: Verdict, kind: &'static str, time: Option<Nanos>, text: String) {
+        self.0.push(Note { verdict, kind, time, text });
+    }
 }
 
 pub(super) fn judge(timeline: &mut Timeline, limits: &Limits, run: Option<&Run>) {
@@ -22,20 +47,18 @@ pub(super) fn judge(timeline: &mut Timeline, limits: &Limits, run: Option<&Run>)
     flaps(timeline, limits, run, &mut found);
     lone_losses(timeline, &mut found);
     recovery(timeline, limits, &mut found);
-    if run.is_some() {
-        unlogged(timeline, &mut found);
+    if let Some(run) = run {
+        unlogged(timeline, run, &mut found);
     }
-    if timeline.tenures.is_empty() {
+    if timeline.tenures.is_empty() && timeline.has_leader {
         let advice = if run.is_some() { "" } else { " Add the logs of the other servers." };
-        found.reasons.push((
-            Verdict::Unknown,
-            format!("No leader was seen at any time, so there is nothing to judge.{advice}"),
-        ));
+        let text = format!("No leader was seen at any time, so there is nothing to judge.{advice}");
+        found.add(Verdict::Unknown, "no-leader", None, text);
     }
-    found.reasons.sort_by_key(|(verdict, _)| *verdict != Verdict::Fail);
-    timeline.verdict = found.reasons.first().map_or(Verdict::Pass, |(verdict, _)| *verdict);
-    timeline.reasons = found.reasons.into_iter().map(|(_, reason)| reason).collect();
-    timeline.warnings = found.warnings;
+    found.0.sort_by_key(|note| note.verdict != Verdict::Fail);
+    (timeline.warnings, timeline.reasons) =
+        found.0.into_iter().partition(|note| note.verdict == Verdict::Pass);
+    timeline.verdict = timeline.reasons.first().map_or(Verdict::Pass, |note| note.verdict);
 }
 
 fn double_wins(timeline: &Timeline, found: &mut Findings) {
@@ -52,7 +75,7 @@ fn double_wins(timeline: &Timeline, found: &mut Findings) {
         let term = first.term.map_or(0, u32::from);
         let reason =
             format!("Two leaders in one term: {a} and {b} each logged that it won term {term}.");
-        found.reasons.push((Verdict::Fail, reason));
+        found.add(Verdict::Fail, "two-leaders", second.start, reason);
     }
 }
 
@@ -82,17 +105,21 @@ fn flaps(timeline: &Timeline, limits: &Limits, run: Option<&Run>, found: &mut Fi
             spoken(flap.end - flap.start),
             flap.pattern.summary(flap.suspect.map(|node| timeline.evidence.name(node)), true)
         );
-        match verdict {
-            Verdict::Pass => found.warnings.push(said),
-            Verdict::Fail => found.reasons.push((verdict, said)),
-            Verdict::Unknown => found.reasons.push((
-                verdict,
-                format!("{said} But a host or the controller stalled at those times, which explains it. Run again on a quieter machine."),
-            )),
-        }
+        let stalled = " But a host or the controller stalled at those times, which explains it. Run again on a quieter machine.";
+        found.add(
+            verdict,
+            "flap",
+            Some(flap.start),
+            said + if verdict == Verdict::Unknown { stalled } else { "" },
+        );
     }
     if listed.iter().any(|&count| count > MAX_LISTED) {
-        found.warnings.push(format!("There are {} flaps in all.", timeline.flaps.len()));
+        found.add(
+            Verdict::Pass,
+            "flap",
+            None,
+            format!("There are {} flaps in all.", timeline.flaps.len()),
+        );
     }
 }
 
@@ -118,54 +145,77 @@ fn stalls_explain(timeline: &Timeline, flap: &Flap, limits: &Limits, run: &Run) 
 
 fn lone_losses(timeline: &Timeline, found: &mut Findings) {
     let kind = if timeline.outlook.is_some() { "A needless" } else { "An unexplained" };
+    let mut warn = |time, text| found.add(Verdict::Pass, "needless-loss", time, text);
     for diagnosis in timeline.lone_losses().take(MAX_LISTED) {
-        found
-            .warnings
-            .push(format!("{kind} loss of leadership: {} {}", diagnosis.event, diagnosis.summary));
+        let text = format!("{kind} loss of leadership: {} {}", diagnosis.event, diagnosis.summary);
+        warn(Some(diagnosis.time), text);
     }
     let needless = timeline.needless_losses();
     let alone = needless - timeline.flaps.iter().map(|flap| flap.losses).sum::<usize>();
     if alone > timeline.lone_losses().take(MAX_LISTED).count() {
-        found
-            .warnings
-            .push(format!("There are {} outside flaps in all.", counted(alone, "loss", "losses")));
+        warn(None, format!("There are {} outside flaps in all.", counted(alone, "loss", "losses")));
     }
     if needless > MAX_DIAGNOSES {
-        found.warnings.push(format!(
-            "Only the first {MAX_DIAGNOSES} losses and flaps have their evidence listed."
-        ));
+        warn(
+            None,
+            format!("Only the first {MAX_DIAGNOSES} losses and flaps have their evidence listed."),
+        );
     }
 }
 
 /// Probes alone see no leader at all in a storm, so they cannot vouch for stability.
-fn unlogged(timeline: &Timeline, found: &mut Findings) {
+fn unlogged(timeline: &Timeline, run: &Run, found: &mut Findings) {
     let evidence = &timeline.evidence;
-    if let Some(tenure) =
-        timeline.tenures.iter().find(|tenure| tenure.opening(evidence).fact.is_probe())
-    {
-        let reason = format!(
-            "{} led, but its log does not show the election, so short tenures may have been missed. The servers must log at level INFO or finer.",
-            evidence.name(tenure.node)
-        );
-        found.reasons.push((Verdict::Unknown, reason));
-    }
+    let probed = timeline.tenures.iter().find(|tenure| tenure.opening(evidence).fact.is_probe());
+    let Some(tenure) = probed else { return };
+    let (verdict, remedy) = match run.logs_elections {
+        true => (Verdict::Unknown, "The servers must log at level INFO or finer."),
+        false => (Verdict::Pass, "Give the system's file a [[log]] pattern that means \"won\"."),
+    };
+    let name = evidence.name(tenure.node);
+    let text = format!(
+        "{name} led, but its log does not show the election, so short tenures may have been missed. {remedy}"
+    );
+    found.add(verdict, "unlogged-election", tenure.start, text);
 }
 
 fn recovery(timeline: &Timeline, limits: &Limits, found: &mut Findings) {
     let (settle, within) = (spoken(nanos(limits.settle)), spoken(nanos(limits.recover_within)));
-    found.reasons.extend(match &timeline.outlook {
-        None | Some(Outlook::Recovered) => None,
-        Some(Outlook::Pending) => Some((
-            Verdict::Unknown,
-            format!("The run ended before every node had named one leader for {settle} after the last heal."),
-        )),
-        Some(Outlook::Overdue) => Some((
-            Verdict::Fail,
-            format!("The cluster did not recover: within {within} of the last heal its nodes never began to name one leader for {settle} unbroken."),
-        )),
+    let (verdict, text) = match &timeline.outlook {
+        None | Some(Outlook::Recovered) => return,
         Some(Outlook::Unobserved(nodes)) => {
             let names: Vec<&str> = nodes.iter().map(|&node| timeline.evidence.name(node)).collect();
-            Some((Verdict::Unknown, format!("Recovery could not be seen, because {} left probes unanswered.", names.join(" and "))))
+            (
+                Verdict::Unknown,
+                format!(
+                    "Recovery could not be seen, because {} left probes unanswered.",
+                    names.join(" and ")
+                ),
+            )
         }
-    });
+        Some(_) if !timeline.has_leader => (
+            Verdict::Unknown,
+            format!(
+                "The run ended before every node had been ready for {settle} after the last heal."
+            ),
+        ),
+        Some(Outlook::Pending) => (
+            Verdict::Unknown,
+            format!(
+                "The run ended before every node had named one leader for {settle} after the last heal."
+            ),
+        ),
+        Some(Outlook::Overdue) => (
+            Verdict::Fail,
+            format!(
+                "The cluster did not recover: within {within} of the last heal its nodes never began to name one leader for {settle} unbroken."
+            ),
+        ),
+    };
+    found.add(
+        verdict,
+        "no-recovery",
+        timeline.recoveries.iter().map(|recovery| recovery.healed).max(),
+        text,
+    );
 }

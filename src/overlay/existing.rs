@@ -12,12 +12,9 @@ pub(crate) fn switch(
     address: IpAddr,
     ranges: &[String],
 ) -> Switch {
-    let (stop, start) = match (&settings.unit, settings.stop.as_ref().zip(settings.start.as_ref()))
-    {
-        (_, Some((stop, start))) => (detached(stop), detached(start)),
-        (Some(unit), None) => (format!("systemctl stop -- {}", quote(unit)), restart(&quote(unit))),
-        (None, None) => of_device(&quote(device)),
-    };
+    let named =
+        commands(settings.unit.as_ref(), settings.stop.as_ref().zip(settings.start.as_ref()));
+    let (stop, start) = named.unwrap_or_else(|| of_device(&quote(device)));
     let (add, remove): (String, String) = ranges.iter().map(|range| fallback_route(range)).unzip();
     // A start command may fail on an overlay that is up: after a stop that failed, or a reboot.
     let start = format!(
@@ -32,6 +29,16 @@ pub(crate) fn switch(
             "if [ -e \"$run/overlay-stopped\" ]; then\n{start}\nrm \"$run/overlay-stopped\"\nfi\n{remove}"
         ),
     }
+}
+
+/// The scripts that stop and start a service of the hosts' own.
+pub(crate) fn commands(
+    unit: Option<&String>,
+    pair: Option<(&String, &String)>,
+) -> Option<(String, String)> {
+    let of_unit =
+        || unit.map(|unit| (format!("systemctl stop -- {}", quote(unit)), restart(&quote(unit))));
+    pair.map(|(stop, start)| (detached(stop), detached(start))).or_else(of_unit)
 }
 
 /// systemd refuses to start a unit that has been started too often of late.

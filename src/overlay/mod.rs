@@ -1,5 +1,6 @@
 //! The network between nodes, which faults act on.
 
+pub(crate) mod delay;
 pub(crate) mod existing;
 pub(crate) mod nebula;
 pub(crate) mod wireguard;
@@ -41,6 +42,12 @@ pub(crate) struct Settings {
     pub unit: Option<String>,
     pub stop: Option<String>,
     pub start: Option<String>,
+    /// Groups of nodes, between which every packet is delayed for the whole run.
+    pub sites: Option<Vec<Vec<String>>>,
+    #[serde(with = "humantime_serde")]
+    pub delay: Option<Duration>,
+    #[serde(with = "humantime_serde")]
+    pub jitter: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,6 +77,9 @@ impl Default for Settings {
             unit: None,
             stop: None,
             start: None,
+            sites: None,
+            delay: None,
+            jitter: None,
         }
     }
 }
@@ -78,6 +88,20 @@ impl Settings {
     /// Whether keelhaul makes it, and so nothing else uses it.
     pub fn is_ours(&self) -> bool {
         matches!(self.kind, Kind::Nebula | Kind::Wireguard)
+    }
+
+    /// The script that delays a member's packets to other sites. With no `sites`, each node is one.
+    pub fn distance(&self, member: &Member, members: &[Member]) -> Option<String> {
+        let together = |other: &Member| {
+            let holds =
+                |site: &Vec<String>, member: &Member| site.iter().any(|node| node == member.name());
+            other.address == member.address
+                || self.sites.iter().flatten().any(|site| holds(site, member) && holds(site, other))
+        };
+        let far: Vec<IpAddr> =
+            members.iter().filter(|other| !together(other)).map(|other| other.address).collect();
+        let add = delay::Lane::SITES.add(&far, self.delay?, self.jitter.unwrap_or_default());
+        Some(format!("\nawait 3000 ip link show {DEVICE} >/dev/null 2>&1\n{add}"))
     }
 
     /// While an overlay of ours is down, its traffic would otherwise leave by the default route.

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value, json};
 
 use super::{DEVICE, Member, Settings, Switch};
-use crate::remote::{Program, Release};
+use crate::remote::{Program, Release, quote};
 
 /// The daemon's name in a host's workspace.
 pub(crate) const PROCESS: &str = "nebula";
@@ -84,9 +84,11 @@ pub(crate) fn configuration(
 }
 
 pub(crate) async fn start(member: &Member, daemon: &Program, files: &Files) -> Result<()> {
-    let command =
-        [member.workspace.remote.path_of(daemon), "-config".to_owned(), "config.yml".to_owned()];
-    member.workspace.launch(PROCESS, &command, &[], files).await
+    let daemon = quote(&member.workspace.remote.path_of(daemon));
+    member
+        .workspace
+        .launch(PROCESS, &format!("TZ=UTC exec {daemon} -config config.yml"), files)
+        .await
 }
 
 pub(crate) fn switch() -> Switch {

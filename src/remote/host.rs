@@ -19,6 +19,7 @@ pub(crate) struct Host {
     pub tunnel: Option<bool>,
     /// The only folder that keelhaul writes to.
     pub dir: String,
+    pub allow_clock_jumps: bool,
 }
 
 /// A hosts file, as written.
@@ -52,6 +53,7 @@ pub(crate) struct HostEntry {
     pub peer: Option<String>,
     pub tunnel: Option<bool>,
     pub dir: Option<String>,
+    pub allow_clock_jumps: Option<bool>,
 }
 
 impl HostEntry {
@@ -70,6 +72,7 @@ impl HostEntry {
             peer: self.peer.or(defaults.peer),
             tunnel: self.tunnel.or(defaults.tunnel),
             dir: self.dir.or(defaults.dir),
+            allow_clock_jumps: self.allow_clock_jumps.or(defaults.allow_clock_jumps),
         }
     }
 }

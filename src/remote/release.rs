@@ -50,8 +50,8 @@ impl Architecture {
         })
     }
 
-    /// Fails unless the file is a script, or a Linux program for this architecture.
-    pub fn check(self, file: &Path) -> Result<()> {
+    /// Fails unless the file is a script, a Linux program for this architecture, or with `or_data`, no program at all.
+    pub fn check(self, file: &Path, or_data: bool) -> Result<()> {
         let mut head = Vec::new();
         File::open(file)
             .and_then(|file| file.take(20).read_to_end(&mut head))
@@ -74,6 +74,7 @@ impl Architecture {
             }
             [0xcf, 0xfa, 0xed, 0xfe, ..] | [0xca, 0xfe, 0xba, 0xbe, ..] => "macOS",
             [b'M', b'Z', ..] => "Windows",
+            _ if or_data => return Ok(()),
             _ => "something other than Linux",
         };
         bail!(

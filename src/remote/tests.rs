@@ -122,7 +122,7 @@ fn a_change_is_undone_by_its_lease_and_the_rest_on_release() {
             .await
             .unwrap();
         workspace.change("2", "touch /var/lib/kept", "rm -f /var/lib/kept", None).await.unwrap();
-        workspace.launch("sleeper", &["sleep".into(), "600".into()], &[], &[]).await.unwrap();
+        workspace.launch("sleeper", "exec sleep 600", &[]).await.unwrap();
         workspace
             .run("await 1000 test ! -e /var/lib/leased; test -e /var/lib/kept; alive sleeper")
             .await

@@ -57,8 +57,16 @@ impl Workspace {
 
     /// Runs a script that may use `$run` and the functions of workspace.sh, if the host is ours.
     pub async fn run(&self, body: &str) -> Result<String> {
-        let guard = format!("owned_by {} || {{ echo '{LOST}'; exit 1; }}", self.token);
-        self.remote.run(&self.script(&format!("{guard}\n{body}"))).await
+        self.remote.run(&self.script(&self.guarded(body))).await
+    }
+
+    /// The same for a script whose failure is an answer.
+    pub async fn attempt(&self, body: &str) -> Result<Output> {
+        self.execute(&self.guarded(body)).await
+    }
+
+    fn guarded(&self, body: &str) -> String {
+        format!("owned_by {} || {{ echo '{LOST}'; exit 126; }}\n{body}", self.token)
     }
 
     async fn execute(&self, body: &str) -> Result<Output> {
@@ -140,7 +148,8 @@ impl Workspace {
         self.run(&format!("undo {id}")).await.map(drop)
     }
 
-    fn define(&self, process: &str, command: &str) -> String {
+    /// The script that sets what `start` runs for a process.
+    pub fn define(&self, process: &str, command: &str) -> String {
         let folder = self.folder(process);
         format!(
             "mkdir -p {}\n{}",
@@ -155,21 +164,14 @@ impl Workspace {
             + &format!("start {process}")
     }
 
-    /// Writes a process's files into its folder and starts it there.
+    /// Writes a process's files into its folder, and starts `command` there.
     pub async fn launch(
         &self,
         process: &str,
-        command: &[String],
-        environment: &[(String, String)],
+        command: &str,
         files: &[(String, String)],
     ) -> Result<()> {
-        let words: Vec<String> = command.iter().map(|word| quote(word)).collect();
-        let exports: String = environment
-            .iter()
-            .map(|(name, value)| format!("export {}\n", quote(&format!("{name}={value}"))))
-            .collect();
-        let mut script =
-            self.define(process, &format!("export TZ=UTC\n{exports}exec {}\n", words.join(" ")));
+        let mut script = self.define(process, command);
         for (name, content) in files {
             script += &write_script(&format!("{}/{name}", self.folder(process)), content);
         }

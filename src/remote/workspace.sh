@@ -36,11 +36,11 @@ start() {
     await 1000 test -e "$run/$1/pid"
 }
 
-# Ends process $1 with signal $2, and with KILL if that takes more than 3 s.
+# Ends process $1 with signal $2, and with KILL if that takes more than $3 seconds, or 3.
 stop() {
     alive "$1" || return 0
     kill -s "$2" -- "-$pid" 2>/dev/null || true
-    await 300 test -e "$run/$1/exit" && return
+    await $((${3:-3} * 100)) test -e "$run/$1/exit" && return
     alive "$1" || return 0
     kill -s KILL -- "-$pid" 2>/dev/null || true
     await 500 test -e "$run/$1/exit" || ! alive "$1"
@@ -84,4 +84,37 @@ owned_by() {
 
 renew() {
     uptime_seconds >"$run/renewed.new" && mv "$run/renewed.new" "$run/renewed"
+}
+
+# The data disk of process $1, where a run gives it one of its own.
+mount_disk() {
+    mkdir -p "$run/$1/data" && mount -t tmpfs -o size=1g,mode=700 keelhaul "$run/$1/data"
+}
+has_disk() { [ "$(stat -c %d "$run/$1/data" 2>/dev/null)" != "$(stat -c %d "$run/$1")" ] && [ -d "$run/$1/data" ]; }
+unmount_disk() { ! has_disk "$1" || umount -l "$run/$1/data"; }
+free_kilobytes() { df -k --output=avail "$run/$1/data" | tail -n 1 | tr -d ' '; }
+shrink_disk() {
+    has_disk "$1" || return 1
+    mount -o "remount,size=$(($(df -k --output=used "$run/$1/data" | tail -n 1) + 8192))k" "$run/$1/data"
+}
+fill_disk() { has_disk "$1" && { cat /dev/zero >>"$run/$1/data/.ballast" 2>/dev/null || true; }; }
+free_disk() { ! has_disk "$1" || { rm -f "$run/$1/data/.ballast" && mount -o remount,size=1g "$run/$1/data"; }; }
+
+uptime_milliseconds() {
+    read -r up _ </proc/uptime
+    echo "${up%.*}${up#*.}0"
+}
+
+# How many milliseconds the clock is from where it would be had no fault moved it.
+clock_shift() {
+    [ -e "$run/booted" ] || echo $(($(date +%s%3N) - $(uptime_milliseconds))) >"$run/booted"
+    echo $(($(date +%s%3N) - $(uptime_milliseconds) - $(cat "$run/booted")))
+}
+
+# Sets that to $1, and writes $2 and $1 into every log, whose times can then be corrected.
+shift_clock() {
+    by=$(($1 - $(clock_shift))) sign=+
+    [ $by -ge 0 ] || by=$((-by)) sign=-
+    date -s "now $sign$((by / 1000)).$(printf %03d $((by % 1000))) seconds" >/dev/null
+    for log in "$run"/*/log; do [ ! -e "$log" ] || echo "$(date -u +%FT%TZ) $2 $1" >>"$log"; done
 }

@@ -1,14 +1,15 @@
 //! The CSV files. docs/bundles.md lists their columns.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use serde_json::Value;
 
 use super::word;
 use crate::analysis::Analysis;
 use crate::bundle::Bundle;
+use crate::history::{Function, Symbol, Value};
 use crate::leadership::Timeline;
 
 pub(super) struct Sheet(csv::Writer<File>);
@@ -50,7 +51,7 @@ pub(super) fn cell(value: Option<impl ToString>) -> String {
 }
 
 pub(super) fn write_all(bundle: &Bundle, analysis: &Analysis) -> Result<()> {
-    operations(bundle)?;
+    operations(bundle, analysis)?;
     leaders(&bundle.path("leaders.csv"), analysis.systems.iter().map(|system| &system.timeline))?;
     let header = [
         "kind",
@@ -82,7 +83,8 @@ pub(super) fn write_all(bundle: &Bundle, analysis: &Analysis) -> Result<()> {
             .iter()
             .flat_map(|system| system.traffic.seconds.iter().map(move |second| (system, second)))
         {
-            let names = [system.deployment.name.clone(), second.second.to_string(), word(second.f)];
+            let names =
+                [system.deployment.name.clone(), second.second.to_string(), second.f.clone()];
             let counts = [second.counts.ok, second.counts.fail, second.counts.info]
                 .map(|count| count.to_string());
             let latency = [0, 1, 2].map(|nth| cell(second.latency.map(|latency| latency[nth])));
@@ -92,7 +94,7 @@ pub(super) fn write_all(bundle: &Bundle, analysis: &Analysis) -> Result<()> {
     })
 }
 
-fn operations(bundle: &Bundle) -> Result<()> {
+fn operations(bundle: &Bundle, analysis: &Analysis) -> Result<()> {
     let header = [
         "index",
         "system",
@@ -110,37 +112,51 @@ fn operations(bundle: &Bundle) -> Result<()> {
         "latency_ns",
     ];
     sheet(&bundle.path("operations.csv"), &header, |sheet| {
-        let written = bundle.each_operation(|operation| {
-            let (invoke, completion, outcome) =
-                (&operation.invoke, operation.completion.as_ref(), operation.outcome());
-            let (expected, value) = match &completion.unwrap_or(invoke).value {
-                pair @ Value::Array(_) => (&pair[0], &pair[1]),
-                value => (&Value::Null, value),
+        analysis.systems.iter().try_for_each(|system| {
+            let (history, values) = (&system.history, &system.history.values);
+            // Few names and many rows, so each name is spelled once.
+            let mut names = HashMap::from([(Value::NULL, String::new())]);
+            let all = history
+                .operations
+                .iter()
+                .flat_map(|op| [op.node, op.f, op.mode, op.error])
+                .map(Symbol::value);
+            for name in all.chain(history.keys.iter().map(|key| key.name)) {
+                names.entry(name).or_insert_with(|| values.label(name));
+            }
+            let json = |value: Value| {
+                if value == Value::NULL { String::new() } else { values.json(value).to_string() }
             };
-            let [expected, value] =
-                [expected, value].map(|value| cell(Some(value).filter(|value| !value.is_null())));
-            let (end, error) = (
-                completion.map(|event| event.time),
-                completion.and_then(|event| event.error.as_ref()),
-            );
-            sheet.row([
-                &invoke.index.to_string(),
-                &invoke.system,
-                &invoke.process.to_string(),
-                &invoke.node,
-                &word(invoke.f),
-                &cell(invoke.mode.as_ref()),
-                &invoke.key,
-                &expected,
-                &value,
-                &word(outcome),
-                &cell(error),
-                &invoke.time.to_string(),
-                &cell(end),
-                &cell(end.map(|end| end.saturating_sub(invoke.time))),
-            ])
-        });
-        written.map(drop)
+            for op in &history.operations {
+                let [node, f, mode, error] =
+                    [op.node, op.f, op.mode, op.error].map(|name| names[&name.value()].as_str());
+                let (expected, value) = match (op.value.pair(), op.value.single()) {
+                    (Some((expected, value)), _) if op.function != Function::Txn => {
+                        (json(expected), json(value))
+                    }
+                    (_, Some(value)) => (String::new(), json(value)),
+                    _ => (String::new(), values.payload_json(op.value).to_string()),
+                };
+                let (start, end) = (op.call_time.get(), op.ret_time.get());
+                sheet.row([
+                    &op.index.to_string(),
+                    &system.deployment.name,
+                    &json(op.process),
+                    node,
+                    f,
+                    mode,
+                    &names[&history.keys[op.key as usize].name],
+                    &expected,
+                    &value,
+                    op.outcome.name(),
+                    error,
+                    &cell(start),
+                    &cell(end),
+                    &cell(start.zip(end).map(|(start, end)| end.saturating_sub(start))),
+                ])?;
+            }
+            Ok(())
+        })
     })
 }
 

@@ -55,7 +55,7 @@ pub(super) fn run(analysis: &Analysis) -> Result<String> {
         };
         json!({"label": label, "text": finding.text})
     });
-    let ran = analysis.systems.iter().filter(|system| system.linearizability.operations > 0);
+    let ran = analysis.systems.iter().filter(|system| system.report.operations > 0);
     render(
         "run.html",
         json!({
@@ -73,7 +73,7 @@ pub(super) fn run(analysis: &Analysis) -> Result<String> {
 }
 
 fn system_section(analysis: &Analysis, system: &SystemAnalysis) -> Result<serde_json::Value> {
-    let report = &system.linearizability;
+    let report = &system.report;
     let figures = report
         .violations
         .iter()

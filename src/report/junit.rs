@@ -3,29 +3,32 @@
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::word;
-use crate::analysis::{Analysis, Check, Finding, Outcome};
+use crate::analysis::{Analysis, Finding, Outcome, RUN, STABILITY};
 
 pub(super) fn render(analysis: &Analysis) -> Result<String> {
     let scenario = &analysis.manifest.scenario;
     let mut suite = TestSuite::new(scenario.as_str());
-    let of_run = analysis.findings.iter().filter(|finding| finding.check == Check::Run);
+    let of_run = analysis.findings.iter().filter(|finding| finding.check == RUN);
     suite.add_test_case(case(scenario, "run", of_run.collect()));
-    for system in analysis.systems.iter().filter(|system| system.linearizability.operations > 0) {
+    for system in analysis.systems.iter().filter(|_| analysis.has_started()) {
         let name = &system.deployment.name;
-        for check in [Check::Linearizability, Check::Stability] {
+        let checks = [
+            (!system.deployment.is_base).then(|| system.check()),
+            system.about.has_leader.then(|| STABILITY.to_owned()),
+        ];
+        for check in checks.into_iter().flatten() {
             let own = analysis
                 .findings
                 .iter()
                 .filter(|finding| finding.check == check && finding.system.as_ref() == Some(name));
-            suite.add_test_case(case(scenario, &format!("{name} {}", word(check)), own.collect()));
+            suite.add_test_case(case(scenario, &format!("{name} {check}"), own.collect()));
         }
     }
     let mut report = Report::new("keelhaul");
     Ok(report.add_test_suite(suite).to_string()?)
 }
 
-fn case(scenario: &str, name: &str, findings: Vec<&Finding>) -> TestCase {
+pub(super) fn case(scenario: &str, name: &str, findings: Vec<&Finding>) -> TestCase {
     let text = findings.iter().map(|finding| finding.text.as_str()).collect::<Vec<_>>().join("\n");
     let mut status = TestCaseStatus::success();
     if let Some(worst) = findings.first().filter(|worst| worst.outcome != Outcome::Pass) {

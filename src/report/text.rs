@@ -1,8 +1,9 @@
 //! Results for the terminal.
 
 use super::{moment, word};
-use crate::analysis::{Analysis, Outcome};
+use crate::analysis::{Analysis, Outcome, SystemAnalysis};
 use crate::bundle::{Bundle, REPORT};
+use crate::checker::{ModelKind, Verdict};
 use crate::history::event::{counted, spoken};
 use crate::leadership::{Diagnosis, Timeline};
 
@@ -10,21 +11,43 @@ use crate::leadership::{Diagnosis, Timeline};
 const MAX_DIAGNOSES: usize = 3;
 const MAX_VIOLATIONS: usize = 3;
 
+/// What a system did, if its workload's check passed and if it failed.
+fn deeds(system: &SystemAnalysis) -> [&'static str; 2] {
+    match system.report.model {
+        ModelKind::Set => ["kept every acknowledged write", "lost a write, or its replicas differ"],
+        ModelKind::Watch => ["kept its promise to every watcher", "broke its promise to a watcher"],
+        ModelKind::Lease => ["kept every lease to its time", "did not keep a lease to its time"],
+        ModelKind::Lock => {
+            ["let one holder of a lock commit at a time", "let two clients hold a lock"]
+        }
+        _ => ["stayed linearizable", "gave results that are not linearizable"],
+    }
+}
+
 /// The verdict in a sentence.
 pub(super) fn headline(analysis: &Analysis) -> String {
-    let systems: Vec<String> = analysis.systems.iter().map(|system| system.title()).collect();
-    let failed = |test: fn(&crate::analysis::SystemAnalysis) -> bool| {
+    let titles = |test: &dyn Fn(&SystemAnalysis) -> bool| {
         analysis
             .systems
             .iter()
             .filter(|system| test(system))
-            .map(|system| system.title())
+            .map(SystemAnalysis::title)
             .collect::<Vec<_>>()
             .join(" and ")
     };
+    let [kept, broke] = analysis.systems.first().map(deeds).unwrap_or_default();
     match analysis.verdict {
         Outcome::Pass => {
             let (faults, warnings) = (analysis.faults.len(), analysis.warnings().count());
+            let is_stable = analysis
+                .systems
+                .iter()
+                .all(|system| system.about.has_leader && system.timeline.flaps.is_empty());
+            let stable = match is_stable {
+                true if kept.starts_with("stayed") => " and stable",
+                true => " and stayed stable",
+                false => "",
+            };
             let through = if faults == 0 {
                 "with no fault".to_owned()
             } else {
@@ -35,16 +58,16 @@ pub(super) fn headline(analysis: &Analysis) -> String {
             } else {
                 format!(", with {}", counted(warnings, "warning", "warnings"))
             };
-            format!("{} stayed linearizable and stable {through}{with}.", systems.join(" and "))
+            format!(
+                "{} {kept}{stable} {through}{with}.",
+                titles(&|system| !system.deployment.is_base)
+            )
         }
         Outcome::Fail => {
             let parts = [
+                (titles(&|system| !system.report.violations.is_empty()), broke),
                 (
-                    failed(|system| !system.linearizability.violations.is_empty()),
-                    "gave results that are not linearizable",
-                ),
-                (
-                    failed(|system| system.timeline.verdict == crate::checker::Verdict::Fail),
+                    titles(&|system| system.timeline.verdict == Verdict::Fail),
                     "did not keep a stable leader",
                 ),
             ];
@@ -53,10 +76,10 @@ pub(super) fn headline(analysis: &Analysis) -> String {
                 .filter(|(who, _)| !who.is_empty())
                 .map(|(who, what)| format!("{who} {what}"))
                 .collect();
-            if said.is_empty() {
-                "A server exited with no fault to blame.".to_owned()
-            } else {
-                said.join(", and ") + "."
+            match analysis.findings.first().map(|finding| finding.kind.as_str()) {
+                _ if !said.is_empty() => said.join(", and ") + ".",
+                Some("unmet-check") => "A check of the schedule did not hold.".to_owned(),
+                _ => "A server exited or panicked with no fault to blame.".to_owned(),
             }
         }
         Outcome::Unknown => {
@@ -65,6 +88,8 @@ pub(super) fn headline(analysis: &Analysis) -> String {
         Outcome::Error => "The test itself could not be carried out.".to_owned(),
     }
 }
+
+pub(super) const LEADERLESS: &str = "no verdict, since this system has no leader";
 
 /// `3 elections, 2 losses (1 needless), 2.1 s without a leader`
 pub(super) fn leadership(timeline: &Timeline) -> String {
@@ -84,6 +109,13 @@ pub(super) fn leadership(timeline: &Timeline) -> String {
     said
 }
 
+pub(super) fn operations(system: &SystemAnalysis) -> String {
+    match system.traffic.unavailable() {
+        0 => system.traffic.counts.to_string(),
+        time => format!("{}; no write succeeded for {}", system.traffic.counts, spoken(time)),
+    }
+}
+
 pub(crate) fn run(analysis: &Analysis, bundle: &Bundle) -> String {
     let mut lines = vec![format!(
         "{} {}: {}",
@@ -92,23 +124,25 @@ pub(crate) fn run(analysis: &Analysis, bundle: &Bundle) -> String {
         headline(analysis)
     )];
     for finding in &analysis.findings {
-        let label = if finding.outcome == Outcome::Pass {
-            "warning".to_owned()
-        } else {
-            finding.outcome.to_string()
-        };
-        lines.push(format!("  {label}: {}", finding.text.replace('\n', "\n  ")));
+        lines.push(format!("  {}: {}", finding.label(), finding.text.replace('\n', "\n  ")));
     }
-    for system in analysis.systems.iter().filter(|system| system.linearizability.operations > 0) {
-        let (report, timeline) = (&system.linearizability, &system.timeline);
-        lines.push(format!("\n{}, {} reads", system.title(), system.deployment.reads));
-        let unavailable = Some(system.traffic.unavailable()).filter(|&time| time > 0);
-        let unavailable = unavailable
-            .map(|time| format!("; no write succeeded for {}", spoken(time)))
-            .unwrap_or_default();
-        lines.push(format!("  operations:      {}{unavailable}", system.traffic.counts));
-        lines.push(format!("  linearizability: {}, {}", report.verdict, report.scope()));
-        lines.push(format!("  stability:       {}, {}", timeline.verdict, leadership(timeline)));
+    for system in analysis.systems.iter().filter(|_| analysis.has_started()) {
+        let (report, timeline) = (&system.report, &system.timeline);
+        if system.deployment.is_base {
+            lines.push(format!("\n{}, underneath", system.title()));
+        } else {
+            lines.push(format!("\n{}, {} reads", system.title(), system.deployment.reads));
+            lines.push(format!("  operations:      {}", operations(system)));
+            lines.push(format!(
+                "  {:17}{}, {}",
+                system.check() + ":",
+                report.verdict,
+                report.scope()
+            ));
+        }
+        let judged =
+            timeline.has_leader.then(|| format!("{}, {}", timeline.verdict, leadership(timeline)));
+        lines.push(format!("  stability:       {}", judged.as_deref().unwrap_or(LEADERLESS)));
         for violation in report.violations.iter().take(MAX_VIOLATIONS) {
             lines.push(format!("\n{}", violation.title()));
             lines.extend(

@@ -13,7 +13,7 @@ use crate::analysis;
 use crate::history::fault::FaultEvent;
 use crate::remote::{Workspace, quote};
 use crate::scenario::Attach;
-use crate::systems::{Api, Store, System, Version};
+use crate::systems::{Api, Node, Store, System, Version};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
@@ -36,48 +36,31 @@ pub(super) async fn follow_log(
             quote(attach.unit.as_deref().unwrap_or_default())
         ),
     };
-    // Its own folder is where it starts, and the prefix would turn the host's zone into UTC.
-    workspace
-        .launch(
-            process,
-            &["sh", "-c", &format!("unset TZ; cd /; {follow}")].map(String::from),
-            &[],
-            &[],
-        )
-        .await
+    workspace.launch(process, &format!("cd /; {follow}"), &[]).await
 }
 
 /// Requires that the hosts are the voters, and returns their oldest version.
-pub(super) async fn census(
-    system: &dyn System,
-    apis: &[Api],
-    workspaces: &[Workspace],
-    layouts: &[preflight::Layout],
-) -> Result<Option<Version>> {
+pub(super) async fn census(system: &dyn System, nodes: &[Node]) -> Result<Option<Version>> {
     let title = system.about().title;
-    let ask = async |((api, workspace), layout): ((&Api, &Workspace), &preflight::Layout)| {
-        let (name, hosts) = (workspace.name(), apis.len());
-        let census = system.census(api).await.map_err(|trouble| anyhow!("{title} on {name} does not answer: {trouble}. Check its health, and `api_port`, `tls` and `token` in [system.attach]"))?;
+    let ask = async |node: &Node| {
+        let (name, hosts) = (node.workspace.name(), nodes.len());
+        let census = system.census(&node.api).await.map_err(|trouble| anyhow!("{title} on {name} does not answer: {trouble}. Check its health, and `api_port`, `tls` and `token` in [system.attach]"))?;
         ensure!(
             census.voters == hosts,
             "{title} on {name} knows {} voters, and there are {hosts} hosts. List exactly the voters, once all are healthy",
             census.voters
         );
         if let Some(advertised) =
-            census.advertised.filter(|&advertised| advertised != layout.overlay)
+            census.advertised.filter(|&advertised| advertised != node.placement().peer)
         {
             anyhow::bail!(
                 "{title} on {name} is called at {advertised}, not {}, so a fault would miss it. Correct overlay.interface or the host's `peer`",
-                layout.overlay
+                node.placement().peer
             );
         }
         Ok(census.version)
     };
-    Ok(try_join_all(apis.iter().zip(workspaces).zip(layouts).map(ask))
-        .await?
-        .into_iter()
-        .flatten()
-        .min())
+    Ok(try_join_all(nodes.iter().map(ask)).await?.into_iter().flatten().min())
 }
 
 /// Ends the schedule at the first flap, and says how to recover.
@@ -92,7 +75,11 @@ pub(super) async fn halt_on_flap(run: Arc<Run>, halt: CancellationToken) -> Resu
         {
             halt.cancel();
             let reason = "the leader flapped, and this cluster is not ours to break".to_owned();
-            run.recorder.fault(&FaultEvent::Skipped { kind: "that was next".to_owned(), reason });
+            run.recorder.fault(&FaultEvent::Skipped {
+                kind: "that was next".to_owned(),
+                reason,
+                optional: false,
+            });
             run.news("the leader is flapping, so the faults are being healed and no more will be injected".to_owned());
             flap.remedies
                 .iter()

@@ -1,26 +1,23 @@
 //! The test itself: the workload and the nemesis, then the wait for recovery and the final reads.
 
-use std::collections::HashMap;
-use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
-use futures_util::future::join_all;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::servers::Service;
+use super::stage::Running;
 use super::{Run, attach};
 use crate::analysis;
 use crate::bundle::Sighting;
 use crate::history::event::{Nanos, SECOND};
-use crate::history::fault::FaultEvent;
 use crate::leadership::Outlook;
 use crate::nemesis::Nemesis;
 use crate::overlay::Member;
-use crate::workload::register::{Register, Store};
+use crate::workload::{Session, Store};
 
 /// The logs in the bundle may lag this far behind the servers.
 const LOG_LAG: Nanos = SECOND;
@@ -31,13 +28,13 @@ pub(super) async fn exercise(
     members: Vec<Member>,
     services: &[Service],
 ) -> Result<()> {
-    let (plan, workloads) = (&run.plan, workloads(run, services));
+    let (plan, sessions) = (&run.plan, sessions(run, services));
     run.phase("running the workload");
     run.live.start();
     run.recorder.sighting(&Sighting::WorkloadStart);
-    let (stop, mut clients) = (run.cancel.child_token(), JoinSet::new());
-    for (at, workload) in workloads.iter().enumerate() {
-        clients.spawn(workload.clone().run(plan.seed + 1 + at as u64, stop.clone()));
+    let mut clients = JoinSet::new();
+    for (at, session) in sessions.iter().enumerate() {
+        clients.spawn(session.clone().run(plan.seed + 1 + at as u64));
     }
 
     let outcome: Result<()> = async {
@@ -48,7 +45,8 @@ pub(super) async fn exercise(
             .scenario
             .attaches()
             .then(|| tokio::spawn(attach::halt_on_flap(run.clone(), halt.clone())));
-        let faulted = nemesis(run, members, halt.clone()).run(&plan.moves, passes, plan.seed).await;
+        let faulted =
+            nemesis(run, members, services, halt.clone()).run(&plan.moves, passes, plan.seed).await;
         halt.cancel();
         faulted?;
         if let Some(guard) = guard {
@@ -60,62 +58,57 @@ pub(super) async fn exercise(
     .await;
     if outcome.is_err() {
         run.cancel.cancel();
+    } else {
+        run.phase("final reads");
     }
-    stop.cancel();
+    sessions.iter().for_each(|session| session.stop());
     clients.join_all().await;
-    outcome?;
-
-    run.phase("final reads");
-    join_all(workloads.iter().map(|workload| workload.final_reads())).await;
-    Ok(())
+    outcome
 }
 
-fn workloads(run: &Arc<Run>, services: &[Service]) -> Vec<Arc<Register>> {
+fn sessions(run: &Arc<Run>, services: &[Service]) -> Vec<Arc<Session>> {
     let (scenario, processes) = (&run.plan.scenario, Arc::default());
-    let workload = |(section, system): (&crate::scenario::SystemSection, &Service)| {
-        let recording = run.clone();
+    let session = |at: usize| {
+        let (recording, service, about) =
+            (run.clone(), &services[at], scenario.systems[at].about());
         let store = Store {
-            system: section.name.clone(),
-            mode: system.mode.name.to_owned(),
-            has_cas: system.store.has_cas,
-            nodes: run.plan.hosts.names().into_iter().zip(system.clients.iter().cloned()).collect(),
+            system: about.name.to_owned(),
+            mode: service.mode.name.to_owned(),
+            abilities: service.store.abilities,
+            leader_only: about.leader_only,
+            nodes: run
+                .plan
+                .hosts
+                .names()
+                .into_iter()
+                .zip(service.clients.iter().cloned())
+                .collect(),
             processes: Arc::clone(&processes),
-            record: Arc::new(move |event| recording.recorder.event(event)),
+            record: Arc::new(move |event| {
+                event.error = event.error.as_deref().map(|error| recording.scrubber.scrub(error));
+                recording.recorder.event(event);
+            }),
         };
-        Register::new(scenario.file.workload.clone(), store, run.cancel.clone())
+        Session::new(scenario.file.workload.clone(), store, run.cancel.clone())
     };
-    scenario.file.system.iter().zip(services).map(workload).collect()
+    (0..services.len()).filter(|&at| !scenario.is_base(at)).map(session).collect()
 }
 
-fn nemesis(run: &Arc<Run>, members: Vec<Member>, cancel: CancellationToken) -> Arc<Nemesis> {
-    let (watching, recording, descriptions) =
-        (run.clone(), run.clone(), Mutex::new(HashMap::new()));
-    let record = move |event: FaultEvent| {
-        let (run, mut descriptions) =
-            (&recording, descriptions.lock().unwrap_or_else(PoisonError::into_inner));
-        run.recorder.fault(&event);
-        tracing::debug!(?event);
-        match event {
-            FaultEvent::Start { id, description, .. } => {
-                run.unhealed.fetch_add(1, Ordering::Relaxed);
-                run.news(format!("fault: {description}"));
-                descriptions.insert(id, description);
-            }
-            FaultEvent::Healed { id } => {
-                run.unhealed.fetch_sub(1, Ordering::Relaxed);
-                run.news(format!("healed: {}", descriptions.remove(&id).unwrap_or_default()));
-            }
-            FaultEvent::Problem { problem, .. } => {
-                run.news(format!("trouble with the fault: {problem}"))
-            }
-            FaultEvent::Skipped { kind, reason } => run.news(format!("skipped {kind}: {reason}")),
-            FaultEvent::Confirmed { .. } | FaultEvent::Heal { .. } => {}
-        }
-    };
+fn nemesis(
+    run: &Arc<Run>,
+    members: Vec<Member>,
+    services: &[Service],
+    cancel: CancellationToken,
+) -> Arc<Nemesis> {
+    let stage = Box::new(Running {
+        run: run.clone(),
+        services: services.to_vec(),
+        descriptions: Mutex::default(),
+    });
     Arc::new(Nemesis {
         members,
-        leaders: Box::new(move || watching.live.leaders()),
-        record: Box::new(record),
+        systems: run.plan.scenario.subjects(),
+        stage,
         cancel,
         active: Mutex::default(),
     })

@@ -2,11 +2,13 @@
 
 pub(crate) mod attach;
 mod exercise;
+mod health;
 mod live;
 mod network;
 pub(crate) mod preflight;
 mod programs;
 mod servers;
+mod stage;
 pub(crate) mod sweep;
 mod tear_down;
 mod watch;
@@ -22,8 +24,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::bundle::{self, Bundle, Counts, Manifest, Recorder, Sighting};
 use crate::history::event::Nanos;
+use crate::nemesis::faults::Need;
 use crate::nemesis::schedule::Move;
 use crate::remote::Workspace;
+use crate::scenario::definition::Definition;
 use crate::scenario::programs::Programs;
 use crate::scenario::secrets::Scrubber;
 use crate::scenario::{Hosts, Scenario};
@@ -46,6 +50,8 @@ pub(crate) struct Plan {
     pub seed: u64,
     /// The user has agreed to the risk to what else runs on the hosts.
     pub confirmed: bool,
+    /// Only start the servers and test the clients.
+    pub is_trial: bool,
 }
 
 /// For whoever is watching.
@@ -101,6 +107,16 @@ struct Site {
     stop_watching: CancellationToken,
 }
 
+impl Plan {
+    /// Whether a fault of the schedule has this need. With a `system`, a fault on that one.
+    fn needs(&self, need: Need, system: Option<usize>) -> bool {
+        let mut strikes = self.moves.iter().filter_map(Move::strike);
+        strikes.any(|strike| {
+            strike.kind.needs == Some(need) && system.is_none_or(|system| system == strike.system)
+        })
+    }
+}
+
 /// Runs a plan into a bundle. An error is in the bundle too, if that could be written.
 pub(crate) async fn run(
     plan: Plan,
@@ -124,13 +140,19 @@ pub(crate) async fn run(
     };
     bundle.write_json(bundle::MANIFEST, &manifest)?;
     bundle.write(bundle::SCENARIO, plan.scenario.resolved(plan.seed, plan.hosts.hosts.len())?)?;
+    for (name, content) in plan.scenario.definitions.iter().flatten().flat_map(Definition::files) {
+        bundle.write(&name, content)?;
+    }
     let run = Arc::new(Run {
         scrubber: Scrubber::new(
             file.system.iter().map(|system| &system.config),
             plan.credentials.iter().filter_map(|credentials| credentials.token.clone()),
         ),
         id: format!("keelhaul{:08x}", fastrand::u32(..)),
-        live: Live::new(file.system.len(), plan.hosts.hosts.len()),
+        live: Live::new(
+            plan.scenario.systems.iter().map(|system| system.about().has_leader),
+            plan.hosts.hosts.len(),
+        ),
         cancel: interrupt.child_token(),
         unhealed: AtomicUsize::new(0),
         plan,
@@ -178,6 +200,9 @@ async fn phases(run: &Arc<Run>, site: &mut Site) -> Result<()> {
     let installed = run.unless_cancelled(programs::install(run, site)).await?;
     let members = network::start(run, site, &layouts, &installed).await?;
     servers::start(run, site, &layouts, &installed).await?;
+    if run.plan.is_trial {
+        return Ok(());
+    }
     exercise::exercise(run, members, &site.services).await
 }
 

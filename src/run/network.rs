@@ -7,12 +7,13 @@ use anyhow::{Context, Result, bail};
 use futures_util::future::try_join_all;
 use tokio::time::Instant;
 
+use super::health::log_tail;
 use super::preflight::Layout;
 use super::programs::Installed;
-use super::servers::log_tail;
 use super::{Run, Site, on_all};
 use crate::overlay::{Kind, Member, Switch, existing, nebula, wireguard};
 use crate::remote::Workspace;
+use crate::scenario::programs::Purpose;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -37,7 +38,7 @@ pub(super) async fn start(
         carries_ssh: layout.carries_ssh,
         probe_port: (!settings.is_ours()).then(|| scenario.raft_port(0)),
     };
-    let members: Vec<Member> = site.claimed.iter().zip(layouts).map(member).collect();
+    let mut members: Vec<Member> = site.claimed.iter().zip(layouts).map(member).collect();
     let underlay: Vec<SocketAddr> =
         layouts.iter().map(|layout| SocketAddr::new(layout.peer, settings.port)).collect();
     if settings.is_ours() {
@@ -62,7 +63,8 @@ pub(super) async fn start(
             let behind =
                 site.manifest.hosts.iter().map(|host| -host.clock_correction()).max().unwrap_or(0);
             run.pause(Duration::from_nanos(behind.max(0) as u64)).await?;
-            let daemons = installed.programs(nebula::PROCESS)?;
+            let daemons =
+                &installed.of(Purpose::Overlay).next().context("nebula is always uploaded")?.builds;
             on_all(
                 (0..members.len()).map(|at| nebula::start(&members[at], &daemons[at], &files[at])),
             )
@@ -79,6 +81,14 @@ pub(super) async fn start(
             on_all((0..members.len()).map(start)).await?;
         }
         Kind::Existing | Kind::None => {}
+    }
+    let distances: Vec<String> =
+        members.iter().filter_map(|member| settings.distance(member, &members)).collect();
+    on_all(members.iter().zip(&distances).map(|(member, script)| member.workspace.run(script)))
+        .await?;
+    for (member, script) in members.iter_mut().zip(&distances) {
+        // An outage takes the device away, and its delay with it.
+        member.switch.up += script;
     }
     prove_links(run, site, &members).await?;
     Ok(members)

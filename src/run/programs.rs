@@ -3,26 +3,28 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures_util::future::try_join_all;
 
 use super::{BadInput, Progress, Run, Site, on_all};
 use crate::bundle::Binary;
 use crate::remote::{Architecture, Program, quote};
-use crate::scenario::programs::Wanted;
+use crate::scenario::programs::{Purpose, Wanted};
 use crate::systems::Version;
 
-/// By name: each host's build, and its version.
 #[derive(Default)]
-pub(super) struct Installed(HashMap<&'static str, (Vec<Program>, Option<Version>)>);
+pub(super) struct Installed(Vec<Upload>);
+
+pub(super) struct Upload {
+    purpose: Purpose,
+    /// Each host's.
+    pub builds: Vec<Program>,
+    pub version: Option<Version>,
+}
 
 impl Installed {
-    pub fn programs(&self, name: &str) -> Result<&[Program]> {
-        Ok(&self.0.get(name).with_context(|| format!("{name} was not uploaded"))?.0)
-    }
-
-    pub fn version(&self, name: &str) -> Option<Version> {
-        self.0.get(name)?.1
+    pub fn of(&self, purpose: Purpose) -> impl Iterator<Item = &Upload> {
+        self.0.iter().filter(move |upload| upload.purpose == purpose)
     }
 }
 
@@ -58,7 +60,7 @@ pub(super) async fn install(run: &Run, site: &mut Site) -> Result<Installed> {
                 });
             }
         }
-        installed.0.insert(wanted.name, (programs, version));
+        installed.0.push(Upload { purpose: wanted.purpose, builds: programs, version });
     }
     Ok(installed)
 }
@@ -90,6 +92,9 @@ async fn install_one(
             .map(|(workspace, program)| workspace.remote.upload(program)),
     )
     .await?;
+    if wanted.is_any_file {
+        return Ok((programs, sent, None));
+    }
     // Whatever is wrong with the program shows best when it is started.
     let first = &site.claimed[0].remote;
     let said = first

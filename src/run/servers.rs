@@ -1,34 +1,37 @@
 //! From hosts on an overlay to healthy clusters whose clients have passed their self-test.
 
+use std::collections::BTreeMap;
+use std::io::Write;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use futures_util::future::try_join_all;
-use tokio::time::Instant;
+use anyhow::Result;
 
 use super::preflight::Layout;
 use super::programs::Installed;
 use super::watch::Server;
-use super::{BadInput, Plan, Run, Site, attach, on_all};
+use super::{BadInput, Plan, Run, Site, attach, health, on_all};
 use crate::bundle::{Deployment, MANIFEST, NodeFacts};
-use crate::remote::Workspace;
+use crate::nemesis::{self, faults::Need};
+use crate::remote::{Workspace, quote};
+use crate::scenario::definition::{self, Definition};
+use crate::scenario::programs::Purpose;
 use crate::scenario::secrets::redacted;
-use crate::systems::{Api, Cluster, Placement, ReadMode, Store, Unsupported, Version};
-use crate::workload::{Client, self_test};
+use crate::systems::{
+    Api, Cluster, JOINS, Node, PROGRAM, Placement, ReadMode, Store, Unsupported, Version,
+};
+use crate::workload::Client;
 
-/// For a new cluster, plus ten election timeouts. One that is attached to must be healthy already.
-const HEALTH_PATIENCE: Duration = Duration::from_secs(60);
-const ATTACHED_PATIENCE: Duration = Duration::from_secs(10);
-const POLL: Duration = Duration::from_millis(20);
-
+/// One system that is running. Each list has an entry for each host.
 #[derive(Clone)]
 pub(super) struct Service {
     pub store: &'static Store,
     pub mode: &'static ReadMode,
-    pub apis: Vec<Api>,
+    pub nodes: Vec<Node>,
+    pub servers: Vec<nemesis::Server>,
     pub clients: Vec<Arc<dyn Client>>,
+    /// Where in the bundle a client's program has its standard error.
+    pub client_logs: Vec<String>,
 }
 
 /// Fills `site.services`, in the order of the scenario's systems.
@@ -38,42 +41,46 @@ pub(super) async fn start(
     layouts: &[Layout],
     installed: &Installed,
 ) -> Result<()> {
-    run.phase(if run.plan.scenario.attaches() { "attaching" } else { "starting the servers" });
-    for at in 0..run.plan.scenario.systems.len() {
-        let service = start_system(run, site, at, layouts, installed).await?;
-        site.services.push(service);
+    let (scenario, mut services) = (&run.plan.scenario, BTreeMap::new());
+    run.phase(if scenario.attaches() { "attaching" } else { "starting the servers" });
+    let (tops, bottoms): (Vec<usize>, _) =
+        (0..scenario.systems.len()).partition(|&at| scenario.base_of(at).is_some());
+    for wave in [bottoms, tops] {
+        for &at in &wave {
+            services.insert(at, start_system(run, site, at, layouts, installed).await?);
+        }
+        for at in wave {
+            let came_up = async {
+                let version = scenario.systems[at].initialise(&services[&at].nodes).await?;
+                let secrets = services[&at].nodes[0].cluster.secrets.get();
+                run.scrubber.add(secrets.into_iter().flat_map(|secrets| secrets.values().cloned()));
+                health::await_health(run, site, at).await?;
+                health::test_patterns(run, site, at).await.map(|()| version)
+            };
+            let version = tokio::select! { version = came_up => version, exit = health::first_exit(run, site) => exit }?;
+            for deployment in site
+                .manifest
+                .systems
+                .iter_mut()
+                .filter(|known| known.name == scenario.file.system[at].name)
+            {
+                deployment.version =
+                    version.map(|version| version.to_string()).or(deployment.version.take());
+            }
+        }
     }
-    await_health(run, site).await?;
-
+    run.bundle.write_json(MANIFEST, &site.manifest)?;
     run.phase("testing the clients");
-    site.has_written = true;
-    for (system, service) in run.plan.scenario.systems.iter().zip(&site.services) {
-        let test = async |node: usize| {
-            let (name, store) = (site.claimed[node].name(), service.store);
-            let strongest =
-                system.client(service.apis[node].clone(), &run.prefix(), store, &store.reads[0]);
-            let tested = self_test::run(
-                &*strongest,
-                &*service.clients[node],
-                store.has_cas,
-                &format!("self-test{node}"),
-            )
-            .await;
-            tested.with_context(|| {
-                format!(
-                    "the client's self-test failed on {name}, so no verdict on {} could be trusted",
-                    system.about().title
-                )
-            })
-        };
-        run.unless_cancelled(try_join_all((0..site.claimed.len()).map(test))).await?;
+    (site.services, site.has_written) = (services.into_values().collect(), true);
+    for (at, service) in site.services.iter().enumerate().filter(|(at, _)| !scenario.is_base(*at)) {
+        run.unless_cancelled(health::test_clients(run, at, service)).await?;
     }
     Ok(())
 }
 
 /// The API of the system at place `at`, on one host.
 pub(super) fn api(plan: &Plan, at: usize, workspace: &Workspace, layout: &Layout) -> Result<Api> {
-    let address = SocketAddr::new(layout.apis[at].address, plan.scenario.ports(at).0);
+    let address = address(plan, at, layout);
     let tunnel = (layout.apis[at].tunnel == Some(true))
         .then(|| workspace.remote.tunnel(address))
         .transpose()?;
@@ -85,6 +92,66 @@ pub(super) fn api(plan: &Plan, at: usize, workspace: &Workspace, layout: &Layout
     )?)
 }
 
+fn address(plan: &Plan, at: usize, layout: &Layout) -> SocketAddr {
+    SocketAddr::new(layout.apis[at].address, plan.scenario.ports(at).0)
+}
+
+/// A node's file in the bundle. The first system's sit at the top of each node's folder.
+fn bundled(run: &Run, at: usize, node: usize, file: &str) -> String {
+    let (node, system) =
+        (&run.plan.hosts.hosts[node].name, &run.plan.scenario.file.system[at].name);
+    if at == 0 { format!("nodes/{node}/{file}") } else { format!("nodes/{node}/{system}/{file}") }
+}
+
+fn nodes(
+    run: &Arc<Run>,
+    at: usize,
+    workspaces: &[Workspace],
+    layouts: &[Layout],
+    installed: &Installed,
+) -> Result<Vec<Node>> {
+    let (plan, section) = (&run.plan, &run.plan.scenario.file.system[at]);
+    let placement = |(node, (workspace, layout)): (usize, (&Workspace, &Layout))| Placement {
+        name: workspace.name().to_owned(),
+        api: layout.apis[at].address,
+        peer: layout.overlay,
+        folder: workspace.folder(&section.name),
+        uploads: installed
+            .of(Purpose::System(at))
+            .map(|upload| workspace.remote.path_of(&upload.builds[node]))
+            .collect(),
+        base: plan.scenario.base_of(at).map(|base| address(plan, base, layout)),
+    };
+    let home = plan.scenario.definitions[at].as_ref().and_then(|own| own.folders.first().cloned());
+    let cluster = Arc::new(Cluster {
+        id: run.id.clone(),
+        nodes: workspaces.iter().zip(layouts).enumerate().map(placement).collect(),
+        config: section.config.clone(),
+        secrets: Default::default(),
+        client: (
+            plan.programs.clients.get(&at).cloned().unwrap_or_default(),
+            home.unwrap_or_else(|| run.bundle.path(definition::FOLDER)),
+        ),
+    });
+    let node = |place: usize| {
+        let (logging, file) =
+            (run.clone(), run.bundle.path(&bundled(run, at, place, "client.log")));
+        let log = Arc::new(move |line: &str| {
+            let line = logging.scrubber.scrub(line) + "\n";
+            logging.recorder.attempt(|| {
+                std::fs::File::options()
+                    .create(true)
+                    .append(true)
+                    .open(&file)?
+                    .write_all(line.as_bytes())
+            });
+        });
+        let api = api(plan, at, &workspaces[place], &layouts[place])?;
+        Ok(Node { cluster: cluster.clone(), place, api, workspace: workspaces[place].clone(), log })
+    };
+    (0..workspaces.len()).map(node).collect()
+}
+
 async fn start_system(
     run: &Arc<Run>,
     site: &mut Site,
@@ -92,113 +159,118 @@ async fn start_system(
     layouts: &[Layout],
     installed: &Installed,
 ) -> Result<Service> {
-    let (file, system) = (&run.plan.scenario.file, run.plan.scenario.systems[at]);
-    let (section, about, workspaces) = (&file.system[at], system.about(), site.claimed.clone());
-    let apis = workspaces
-        .iter()
-        .zip(layouts)
-        .map(|(workspace, layout)| api(&run.plan, at, workspace, layout))
-        .collect::<Result<Vec<Api>>>()?;
+    let (scenario, system) = (&run.plan.scenario, run.plan.scenario.systems[at]);
+    let (section, name) = (&scenario.file.system[at], system.about().name);
+    let nodes = nodes(run, at, &site.claimed, layouts, installed)?;
     let version = match section.attach {
-        Some(_) => {
-            run.unless_cancelled(attach::census(system, &apis, &workspaces, layouts)).await?
-        }
-        None => installed.version(about.name),
+        Some(_) => run.unless_cancelled(attach::census(system, &nodes)).await?,
+        None => installed.of(Purpose::System(at)).next().and_then(|upload| upload.version),
     };
     let (store, mode) = choose_store(run, at, version)?;
-
-    // The first system's files sit at the top of each node's folder.
-    let folder = |node: &str| {
-        if at == 0 { format!("nodes/{node}") } else { format!("nodes/{node}/{}", about.name) }
-    };
-    let facts = |(workspace, layout): (&Workspace, &Layout)| NodeFacts {
-        name: workspace.name().to_owned(),
-        address: layout.overlay,
-        log: format!("{}/server.log", folder(workspace.name())),
-    };
-    let (nodes, first): (Vec<NodeFacts>, _) =
-        (workspaces.iter().zip(layouts).map(facts).collect(), site.servers.len());
-    for (node, facts) in nodes.iter().enumerate() {
+    let (mut facts, first) = (Vec::new(), site.servers.len());
+    for (node, layout) in nodes.iter().zip(layouts) {
+        let log = bundled(run, at, node.place, "server.log");
         site.servers.push(Arc::new(Server::new(
             run,
             at,
-            node,
-            workspaces[node].clone(),
-            &facts.log,
-            layouts[node].carries_ssh,
+            node.place,
+            node.workspace.clone(),
+            &log,
+            layout.carries_ssh,
         )?));
+        facts.push(NodeFacts {
+            name: node.workspace.name().to_owned(),
+            address: layout.overlay,
+            log,
+        });
     }
     let election_timeout = section.attach.as_ref().and_then(|attach| attach.election_timeout);
     site.manifest.systems.push(Deployment {
-        name: about.name.to_owned(),
+        name: name.to_owned(),
         version: version.map(|version| version.to_string()),
         store: store.name.to_owned(),
         reads: mode.name.to_owned(),
         attached: section.attach.is_some(),
-        raft_port: run.plan.scenario.raft_port(at),
-        stability: file
-            .stability
+        definition: scenario.definitions[at].as_ref().map(Definition::bundled),
+        workload: scenario.file.workload.kind,
+        is_base: scenario.is_base(at),
+        raft_port: scenario.raft_port(scenario.base_of(at).unwrap_or(at)),
+        stability: scenario
+            .stability()
             .limits(election_timeout.unwrap_or_else(|| system.election_timeout(&section.config))),
-        nodes,
+        nodes: facts,
+    });
+    site.manifest.systems.sort_by_key(|known| {
+        scenario.file.system.iter().position(|section| section.name == known.name)
     });
     run.bundle.write_json(MANIFEST, &site.manifest)?;
-
-    match &section.attach {
-        Some(attach) => drop(
-            on_all(
-                workspaces
-                    .iter()
-                    .map(|workspace| attach::follow_log(workspace, about.name, attach)),
-            )
-            .await?,
-        ),
-        None => launch(run, at, &workspaces, layouts, installed, &folder).await?,
-    }
-    for (server, api) in site.servers[first..].iter().zip(&apis) {
+    on_all(nodes.iter().map(async |node| match &section.attach {
+        Some(attach) => attach::follow_log(&node.workspace, name, attach).await,
+        None => launch(run, at, node).await,
+    }))
+    .await?;
+    for (server, node) in site.servers[first..].iter().zip(&nodes) {
         site.watchers.spawn(server.clone().probe(
             run.clone(),
-            api.clone(),
+            node.clone(),
             site.stop_watching.clone(),
         ));
         site.watchers.spawn(server.clone().follow(run.clone(), site.stop_watching.clone()));
     }
-    let clients =
-        apis.iter().map(|api| system.client(api.clone(), &run.prefix(), store, mode)).collect();
-    Ok(Service { store, mode, apis, clients })
+    let server = |node: &Node| nemesis::Server {
+        process: name,
+        api: address(&run.plan, at, &layouts[node.place]).to_string(),
+        join: format!("touch \"$run/{name}/{JOINS}\""),
+        upgrade: installed.of(Purpose::Upgrade(at)).next().map(|upload| {
+            let build = &upload.builds[node.place];
+            let title = upload.version.map_or_else(
+                || format!("the build {}", &build.sha256[..8]),
+                |version| version.to_string(),
+            );
+            (node.workspace.remote.path_of(build), title)
+        }),
+    };
+    Ok(Service {
+        store,
+        mode,
+        servers: nodes.iter().map(server).collect(),
+        clients: nodes.iter().map(|node| system.client(node, &run.prefix(), store, mode)).collect(),
+        client_logs: nodes.iter().map(|node| bundled(run, at, node.place, "client.log")).collect(),
+        nodes,
+    })
 }
 
-async fn launch(
-    run: &Run,
-    at: usize,
-    workspaces: &[Workspace],
-    layouts: &[Layout],
-    installed: &Installed,
-    folder: &(dyn Fn(&str) -> String + Sync),
-) -> Result<()> {
-    let (system, config) =
-        (run.plan.scenario.systems[at], &run.plan.scenario.file.system[at].config);
-    let (name, programs) = (system.about().name, installed.programs(system.about().name)?);
-    let place = |(workspace, layout): (&Workspace, &Layout)| Placement {
-        name: workspace.name().to_owned(),
-        api: layout.apis[at].address,
-        peer: layout.overlay,
-        folder: workspace.folder(name),
-    };
-    let nodes: Vec<Placement> = workspaces.iter().zip(layouts).map(place).collect();
-    let launch = async |node: usize| {
-        let [launch, shown] = [config, &redacted(config)]
-            .map(|config| system.launch(&Cluster { id: &run.id, nodes: &nodes, config }, node));
-        let shown =
-            shown.config_file.unwrap_or_else(|| serde_json::json!({"arguments": shown.arguments}));
-        run.bundle.write_json(&format!("{}/config.json", folder(&nodes[node].name)), &shown)?;
-        let command =
-            [vec![workspaces[node].remote.path_of(&programs[node])], launch.arguments].concat();
-        let files = Vec::from_iter(
-            launch.config_file.map(|config| ("config.json".to_owned(), format!("{config:#}\n"))),
-        );
-        workspaces[node].launch(name, &command, &launch.environment, &files).await
-    };
-    on_all((0..nodes.len()).map(launch)).await.map(drop)
+async fn launch(run: &Run, at: usize, node: &Node) -> Result<()> {
+    let (system, workspace, own) =
+        (run.plan.scenario.systems[at], &node.workspace, node.placement());
+    let (name, blanked) = (
+        system.about().name,
+        Cluster { config: redacted(&node.cluster.config), ..(*node.cluster).clone() },
+    );
+    let shown = system.launch(&blanked, node.place)?;
+    for (file, content) in shown.files.into_iter().chain([("start.sh".to_owned(), shown.script)]) {
+        run.bundle.write(&bundled(run, at, node.place, &file), run.scrubber.scrub(&content))?;
+    }
+    if run.plan.needs(Need::OwnDisk, Some(at)) {
+        workspace
+            .change(
+                &workspace.next_change("disk"),
+                &format!("mount_disk {name}"),
+                &format!("unmount_disk {name}"),
+                None,
+            )
+            .await?;
+    }
+    let mut launch = system.launch(&node.cluster, node.place)?;
+    launch
+        .files
+        .extend(own.uploads.first().map(|program| (PROGRAM.to_owned(), format!("{program}\n"))));
+    // A server that starts while its overlay is down could not bind.
+    let address = quote(&format!(" {}/", own.peer));
+    let preamble = format!(
+        "export TZ=UTC\nmkdir -p -m 700 data\nuntil ip -o address | grep -qF {address}; do sleep 0.1; done\n"
+    );
+    workspace.launch(name, &(preamble + &launch.script), &launch.files).await
 }
 
 /// Only now is the version known: the controller may be unable to run the hosts' binaries.
@@ -216,64 +288,19 @@ fn choose_store(
             "the scenario asks for {title} {wanted}, and its binary is {found}. Correct `version` or `binary`"
         )));
     }
-    about.choose(section.store.as_deref(), version, &file.workload.reads).map_err(|unsupported| {
-        match unsupported {
-            Unsupported::Version(why) => BadInput(format!("this {title} is too old: {why}")),
-            Unsupported::Reads(choices) => BadInput(format!(
-                "this {title} has no read mode `{}`. Set workload.reads to one of: {}",
-                file.workload.reads,
-                choices.join(", ")
-            )),
-        }
-    })
-}
-
-async fn await_health(run: &Run, site: &Site) -> Result<()> {
-    let (scenario, started) = (&run.plan.scenario, Instant::now());
-    while let Some((system, node)) = run.live.unhealthy() {
-        for server in &site.servers {
-            if let Some(status) = run.live.exit(server.system, server.node) {
-                bail!(
-                    "{} exited at start with status {status}. Its log ends:\n{}",
-                    server.label(run),
-                    log_tail(&server.log(run))
-                );
+    let workload = Some(&file.workload).filter(|_| !run.plan.scenario.is_base(at));
+    let reads = workload.map_or("strongest", |workload| &workload.reads);
+    match about.choose(section.store.as_deref(), version, reads) {
+        Ok((store, mode)) => {
+            match workload.and_then(|workload| about.refusal(store, mode, workload.kind)) {
+                Some((_, why)) => Err(BadInput(why)),
+                None => Ok((store, mode)),
             }
         }
-        let (section, timeout) = (
-            &scenario.file.system[system],
-            scenario.systems[system].election_timeout(&scenario.file.system[system].config),
-        );
-        let patience = if section.attach.is_some() {
-            ATTACHED_PATIENCE
-        } else {
-            HEALTH_PATIENCE.saturating_add(timeout.saturating_mul(10))
-        };
-        if let Some(server) = site.servers.iter().find(|server| {
-            (server.system, server.node) == (system, node) && started.elapsed() > patience
-        }) {
-            let (label, state, tail) =
-                (server.label(run), run.live.describe(system, node), log_tail(&server.log(run)));
-            bail!(
-                "{label} was not healthy after {} s, so no fault was injected: {state}. Its log ends:\n{tail}",
-                patience.as_secs()
-            );
-        }
-        run.pause(POLL).await?;
+        Err(Unsupported::Version(why)) => Err(BadInput(format!("this {title} is too old: {why}"))),
+        Err(Unsupported::Reads(choices)) => Err(BadInput(format!(
+            "this {title} has no read mode `{reads}`. Set workload.reads to one of: {}",
+            choices.join(", ")
+        ))),
     }
-    Ok(())
-}
-
-/// The last lines of a log, and its first too: a bad flag is named there, before pages of usage.
-pub(super) fn log_tail(log: &[u8]) -> String {
-    const FIRST: usize = 2;
-    const LAST: usize = 8;
-    let text = String::from_utf8_lossy(log);
-    let show = |line: &str| format!("  | {}", line.chars().take(300).collect::<String>());
-    let mut lines: Vec<String> =
-        text.lines().filter(|line| !line.trim().is_empty()).map(show).collect();
-    if lines.len() > FIRST + LAST {
-        lines.splice(FIRST..lines.len() - LAST, ["  | …".to_owned()]);
-    }
-    if lines.is_empty() { "  (it is empty)".to_owned() } else { lines.join("\n") }
 }

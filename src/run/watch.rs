@@ -10,11 +10,12 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
+use super::health::log_tail;
 use super::{Progress, Run};
 use crate::bundle::Sighting;
 use crate::history::event::nanos;
 use crate::remote::Workspace;
-use crate::systems::{Api, Role};
+use crate::systems::{Node, Role};
 
 const PROBE_EVERY: Duration = Duration::from_millis(200);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -81,6 +82,29 @@ struct LogCopy {
     partial: Vec<u8>,
 }
 
+struct Look {
+    exit: Option<i32>,
+    has_news: bool,
+    panic: Option<String>,
+}
+
+/// As Go and Rust print one. A server may survive a panic in one of its handlers.
+fn is_panic(line: &str) -> bool {
+    line.starts_with("panic: ")
+        || line.starts_with("fatal error: ")
+        || line.contains("panic serving ")
+        || line.contains(" panicked at ")
+}
+
+/// From its last panic on, or else its last lines.
+fn last_words(log: &[u8]) -> String {
+    let text = String::from_utf8_lossy(log);
+    let lines: Vec<&str> = text.lines().collect();
+    let from =
+        lines.iter().rposition(|line| is_panic(line)).unwrap_or(lines.len().saturating_sub(8));
+    log_tail(lines[from..lines.len().min(from + 8)].join("\n").as_bytes())
+}
+
 impl Server {
     pub fn new(
         run: &Run,
@@ -114,31 +138,37 @@ impl Server {
         std::fs::read(run.bundle.path(&self.log_path)).unwrap_or_default()
     }
 
-    /// Records the node's own view whenever that changes.
-    pub async fn probe(self: Arc<Self>, run: Arc<Run>, api: Api, stop: CancellationToken) {
-        let (system, api) = (
+    /// Records the node's own view whenever that changes, and again after each fault on the server.
+    pub async fn probe(self: Arc<Self>, run: Arc<Run>, node: Node, stop: CancellationToken) {
+        let timeout =
+            if node.api.is_slow_to_connect() { SLOW_PROBE_TIMEOUT } else { PROBE_TIMEOUT };
+        let (system, node) = (
             run.plan.scenario.systems[self.system],
-            api.with_timeout(if api.is_slow_to_connect() {
-                SLOW_PROBE_TIMEOUT
-            } else {
-                PROBE_TIMEOUT
-            }),
+            Node { api: node.api.with_timeout(timeout), ..node },
         );
         let name = |node: usize| run.plan.hosts.hosts[node].name.clone();
-        let (mut recorded, mut asked) = (None, Instant::now());
-        while let Some(view) = stop.run_until_cancelled(system.probe(&api)).await {
+        let mut recorded = None;
+        loop {
+            let (asked, blame) = (Instant::now(), run.live.blame(self.system, self.node));
+            let Some(view) = stop.run_until_cancelled(system.probe(&node)).await else { return };
+            if blame != run.live.blame(self.system, self.node) {
+                continue;
+            }
             let (role, term) =
                 view.as_ref().map_or((Role::Unobserved, None), |view| (view.role, view.term));
             let leader = run.live.update(self.system, self.node, view).map(name);
-            let seen = Sighting::Probe {
-                system: self.process(&run).to_owned(),
-                node: name(self.node),
-                role,
-                leader,
-                term,
-            };
+            let seen = (
+                blame,
+                Sighting::Probe {
+                    system: self.process(&run).to_owned(),
+                    node: name(self.node),
+                    role,
+                    leader,
+                    term,
+                },
+            );
             if recorded.as_ref() != Some(&seen) {
-                run.recorder.sighting(recorded.insert(seen));
+                run.recorder.sighting(&recorded.insert(seen).1);
             }
             if let Some(leader) = run.live.change_of_leader(self.system) {
                 let who =
@@ -148,19 +178,23 @@ impl Server {
             // A server that is slow to answer has better uses for its time.
             let least = if run.live.has_started() { PROBE_EVERY } else { PROBE_EVERY / 4 };
             rest(&stop, (4 * asked.elapsed()).clamp(least, PROBE_TIMEOUT)).await;
-            asked = Instant::now();
         }
     }
 
     /// Streams the log into the bundle. A look that is slow to return shows a stall of the host.
     pub async fn follow(self: Arc<Self>, run: Arc<Run>, stop: CancellationToken) {
         let mut quickest = Duration::MAX;
+        let mut blame = run.live.blame(self.system, self.node);
         // On a slow host, looking would itself take the CPU that the server needs.
         let pause = |quickest: Duration| {
             if quickest == Duration::MAX { LOOK_EVERY } else { LOOK_EVERY.max(4 * quickest) }
         };
         while rest(&stop, pause(quickest)).await {
-            let asked = Instant::now();
+            // What a look brings was written since the one before it began.
+            let (asked, before) = (
+                Instant::now(),
+                std::mem::replace(&mut blame, run.live.blame(self.system, self.node)),
+            );
             let Some(look) = stop.run_until_cancelled(self.fetch(&run)).await else { return };
             let took = asked.elapsed();
             // A failed look shows only that SSH was away.
@@ -170,12 +204,10 @@ impl Server {
                     .sighting(&Sighting::Stall { host, length: nanos(took + pause(quickest)) });
             }
             match look {
-                Ok((exit, _)) => {
+                Ok(look) => {
                     quickest = quickest.min(took);
-                    if let Some(status) =
-                        exit.filter(|&status| run.live.set_exit(self.system, self.node, status))
-                    {
-                        self.exited(&run, status);
+                    if before == run.live.blame(self.system, self.node) {
+                        self.judge(&run, look, before.is_excused);
                     }
                 }
                 Err(error) => {
@@ -185,26 +217,45 @@ impl Server {
         }
     }
 
-    fn exited(&self, run: &Run, status: i32) {
+    fn judge(&self, run: &Run, look: Look, is_excused: bool) {
+        let (system, node) = (self.process(run).to_owned(), self.workspace.name().to_owned());
         let is_attached = run.plan.scenario.file.system[self.system].attach.is_some();
-        if is_attached {
-            run.error(&anyhow::anyhow!(
-                "the reader of the log of {} exited with status {status}; see {}",
-                self.label(run),
-                self.log_path
-            ));
-        } else {
-            let (system, node) = (self.process(run).to_owned(), self.workspace.name().to_owned());
-            run.recorder.sighting(&Sighting::Exit { system, node, status });
-            run.news(format!("{} exited with status {status}", self.label(run)));
-        }
-        if is_attached || run.live.has_started() {
-            run.cancel.cancel();
+        match (
+            look.exit.filter(|&status| run.live.set_exit(self.system, self.node, status)),
+            look.panic,
+        ) {
+            (Some(status), _) if is_attached => {
+                run.error(&anyhow::anyhow!(
+                    "the reader of the log of {} exited with status {status}; see {}",
+                    self.label(run),
+                    self.log_path
+                ));
+                run.cancel.cancel();
+            }
+            (Some(_), _) if is_excused => {
+                run.recorder.sighting(&Sighting::Stopped { system, node })
+            }
+            (Some(status), _) => {
+                run.recorder.sighting(&Sighting::Exit {
+                    system,
+                    node,
+                    status,
+                    log: last_words(&self.log(run)),
+                });
+                run.news(format!("{} exited with status {status}", self.label(run)));
+                if run.live.has_started() {
+                    run.cancel.cancel();
+                }
+            }
+            (None, Some(line)) if !is_excused => {
+                run.recorder.sighting(&Sighting::Panic { system, node, line })
+            }
+            (None, _) => {}
         }
     }
 
-    /// Copies what the log has gained. Returns the exit status, and whether there was anything.
-    async fn fetch(&self, run: &Run) -> Result<(Option<i32>, bool)> {
+    /// Copies what the log has gained.
+    async fn fetch(&self, run: &Run) -> Result<Look> {
         let copy = &mut *self.copy.lock().await;
         let process = self.workspace.look(self.process(run), copy.offset).await?;
         copy.offset += process.log.len() as u64;
@@ -215,16 +266,17 @@ impl Server {
             memchr::memrchr(b'\n', &copy.partial).map(|at| at + 1)
         };
         let lines: Vec<u8> = copy.partial.drain(..whole.unwrap_or(0)).collect();
-        run.recorder.attempt(|| {
-            copy.file.write_all(run.scrubber.scrub(&String::from_utf8_lossy(&lines)).as_bytes())
-        });
-        Ok((process.exit, !process.log.is_empty()))
+        let lines = run.scrubber.scrub(&String::from_utf8_lossy(&lines));
+        run.recorder.attempt(|| copy.file.write_all(lines.as_bytes()));
+        let panic =
+            lines.lines().find(|line| is_panic(line)).map(|line| line.chars().take(300).collect());
+        Ok(Look { exit: process.exit, has_news: !process.log.is_empty(), panic })
     }
 
     /// Kills the server and copies the rest of its log.
     pub async fn stop(&self, run: &Run) -> Result<()> {
         self.workspace.run(&format!("stop {} KILL", self.process(run))).await?;
-        while self.fetch(run).await?.1 {}
+        while self.fetch(run).await?.has_news {}
         Ok(())
     }
 }

@@ -18,6 +18,9 @@ pub(crate) struct Attach {
     pub unit: Option<String>,
     /// The log file on each host. With a `*`, the newest that matches.
     pub log: Option<String>,
+    /// For the fault `restart`, where there is no unit.
+    pub stop: Option<String>,
+    pub start: Option<String>,
     pub api_port: Option<NonZeroU16>,
     pub raft_port: Option<NonZeroU16>,
     /// The verdict's times grow with it.

@@ -1,10 +1,17 @@
-//! The scenarios, workloads and schedules that are built into the binary.
+//! The scenarios, workloads, schedules and systems' files that are built into the binary.
 
 use include_dir::{Dir, include_dir};
 
 static SCENARIOS: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 static WORKLOADS: Dir = include_dir!("$CARGO_MANIFEST_DIR/workloads");
 static SCHEDULES: Dir = include_dir!("$CARGO_MANIFEST_DIR/nemesis");
+
+static SYSTEMS: Dir = include_dir!("$CARGO_MANIFEST_DIR/systems");
+
+/// A file that a built-in system's client needs.
+pub(super) fn beside_systems(name: &str) -> Option<&'static str> {
+    SYSTEMS.get_file(name)?.contents_utf8()
+}
 
 const OVERLAYS: [(&str, &str); 4] = [
     (
@@ -28,6 +35,7 @@ pub(crate) enum Shelf {
     Workloads,
     Schedules,
     Overlays,
+    Systems,
 }
 
 impl Shelf {
@@ -37,6 +45,7 @@ impl Shelf {
             Shelf::Scenarios => &SCENARIOS,
             Shelf::Workloads => &WORKLOADS,
             Shelf::Schedules => &SCHEDULES,
+            Shelf::Systems => &SYSTEMS,
             Shelf::Overlays => return OVERLAYS.into(),
         };
         let entry = |file: &'static include_dir::File| {
@@ -57,6 +66,7 @@ impl Shelf {
             Shelf::Workloads => "workload",
             Shelf::Schedules => "schedule",
             Shelf::Overlays => "overlay",
+            Shelf::Systems => "system",
         }
     }
 }

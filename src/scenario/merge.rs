@@ -140,11 +140,12 @@ fn anchor(section: &mut Value, folder: &Path) {
             {
                 *file = folder.join(&file).to_string_lossy().into_owned();
             }
-            let holds_secrets =
-                |key: &str| ["attach", "token", "tls", "ca", "cert", "key"].contains(&key);
+            let holds_paths = |key: &str| {
+                ["attach", "upgrade", "token", "tls", "ca", "cert", "key"].contains(&key)
+            };
             table
                 .iter_mut()
-                .filter(|(key, _)| holds_secrets(key))
+                .filter(|(key, _)| holds_paths(key))
                 .for_each(|(_, inner)| anchor(inner, folder));
             for (_, value) in table.iter_mut().filter(|(key, _)| key.ends_with("binary")) {
                 if let Some(file) = value.as_str().filter(|file| {

@@ -2,10 +2,12 @@
 
 mod attach;
 mod builtin;
+pub(crate) mod definition;
 mod hosts;
 mod merge;
 pub(crate) mod programs;
 pub(crate) mod secrets;
+mod setting;
 mod sources;
 mod validate;
 
@@ -14,9 +16,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::nemesis::schedule::{Move, Schedule};
+use crate::nemesis::schedule::Schedule;
 use crate::systems::{Config, System, Version};
 use crate::{leadership, overlay, workload};
+use definition::Definition;
 use sources::Sources;
 
 pub(crate) use attach::Attach;
@@ -33,6 +36,8 @@ pub(crate) struct Scenario {
     pub file: ScenarioFile,
     /// In the order of `file.system`.
     pub systems: Vec<&'static dyn System>,
+    /// The same, for those that a file defines.
+    pub definitions: Vec<Option<Definition>>,
     sources: Sources,
 }
 
@@ -52,18 +57,33 @@ pub(crate) struct ScenarioFile {
     pub stability: leadership::Settings,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SystemSection {
+    #[serde(default)]
     pub name: String,
+    /// The file that defines it.
+    #[serde(rename = "use")]
+    pub definition: Option<String>,
+    /// Where the files that this names are, if not beside it.
+    pub files: Option<PathBuf>,
     pub version: Option<String>,
     pub mirror: Option<String>,
     pub binary: Option<PathBuf>,
+    pub upgrade: Option<Upgrade>,
     pub attach: Option<Attach>,
     pub nodes: Option<std::num::NonZeroUsize>,
     pub store: Option<String>,
     #[serde(default)]
     pub config: Config,
+}
+
+/// The program that the fault `upgrade` changes to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Upgrade {
+    pub version: Option<String>,
+    pub binary: Option<PathBuf>,
 }
 
 impl SystemSection {
@@ -78,10 +98,22 @@ impl Scenario {
         let text = merge::fetch(Shelf::Scenarios, name, Path::new(""))?;
         let mut sources = Sources::default();
         let document = merge::document(&text, overrides, &mut sources)?;
-        let file: ScenarioFile = sources.deserialize(document)?;
-        let systems = validate::scenario(&file, &sources)?;
+        let mut file: ScenarioFile = sources.deserialize(document)?;
+        let from_flag = overrides.iter().any(|set| set.path == "system.use");
+        let definitions = definition::load(
+            &mut file,
+            if from_flag { Path::new("") } else { &text.folder },
+            &sources,
+        )?;
+        let systems = validate::scenario(&file, &definitions, &sources)?;
         let stem = Path::new(name).file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Scenario { name: file.name.clone().unwrap_or(stem), file, systems, sources })
+        Ok(Scenario {
+            name: file.name.clone().unwrap_or(stem),
+            file,
+            systems,
+            definitions,
+            sources,
+        })
     }
 
     /// How many nodes it asks for, if it says.
@@ -106,17 +138,35 @@ impl Scenario {
         self.ports(at).1[0].1
     }
 
-    /// Its schedule, checked against the names of the nodes.
-    pub fn moves(&self, nodes: &[String]) -> Result<Vec<Move>> {
-        validate::moves(self, nodes)
+    /// The place of the system that the one at `at` runs on.
+    pub fn base_of(&self, at: usize) -> Option<usize> {
+        let base = self.systems[at].about().on?;
+        self.file.system.iter().position(|section| section.name == base)
     }
 
-    /// A scenario that repeats this one, needing no other file and holding no secret.
+    /// A system that another runs on gets no workload of its own.
+    pub fn is_base(&self, at: usize) -> bool {
+        (0..self.systems.len()).any(|other| self.base_of(other) == Some(at))
+    }
+
+    /// Without pre-vote each returning follower costs a loss, so in a random mix flaps only warn.
+    pub fn stability(&self) -> leadership::Settings {
+        let lenient = self.file.nemesis.has_mix().then_some(leadership::Severity::Warn);
+        leadership::Settings { flaps: self.file.stability.flaps.or(lenient), ..self.file.stability }
+    }
+
+    /// A scenario that repeats this one, needing no file outside its bundle but programs, and holding no secret.
     pub fn resolved(&self, seed: u64, nodes: usize) -> Result<String> {
         let mut file =
             ScenarioFile { name: Some(self.name.clone()), seed: Some(seed), ..self.file.clone() };
         let mut header = String::new();
-        for system in &mut file.system {
+        for (system, definition) in file.system.iter_mut().zip(&self.definitions) {
+            system.definition = definition.as_ref().map(Definition::bundled);
+            system.files =
+                definition.as_ref().and_then(|definition| definition.folders.last().cloned());
+            if let Some(upgrade) = &mut system.upgrade {
+                upgrade.binary = upgrade.binary.as_deref().map(programs::anchored);
+            }
             system.nodes = nodes.try_into().ok().filter(|_| !self.attaches());
             system.binary = system.binary.as_deref().map(programs::anchored);
             // A mirror's URL may hold a password, and says nothing of the test.

@@ -1,12 +1,15 @@
 //! Finding programs: at the scenario's path, then in the cache, then on PATH, and for a named
 //! version, at its makers.
 
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::Scenario;
+use super::definition::Definition;
 use super::sources::{KeyPath, path};
 use crate::overlay::{Kind, nebula};
 use crate::remote::{Architecture, Release, expand_home};
@@ -20,16 +23,29 @@ pub(crate) struct Programs {
     /// What goes to the hosts: the deployed systems' servers, and the overlay's daemon if it has one.
     pub wanted: Vec<Wanted>,
     pub cert_tool: Option<PathBuf>,
+    /// By the place of each system whose client is a program: its command.
+    pub clients: HashMap<usize, Vec<OsString>>,
 }
 
 /// A program for the hosts, whose architecture is not yet known.
 pub(crate) struct Wanted {
     pub name: &'static str,
+    pub purpose: Purpose,
+    /// It is named by a system's file, so it need be no program, and may not know `--version`.
+    pub is_any_file: bool,
     local: Option<PathBuf>,
     /// The version to download if `local` will not do.
     version: Option<Version>,
-    release: fn(&str, &str) -> Release,
+    release: Option<fn(&str, &str) -> Release>,
     mirror: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Purpose {
+    Overlay,
+    /// For the system at this place. Its server comes first.
+    System(usize),
+    Upgrade(usize),
 }
 
 pub(crate) enum Availability {
@@ -40,7 +56,10 @@ pub(crate) enum Availability {
 
 impl Wanted {
     pub fn availability(&self, architecture: Architecture) -> Result<Availability> {
-        let fit = self.local.as_ref().map(|file| architecture.check(file).map(|()| file.clone()));
+        let fit = self
+            .local
+            .as_ref()
+            .map(|file| architecture.check(file, self.is_any_file).map(|()| file.clone()));
         let Some(version) = self.version.filter(|_| !matches!(fit, Some(Ok(_)))) else {
             return fit
                 .with_context(|| format!("{} was not found", self.name))?
@@ -48,7 +67,7 @@ impl Wanted {
         };
         let cached = cache().join(format!("{}-{version}-linux-{}", self.name, architecture.go));
         if cached.is_file() {
-            architecture.check(&cached).map(|()| Availability::At(cached))
+            architecture.check(&cached, false).map(|()| Availability::At(cached))
         } else {
             Ok(Availability::Wanted(version, cached))
         }
@@ -64,10 +83,14 @@ impl Wanted {
             Availability::At(file) => return Ok(file),
             Availability::Wanted(version, cached) => (version, cached),
         };
-        let (release, what) = (
-            (self.release)(&version.to_string(), architecture.go),
-            format!("{} {version}", self.name),
-        );
+        let what = format!("{} {version}", self.name);
+        let release = self.release.with_context(|| {
+            format!(
+                "{what} was not found. Put it at {}, or name it with `binary`",
+                cached.display()
+            )
+        })?;
+        let release = release(&version.to_string(), architecture.go);
         let downloaded = release
             .download(self.name, self.mirror.as_deref(), &cached, &|done, all| {
                 progress(&what, done, all)
@@ -77,7 +100,7 @@ impl Wanted {
             let place = cached.display();
             anyhow!("cannot download {what}: {error:#}. Set `mirror` or {MIRROR_VARIABLE}, put the program at {place}, or name it with `binary`")
         })?;
-        architecture.check(&cached).inspect_err(|_| drop(std::fs::remove_file(&cached)))?;
+        architecture.check(&cached, false).inspect_err(|_| drop(std::fs::remove_file(&cached)))?;
         Ok(cached)
     }
 
@@ -127,105 +150,168 @@ pub(crate) fn find(name: &str, remedy: &str) -> Result<PathBuf> {
     Ok(std::path::absolute(found)?)
 }
 
-fn find_version(name: &str, version: Version) -> Option<PathBuf> {
+fn find_version(name: &str, version: Version, by_name_only: bool) -> Option<PathBuf> {
     let reports = |file: &PathBuf| {
         let output = Command::new(file).arg("--version").env("CHECKPOINT_DISABLE", "1").output();
         output.is_ok_and(|output| {
             Version::find(&String::from_utf8_lossy(&output.stdout)) == Some(version)
         })
     };
-    copies(&format!("{name}-{version}")).next().or_else(|| copies(name).find(reports))
+    copies(&format!("{name}-{version}"))
+        .next()
+        .or_else(|| copies(name).filter(|_| !by_name_only).find(reports))
+}
+
+/// A program that a scenario names, or leaves to the search.
+struct Named<'a> {
+    name: &'static str,
+    binary: Option<&'a Path>,
+    version: Option<&'a str>,
+    mirror: Option<&'a String>,
+    release: Option<fn(&str, &str) -> Release>,
+    /// Of its `binary`.
+    at: KeyPath,
+    remedy: &'a str,
 }
 
 impl Scenario {
     /// Fails with a list of all that are missing.
     pub fn programs(&self) -> Result<Programs> {
-        let (mut programs, mut missing) = (Programs::default(), Vec::new());
-        let mut locate = |name: &str,
-                          binary: Option<&Path>,
-                          version: Option<Version>,
-                          at: KeyPath,
-                          remedy: &str| {
-            let found = match (binary.map(anchored), version) {
-                (None, Some(version)) => return find_version(name, version),
-                (None, None) => find(name, remedy),
-                (Some(file), _) if is_bare(&file) => find(&file.to_string_lossy(), "Give its path")
-                    .map_err(|error| self.sources.error(&at, &error.to_string())),
-                (Some(file), _) if file.is_file() => Ok(file),
-                (Some(file), _) => Err(self.sources.error(
-                    &at,
-                    &format!(
-                        "the binary {} does not exist. Correct the path, or leave `binary` out",
-                        file.display()
-                    ),
-                )),
-            };
-            found.map_err(|error| missing.push(error.to_string())).ok()
-        };
-        let mirror = |named: &Option<String>| {
-            named
-                .clone()
-                .or_else(|| std::env::var(MIRROR_VARIABLE).ok().filter(|url| !url.is_empty()))
-        };
-        for (at, (section, system)) in self
-            .file
-            .system
-            .iter()
-            .zip(&self.systems)
-            .enumerate()
-            .filter(|(_, (section, _))| section.attach.is_none())
-        {
-            let (about, binary) = (system.about(), section.binary.as_deref());
-            let remedy = "Run `scripts/setup --servers`, or give system.version to download it, or system.binary";
-            let local = locate(
-                about.name,
-                binary,
-                section.version(),
-                path(&[&"system", &at, &"binary"]),
-                remedy,
-            );
-            let version = section.version().filter(|_| binary.is_none());
-            programs.wanted.push(Wanted {
-                name: about.name,
-                local,
-                version,
-                release: about.release,
-                mirror: mirror(&section.mirror),
-            });
+        let (mut programs, mut wanted, mut missing) = (Programs::default(), Vec::new(), Vec::new());
+        for at in (0..self.systems.len()).filter(|&at| self.file.system[at].attach.is_none()) {
+            wanted.extend(self.of_system(at));
+            match self.definitions[at].as_ref().and_then(client) {
+                Some(Ok(command)) => drop(programs.clients.insert(at, command)),
+                Some(Err(error)) => missing.push(error),
+                None => {}
+            }
         }
         let overlay = &self.file.overlay;
         if overlay.kind == Kind::Nebula {
-            let version = overlay
-                .version
-                .as_deref()
-                .and_then(Version::find)
-                .filter(|_| overlay.binary.is_none());
-            let remedy = "Run `scripts/setup`, or install Nebula";
-            let local = locate(
-                nebula::PROCESS,
-                overlay.binary.as_deref(),
-                version,
-                path(&[&"overlay", &"binary"]),
-                remedy,
-            );
-            programs.wanted.push(Wanted {
-                name: nebula::PROCESS,
-                local,
-                version,
-                release: nebula::release,
-                mirror: mirror(&overlay.mirror),
-            });
-            programs.cert_tool = locate(
-                "nebula-cert",
-                overlay.cert_binary.as_deref(),
-                None,
-                path(&[&"overlay", &"cert_binary"]),
-                remedy,
-            );
+            let named = |name, key: &str, binary| Named {
+                name,
+                binary,
+                version: overlay.version.as_deref().filter(|_| name == nebula::PROCESS),
+                mirror: overlay.mirror.as_ref(),
+                release: Some(nebula::release),
+                at: path(&[&"overlay", &key]),
+                remedy: "Run `scripts/setup`, or install Nebula",
+            };
+            wanted.push(self.locate(
+                &named(nebula::PROCESS, "binary", overlay.binary.as_deref()),
+                Purpose::Overlay,
+            ));
+            match self.locate(
+                &named("nebula-cert", "cert_binary", overlay.cert_binary.as_deref()),
+                Purpose::Overlay,
+            ) {
+                Ok(tool) => programs.cert_tool = tool.local,
+                Err(error) => missing.push(error),
+            }
+        }
+        for found in wanted {
+            programs.wanted.extend(found.map_err(|error| missing.push(error)));
         }
         if !missing.is_empty() {
-            bail!(missing.join("\nerror: "));
+            bail!(missing.iter().map(ToString::to_string).collect::<Vec<_>>().join("\nerror: "));
         }
         Ok(programs)
     }
+
+    fn of_system(&self, at: usize) -> Vec<Result<Wanted>> {
+        let (section, about, definition) =
+            (&self.file.system[at], self.systems[at].about(), &self.definitions[at]);
+        let server = Named {
+            name: definition
+                .as_ref()
+                .and_then(|own| own.system.uploads().next())
+                .map_or(about.name, |(name, ..)| name),
+            binary: section.binary.as_deref(),
+            version: section.version.as_deref(),
+            mirror: section.mirror.as_ref(),
+            release: about.release,
+            at: path(&[&"system", &at, &"binary"]),
+            remedy: "Run `scripts/setup --servers`, or give system.version to download it, or system.binary",
+        };
+        let mut wanted: Vec<_> =
+            definition.iter().flat_map(|own| uploads(own, Purpose::System(at))).collect();
+        if definition.is_none() || server.binary.is_some() || server.version.is_some() {
+            wanted.splice(..wanted.len().min(1), [self.locate(&server, Purpose::System(at))]);
+        }
+        wanted.extend(section.upgrade.as_ref().map(|upgrade| {
+            let place = path(&[&"system", &at, &"upgrade", &"binary"]);
+            let (binary, version) = (upgrade.binary.as_deref(), upgrade.version.as_deref());
+            self.locate(&Named { binary, version, at: place, ..server }, Purpose::Upgrade(at))
+        }));
+        wanted
+    }
+
+    fn locate(&self, named: &Named, purpose: Purpose) -> Result<Wanted> {
+        let (name, is_any_file) = (named.name, named.release.is_none());
+        let version = named.version.and_then(Version::find).filter(|_| named.binary.is_none());
+        let local = match (named.binary.map(anchored), version) {
+            (None, Some(version)) => find_version(name, version, is_any_file),
+            (None, None) => Some(find(name, named.remedy)?),
+            (Some(file), _) if is_bare(&file) => {
+                let found = find(&file.to_string_lossy(), "Give its path");
+                Some(found.map_err(|error| self.sources.error(&named.at, &error.to_string()))?)
+            }
+            (Some(file), _) if file.is_file() => Some(file),
+            (Some(file), _) => {
+                let why = format!(
+                    "the binary {} does not exist. Correct the path, or leave `binary` out",
+                    file.display()
+                );
+                return Err(self.sources.error(&named.at, &why));
+            }
+        };
+        let mirror = named
+            .mirror
+            .cloned()
+            .or_else(|| std::env::var(MIRROR_VARIABLE).ok().filter(|url| !url.is_empty()));
+        Ok(Wanted { name, purpose, is_any_file, local, version, release: named.release, mirror })
+    }
+}
+
+/// Beside a system's file, or for a bare name, where any program is looked for.
+fn search(definition: &Definition, name: &str, span: std::ops::Range<usize>) -> Result<PathBuf> {
+    let remedy = if definition.folders.is_empty() {
+        "Run `scripts/setup --servers`"
+    } else {
+        "Put it there or beside this file"
+    };
+    let found = match definition.beside(&expand_home(Path::new(name)).to_string_lossy()) {
+        Some(file) => Ok(file),
+        None if is_bare(Path::new(name)) => find(name, remedy),
+        None => Err(anyhow!(
+            "{name} does not exist. Correct the path, which starts from this file's folder"
+        )),
+    };
+    found.map_err(|error| definition.error(span, &error.to_string()))
+}
+
+fn uploads(definition: &Definition, purpose: Purpose) -> impl Iterator<Item = Result<Wanted>> {
+    definition.system.uploads().map(move |(name, file, span)| {
+        let local = Some(search(definition, file, span)?);
+        Ok(Wanted {
+            name,
+            purpose,
+            is_any_file: true,
+            local,
+            version: None,
+            release: None,
+            mirror: None,
+        })
+    })
+}
+
+/// Each word that names a file beside the system's becomes that file's path.
+fn client(definition: &Definition) -> Option<Result<Vec<OsString>>> {
+    let (words, span) = definition.system.program()?;
+    let arguments =
+        words[1..].iter().map(|word| definition.beside(word).map_or(word.into(), OsString::from));
+    Some(
+        search(definition, &words[0], span)
+            .map(|program| [program.into()].into_iter().chain(arguments).collect()),
+    )
 }

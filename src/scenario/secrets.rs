@@ -1,5 +1,7 @@
 //! Keeping the secrets in a server's configuration out of bundles and logs.
 
+use std::sync::{PoisonError, RwLock};
+
 use serde_json::Value;
 
 use crate::systems::{Config, is_secret};
@@ -54,8 +56,7 @@ pub(crate) fn redacted(config: &Config) -> Config {
 }
 
 /// Blanks tokens, and the secrets of some configurations, wherever a text repeats them.
-#[derive(Clone, Default)]
-pub(crate) struct Scrubber(Vec<String>);
+pub(crate) struct Scrubber(RwLock<Vec<String>>);
 
 impl Scrubber {
     pub fn new<'a>(
@@ -70,10 +71,18 @@ impl Scrubber {
                 );
             });
         }
-        Scrubber(secrets)
+        Scrubber(secrets.into())
+    }
+
+    pub fn add(&self, secrets: impl Iterator<Item = String>) {
+        self.0.write().unwrap_or_else(PoisonError::into_inner).extend(secrets);
     }
 
     pub fn scrub(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, REDACTED))
+        self.0
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .fold(text.to_owned(), |text, secret| text.replace(secret, REDACTED))
     }
 }

@@ -7,6 +7,8 @@ use anyhow::{Error, Result, anyhow};
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
 
+use crate::nemesis::validate::Problem;
+
 /// Keys and array indexes from the top of the merged document.
 pub(super) type KeyPath = Vec<String>;
 
@@ -91,6 +93,19 @@ impl Sources {
             .unwrap_or_else(|| {
                 anyhow!("{}: {message}", self.files.first().map_or("", |file| &file.label))
             })
+    }
+}
+
+/// An error at some bytes of a file that is not part of the merged document.
+pub(super) fn error_in(label: &str, text: &str, span: Range<usize>, message: &str) -> Error {
+    File { label: label.to_owned(), text: text.to_owned(), prefix: KeyPath::new() }
+        .error(span, message)
+}
+
+pub(super) fn explain(problem: Problem) -> String {
+    match problem {
+        Problem::Invalid(why) => reword(&why),
+        Problem::Unknown(noun, name, valid) => unknown(noun, &name, &valid),
     }
 }
 

@@ -7,11 +7,7 @@ fn load(text: &str, sets: &[&str]) -> Result<Scenario> {
     std::fs::write(folder.path().join("mine.toml"), "rate = 7\nclinets = 2\n").unwrap();
     let sets: Vec<Override> = sets.iter().map(|set| set.parse().unwrap()).collect();
     let scenario = Scenario::load(file.to_str().unwrap(), &sets)?;
-    scenario.moves(&nodes()).map(|_| scenario)
-}
-
-fn nodes() -> Vec<String> {
-    ["n1", "n2", "n3"].map(String::from).into()
+    scenario.moves(&Hosts::of_lab(scenario.nodes().unwrap_or(3)), 1).map(|_| scenario)
 }
 
 const ETCD: &str = "[system]\nname = \"etcd\"\n";
@@ -26,18 +22,104 @@ fn refused(text: &str, sets: &[&str], expected: &str) {
 fn every_built_in_loads_and_its_resolved_form_resolves_to_itself() {
     let scenarios = Shelf::Scenarios.entries().into_iter().map(|(_, text)| text.to_owned());
     let using = |section: &'static str, shelf: Shelf| {
+        let system = format!("{ETCD}nodes = 5\nupgrade.version = '3.5.21'");
         shelf
             .entries()
             .into_iter()
-            .map(move |(name, _)| format!("{ETCD}[{section}]\nuse = {name:?}"))
+            .map(move |(name, _)| format!("{system}\n[{section}]\nuse = {name:?}"))
+    };
+    let (folder, mut hosts) = (tempfile::tempdir().unwrap(), Hosts::of_lab(5));
+    hosts.lab = false;
+    hosts.hosts.iter_mut().for_each(|host| host.allow_clock_jumps = true);
+    std::fs::create_dir(folder.path().join(definition::FOLDER)).unwrap();
+    let resolve = |text: &str| {
+        std::fs::write(folder.path().join("s.toml"), text).unwrap();
+        let scenario = Scenario::load(folder.path().join("s.toml").to_str().unwrap(), &[]).unwrap();
+        scenario.moves(&hosts, 7).unwrap();
+        for (name, content) in scenario.definitions.iter().flatten().flat_map(Definition::files) {
+            std::fs::write(folder.path().join(name), content).unwrap();
+        }
+        scenario
+            .resolved(7, 5)
+            .unwrap()
+            .lines()
+            .filter(|line| !line.starts_with("files = "))
+            .collect::<Vec<_>>()
+            .join("\n")
     };
     for text in scenarios
         .chain(using("nemesis", Shelf::Schedules))
         .chain(using("workload", Shelf::Workloads))
     {
-        let resolved = load(&text, &[]).unwrap().resolved(7, 3).unwrap();
-        assert_eq!(load(&resolved, &[]).unwrap().resolved(7, 3).unwrap(), resolved);
+        let resolved = resolve(&text);
+        assert_eq!(resolve(&resolved), resolved);
     }
+}
+
+#[test]
+fn a_seed_gives_one_plan_and_the_usual_mix_does_no_lasting_damage() {
+    let scenario = Scenario::load("etcd-chaos", &[]).unwrap();
+    let plan = |seed| {
+        scenario
+            .moves(&Hosts::of_lab(5), seed)
+            .unwrap()
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(plan(1), plan(1));
+    assert_ne!(plan(1), plan(2));
+    let drawn: Vec<_> =
+        (0..50).flat_map(|seed| scenario.moves(&Hosts::of_lab(5), seed).unwrap()).collect();
+    let strikes = || drawn.iter().filter_map(|step| step.strike());
+    let kinds: std::collections::BTreeSet<&str> =
+        strikes().map(|strike| strike.kind.name).collect();
+    assert_eq!(
+        Vec::from_iter(kinds),
+        ["kill", "loss", "overlay-down", "partition", "pause", "restart", "transfer"]
+    );
+    assert!(strikes().all(|strike| strike.step.keep_majority == Some(true)));
+}
+
+#[test]
+fn what_a_system_or_the_hosts_cannot_take_is_refused_at_the_door() {
+    let of = |name: &str| format!("[system]\nname = '{name}'");
+    refused(
+        &of("nomad"),
+        &["workload.use=txn"],
+        "the workload txn needs `txn`, which Nomad's store `variables` lacks",
+    );
+    refused(
+        &of("consul"),
+        &["workload.use=lease", "workload.reads=stale"],
+        "needs reads that are never stale",
+    );
+    refused(&of("consul"), &["nemesis.use=transfer"], "not before Consul 1.15");
+    assert!(load(&of("consul"), &["nemesis.use=transfer", "system.version=1.15.4"]).is_ok());
+    refused(ETCD, &["nemesis.use=clock-jumps"], "a lab's clock is this machine's");
+    refused(ETCD, &["nemesis.use=rolling-upgrade"], "name the new program");
+    refused(
+        ETCD,
+        &["nemesis.use=remove-and-add", "nemesis.steps.remove.data=kept"],
+        "refuses a removed member's data",
+    );
+    refused(ETCD, &["overlay.delay=9ms", "overlay.sites=[['n1','n7']]"], "unknown node `n7`");
+    refused(&of("galera"), &["nemesis.use=leader-outage"], "this system has no leader");
+    let attached = "[system]\nname = 'etcd'\nattach.unit = 'etcd'\n[overlay]\nuse = 'none'";
+    for schedule in ["remove-and-add", "corrupt-log", "disk-full", "kill-leader"] {
+        refused(
+            attached,
+            &[&format!("nemesis.use={schedule}")],
+            "only for servers that keelhaul deploys",
+        );
+    }
+    assert!(load(attached, &["nemesis.use=rolling-restart"]).is_ok());
+    let mut machines = Hosts::of_lab(3);
+    machines.lab = false;
+    let jumps =
+        Scenario::load("etcd-chaos", &["nemesis.use=clock-jumps".parse().unwrap()]).unwrap();
+    let said = jumps.moves(&machines, 1).unwrap_err().to_string();
+    assert!(said.contains("set allow_clock_jumps = true"), "{said}");
 }
 
 #[test]
@@ -132,7 +214,7 @@ fn a_flawed_step_is_refused() {
     refused(&fault(""), &[], "a fault needs a target");
     refused(&step("fault = \"overlay-down\"; target = \"n1\""), &[], "needs a duration");
     refused(&step("fault = \"partiton\""), &[], "did you mean `partition`?");
-    refused(&step("wait = \"1s\"; target = \"n1\""), &[], "`wait` and nothing else");
+    refused(&step("wait = \"1s\"; target = \"n1\""), &[], "`wait` and nothing more");
 }
 
 #[test]

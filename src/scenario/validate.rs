@@ -4,19 +4,27 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::sources::{Sources, path, unknown};
-use super::{SEED_LIMIT, Scenario, ScenarioFile, SystemSection};
-use crate::nemesis::schedule::{Flaw, Move, Names, Problem};
+use super::builtin::Shelf;
+use super::definition::Definition;
+use super::sources::{Sources, unknown};
+use super::{SEED_LIMIT, ScenarioFile, SystemSection};
 use crate::overlay::Kind;
 use crate::systems::{self, SYSTEMS, System, Version};
+use crate::workload::Profile;
 
 /// Far above any real test, and far below where sums of times overflow.
 const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
 /// Nomad takes 100 connections from one address.
 const MAX_CLIENTS: usize = 80;
+/// A probe gives a round trip one second.
+const LONGEST_DELAY: Duration = Duration::from_millis(400);
 const MAX_KEYS: usize = 100_000;
 
-pub(super) fn scenario(file: &ScenarioFile, sources: &Sources) -> Result<Vec<&'static dyn System>> {
+pub(super) fn scenario(
+    file: &ScenarioFile,
+    definitions: &[Option<Definition>],
+    sources: &Sources,
+) -> Result<Vec<&'static dyn System>> {
     let require = |holds: bool, at: &str, message: &str| {
         let at: Vec<String> = at.split('.').map(String::from).collect();
         if holds { Ok(()) } else { Err(sources.error(&at, message)) }
@@ -56,19 +64,31 @@ pub(super) fn scenario(file: &ScenarioFile, sources: &Sources) -> Result<Vec<&'s
     )?;
     require(file.overlay.port != 0, "overlay.port", "give a port from 1 to 65535")?;
 
+    require(
+        workload.ttl >= Duration::from_secs(1),
+        "workload.ttl",
+        "give a TTL of at least \"1s\"",
+    )?;
     overlay(file, &require)?;
 
     let stability = &file.stability;
     let mut times = vec![
         ("workload.timeout".to_owned(), Some(workload.timeout)),
         ("workload.duration".to_owned(), Some(workload.duration)),
+        ("workload.ttl".to_owned(), Some(workload.ttl)),
+        ("workload.stall".to_owned(), Some(workload.stall)),
         ("stability.forced_within".to_owned(), stability.forced_within),
         ("stability.flap_gap".to_owned(), stability.flap_gap),
         ("stability.settle".to_owned(), stability.settle),
         ("stability.recover_within".to_owned(), stability.recover_within),
     ];
     for (at, step) in file.nemesis.steps.iter().enumerate() {
-        let keys = [("wait", step.wait), ("duration", step.duration), ("pause", step.pause)];
+        let keys = [
+            ("wait", step.wait),
+            ("duration", step.duration),
+            ("pause", step.pause),
+            ("within", step.within),
+        ];
         times.extend(keys.map(|(key, time)| (format!("nemesis.steps.{at}.{key}"), time)));
     }
     for (at, time) in times {
@@ -87,15 +107,19 @@ pub(super) fn scenario(file: &ScenarioFile, sources: &Sources) -> Result<Vec<&'s
             &format!("system.{at}.nodes"),
             "all systems run on the same hosts, so give them the same count",
         )?;
-        system(section, &workload.reads).map_err(|(key, message)| match key.strip_prefix('.') {
-            Some(key) => {
-                sources.error(&key.split('.').map(String::from).collect::<Vec<_>>(), &message)
-            }
-            None => sources.error(
-                &format!("system.{at}.{key}").split('.').map(String::from).collect::<Vec<_>>(),
-                &message,
-            ),
-        })
+        let is_base =
+            definitions.iter().flatten().any(|other| other.system.about.on == Some(&section.name));
+        system(section, definitions[at].as_ref(), Some(workload).filter(|_| !is_base)).map_err(
+            |(key, message)| match key.strip_prefix('.') {
+                Some(key) => {
+                    sources.error(&key.split('.').map(String::from).collect::<Vec<_>>(), &message)
+                }
+                None => sources.error(
+                    &format!("system.{at}.{key}").split('.').map(String::from).collect::<Vec<_>>(),
+                    &message,
+                ),
+            },
+        )
     };
     file.system.iter().enumerate().map(check).collect()
 }
@@ -131,6 +155,27 @@ fn overlay(file: &ScenarioFile, require: &dyn Fn(bool, &str, &str) -> Result<()>
         "overlay.version",
         "write the whole version, such as \"1.6.1\"",
     )?;
+    let delay = overlay.delay.unwrap_or_default();
+    require(
+        overlay.delay.is_none() || overlay.is_ours(),
+        "overlay.delay",
+        "keelhaul slows only a device of its own; use the overlay nebula or wireguard",
+    )?;
+    require(
+        delay <= LONGEST_DELAY,
+        "overlay.delay",
+        "give a delay of at most \"400ms\", each way",
+    )?;
+    require(
+        overlay.jitter < Some(delay),
+        "overlay.jitter",
+        "give a `delay`, and a jitter that is less",
+    )?;
+    require(
+        overlay.sites.is_none() || !delay.is_zero(),
+        "overlay.sites",
+        "give the `delay` between them",
+    )?;
     for (at, section) in file.system.iter().enumerate() {
         let Some(attach) = &section.attach else { continue };
         let place = format!("system.{at}.attach");
@@ -144,12 +189,19 @@ fn overlay(file: &ScenarioFile, require: &dyn Fn(bool, &str, &str) -> Result<()>
             &place,
             "give the server's `unit` or its `log`: probes alone miss short tenures",
         )?;
-        let deploys =
-            section.binary.is_some() || section.version.is_some() || !section.config.is_empty();
+        require(
+            attach.stop.is_some() == attach.start.is_some(),
+            &place,
+            "give both `stop` and `start`",
+        )?;
+        let deploys = section.upgrade.is_some()
+            || section.binary.is_some()
+            || section.version.is_some()
+            || !section.config.is_empty();
         require(
             !deploys,
             &place,
-            "nothing is deployed, so remove `binary`, `version` and `config`",
+            "nothing is deployed, so remove `binary`, `version`, `upgrade` and `config`",
         )?;
         require(
             section.nodes.is_none(),
@@ -166,14 +218,50 @@ pub(super) fn is_plain_name(name: &str) -> bool {
 }
 
 /// An error comes with its key: within the section or, after a dot, from the top.
-fn system(section: &SystemSection, reads: &str) -> Result<&'static dyn System, (String, String)> {
+fn system(
+    section: &SystemSection,
+    definition: Option<&Definition>,
+    workload: Option<&Profile>,
+) -> Result<&'static dyn System, (String, String)> {
     let flaw = |key: &str, message: String| Err((key.to_owned(), message));
-    let Some(system) = systems::find(&section.name) else {
-        return flaw(
-            "name",
-            unknown("system", &section.name, &SYSTEMS.map(|system| system.about().name)),
-        );
+    let Some(system) =
+        definition.map(|definition| definition.system.system()).or(systems::find(&section.name))
+    else {
+        let built_in = Shelf::Systems.entries().into_iter().map(|(name, _)| name);
+        let names: Vec<&str> =
+            SYSTEMS.iter().map(|system| system.about().name).chain(built_in).collect();
+        return match section.name.is_empty() {
+            true => flaw(
+                "name",
+                format!(
+                    "give the system's `name`, one of {}, or `use` a system's file",
+                    names.join(", ")
+                ),
+            ),
+            false => flaw(
+                "name",
+                unknown("system", &section.name, &names) + "; or `use` a system's file",
+            ),
+        };
     };
+    if definition.is_some() && section.attach.is_some() {
+        return flaw(
+            "attach",
+            "a system that a file defines is always deployed; remove [system.attach]".to_owned(),
+        );
+    }
+    if let Some(upgrade) = &section.upgrade
+        && upgrade
+            .version
+            .as_deref()
+            .map_or(upgrade.binary.is_none(), |text| Version::find(text).is_none())
+    {
+        return flaw(
+            "upgrade",
+            "give a `binary`, or a whole `version` such as \"3.5.21\"".to_owned(),
+        );
+    }
+    let reads = workload.map_or("strongest", |workload| &workload.reads);
     let about = system.about();
     if section.version.is_some() && section.version().is_none() {
         return flaw("version", "write the whole version, such as \"1.13.1\"".to_owned());
@@ -189,7 +277,13 @@ fn system(section: &SystemSection, reads: &str) -> Result<&'static dyn System, (
         );
     }
     match about.choose(section.store.as_deref(), section.version(), reads) {
-        Ok(_) => {}
+        Ok((store, mode)) => {
+            if let Some((key, why)) =
+                workload.and_then(|workload| about.refusal(store, mode, workload.kind))
+            {
+                return flaw(&format!(".workload.{key}"), why);
+            }
+        }
         Err(systems::Unsupported::Version(why)) => return flaw("version", why),
         Err(systems::Unsupported::Reads(choices)) => {
             return flaw(
@@ -220,26 +314,4 @@ fn holds(value: &serde_json::Value, keys: &[&str]) -> bool {
         }
         _ => false,
     }
-}
-
-pub(super) fn moves(scenario: &Scenario, nodes: &[String]) -> Result<Vec<Move>> {
-    let abouts = || scenario.systems.iter().map(|system| system.about());
-    let systems: Vec<&str> = abouts().map(|about| about.name).collect();
-    let ports: Vec<(&str, u16)> = (0..systems.len()).flat_map(|at| scenario.ports(at).1).collect();
-    let has_overlay = scenario.file.overlay.kind != Kind::None;
-    scenario
-        .file
-        .nemesis
-        .moves(&Names { nodes, systems: &systems, ports: &ports, has_overlay })
-        .map_err(|Flaw { step, key, problem }| {
-            let message = match problem {
-                Problem::Invalid(why) => why,
-                Problem::Unknown(name, valid) => unknown(
-                    if key == "of" { "system" } else { key.trim_end_matches('s') },
-                    &name,
-                    &valid,
-                ),
-            };
-            scenario.sources.error(&path(&[&"nemesis", &"steps", &step, &key]), &message)
-        })
 }

@@ -4,6 +4,7 @@ use std::error::Error;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
@@ -22,8 +23,10 @@ const ERROR_CHARS: usize = 200;
 pub(crate) struct Api {
     http: reqwest::Client,
     base: String,
+    /// The URL of the proxy that leads there, if it takes one.
+    pub(super) tunnel: Option<String>,
     slow: bool,
-    timeout: Duration,
+    pub(super) timeout: Duration,
 }
 
 pub(super) struct Response {
@@ -51,11 +54,13 @@ impl Api {
         if let Some(url) = tunnel {
             http = http.proxy(reqwest::Proxy::all(url)?);
         }
+        let tunnel = tunnel.map(String::from);
         let Some(tls) = credentials.tls.clone() else {
             // Loading the system's certificates takes longer than starting etcd.
             return Ok(Api {
                 http: http.tls_certs_only([]).build()?,
                 base: format!("http://{address}"),
+                tunnel,
                 slow,
                 timeout,
             });
@@ -71,7 +76,7 @@ impl Api {
             (http, base) =
                 (http.resolve(&name, address), format!("https://{name}:{}", address.port()));
         }
-        Ok(Api { http: http.build()?, base, slow, timeout })
+        Ok(Api { http: http.build()?, base, tunnel, slow, timeout })
     }
 
     /// Whether connecting takes a handshake, so that giving up on a connection is costly.
@@ -90,13 +95,16 @@ impl Api {
 }
 
 pub(super) async fn send(request: RequestBuilder) -> Reply<Response> {
-    let response = request.send().await.map_err(trouble)?;
-    let (status, headers) = (response.status().as_u16(), response.headers().clone());
+    read(request.send().await.map_err(trouble)?).await
+}
+
+pub(super) async fn read(mut response: reqwest::Response) -> Reply<Response> {
+    let (status, headers) = (response.status().as_u16(), std::mem::take(response.headers_mut()));
     let body = String::from_utf8_lossy(&response.bytes().await.map_err(trouble)?).into_owned();
     Ok(Response { status, headers, body })
 }
 
-fn trouble(error: reqwest::Error) -> Trouble {
+pub(super) fn trouble(error: reqwest::Error) -> Trouble {
     let cause = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
     let cause = cause.map(ToString::to_string).unwrap_or_default();
     match () {
@@ -128,7 +136,7 @@ impl Response {
         Trouble::Unknown(self.summary())
     }
 
-    fn summary(&self) -> String {
+    pub fn summary(&self) -> String {
         let parsed = serde_json::from_str::<serde_json::Value>(&self.body).unwrap_or_default();
         let text = parsed["message"].as_str().unwrap_or(&self.body);
         format!("{} {}", self.status, text.trim().chars().take(ERROR_CHARS).collect::<String>())
@@ -144,10 +152,16 @@ impl Response {
     }
 
     pub fn base64_number(&self, text: &str) -> Reply<u64> {
-        use base64::Engine;
-        let bytes = base64::prelude::BASE64_STANDARD.decode(text).map_err(|_| self.unreadable())?;
-        self.number(&String::from_utf8_lossy(&bytes))
+        self.number(&from_base64(text).ok_or_else(|| self.unreadable())?)
     }
+}
+
+pub(super) fn from_base64(text: &str) -> Option<String> {
+    String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok()
+}
+
+pub(super) fn base64(text: impl ToString) -> String {
+    BASE64_STANDARD.encode(text.to_string())
 }
 
 #[cfg(test)]

@@ -1,7 +1,9 @@
 //! The systems under test. Nothing outside this folder branches on a system's name.
 
+mod cluster;
 mod consul;
 mod credentials;
+pub(crate) mod described;
 mod etcd;
 mod hashicorp;
 mod http;
@@ -14,13 +16,16 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 
 use crate::checker::{Violation, ViolationKind};
 use crate::leadership::Term;
+use crate::nemesis::Request;
 use crate::remote::Release;
-use crate::workload::{Client, Reply};
+use crate::workload::{Ability, Client, Kind, Reply, unsupported};
+pub(crate) use cluster::{Cluster, JOINS, Launch, Node, PROGRAM, Placement};
 
 pub(crate) use credentials::{Credentials, Tls};
 pub(crate) use http::Api;
@@ -57,19 +62,31 @@ pub(crate) trait System: Sync {
     fn about(&self) -> &'static About;
 
     /// How to start the node at place `node` of the cluster.
-    fn launch(&self, cluster: &Cluster, node: usize) -> Launch;
+    fn launch(&self, cluster: &Cluster, node: usize) -> Result<Launch>;
+
+    /// Runs once every node has been started. Gives the version, if it is only now known.
+    async fn initialise(&self, _nodes: &[Node]) -> Result<Option<Version>> {
+        Ok(None)
+    }
 
     /// Keys are kept under `prefix`. `store` and `mode` are from [`About::stores`].
-    fn client(&self, api: Api, prefix: &str, store: &Store, mode: &ReadMode) -> Arc<dyn Client>;
+    fn client(&self, node: &Node, prefix: &str, store: &Store, mode: &ReadMode) -> Arc<dyn Client>;
 
     /// One node's own view, which it gives without asking another.
-    async fn probe(&self, api: &Api) -> Reply<View>;
+    async fn probe(&self, node: &Node) -> Reply<View>;
+
+    /// Asks `via` about `member`, as far as [`About::membership`] and [`About::transfer_since`] allow.
+    async fn ask(&self, via: &Node, request: Request, member: &Node) -> Reply<bool>;
 
     /// What a node of a cluster that keelhaul did not deploy says of it.
-    async fn census(&self, api: &Api) -> Reply<Census>;
+    async fn census(&self, _api: &Api) -> Reply<Census> {
+        unsupported()
+    }
 
-    /// Deletes every key of a store that begins with `prefix`.
-    async fn purge(&self, api: &Api, store: &Store, prefix: &str) -> Reply<()>;
+    /// Deletes every key of such a cluster that begins with `prefix`.
+    async fn purge(&self, _api: &Api, _store: &Store, _prefix: &str) -> Reply<()> {
+        unsupported()
+    }
 
     fn election_timeout(&self, config: &Config) -> Duration;
 }
@@ -79,7 +96,7 @@ pub(crate) struct About {
     pub name: &'static str,
     pub title: &'static str,
     /// Where a version's build for an architecture is published.
-    pub release: fn(&str, &str) -> Release,
+    pub release: Option<fn(&str, &str) -> Release>,
     /// What a run writes, in words, for asking consent.
     pub writes: &'static str,
     /// The HTTP header that carries a token.
@@ -92,7 +109,34 @@ pub(crate) struct About {
     pub reserved: &'static [&'static str],
     /// The default is the first that the version has.
     pub stores: &'static [Store],
-    pub dialect: &'static logs::Dialect,
+    pub logs: Logs,
+    pub has_leader: bool,
+    /// Only the leader serves clients.
+    pub leader_only: bool,
+    /// The system that it runs on.
+    pub on: Option<&'static str>,
+    /// A pattern for its write-ahead log, within its data.
+    pub write_ahead_log: Option<&'static str>,
+    pub membership: Membership,
+    /// From which version a leader can be told to hand over.
+    pub transfer_since: Option<Version>,
+    /// How long a new cluster may take to be healthy, beside ten election timeouts.
+    pub patience: Duration,
+}
+
+/// How to read a system's log.
+#[derive(Clone, Copy)]
+pub(crate) enum Logs {
+    Dialect(&'static logs::Dialect),
+    Patterns(&'static [logs::Pattern]),
+}
+
+/// With what a removed member can be added again.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Membership {
+    Fixed,
+    Wiped,
+    WipedOrKept,
 }
 
 /// A part of a system's API that can serve as a register.
@@ -100,7 +144,7 @@ pub(crate) struct About {
 pub(crate) struct Store {
     pub name: &'static str,
     pub since: Version,
-    pub has_cas: bool,
+    pub abilities: &'static [Ability],
     /// From the strongest to the weakest.
     pub reads: &'static [ReadMode],
     /// What to say when several CASes win from one value, if that is a known bug.
@@ -114,36 +158,11 @@ pub(crate) struct ReadMode {
     pub caveat: Option<&'static str>,
 }
 
-pub(crate) struct Cluster<'a> {
-    /// Unique to the run, so that its nodes refuse any other cluster's.
-    pub id: &'a str,
-    pub nodes: &'a [Placement],
-    pub config: &'a Config,
-}
-
-pub(crate) struct Placement {
-    pub name: String,
-    /// On the management network.
-    pub api: IpAddr,
-    /// On the overlay.
-    pub peer: IpAddr,
-    /// The process's own folder on its host.
-    pub folder: String,
-}
-
 pub(crate) struct Census {
     pub version: Option<Version>,
     pub voters: usize,
     /// Where the node tells the others to call it.
     pub advertised: Option<IpAddr>,
-}
-
-pub(crate) struct Launch {
-    /// Every user of the host can see these, so they hold no secret.
-    pub arguments: Vec<String>,
-    pub environment: Vec<(String, String)>,
-    /// Written to `config.json` in the process's folder.
-    pub config_file: Option<Value>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -164,11 +183,67 @@ pub(crate) struct View {
     pub leader: Option<String>,
     /// Only if it is the node's current term.
     pub term: Option<Term>,
-    /// How many voters it knows, where it says.
-    pub voters: Option<usize>,
+    /// The ids of the voters that it knows, where it says.
+    pub voters: Option<Vec<String>>,
+    /// Why it names no leader, where the fault may lie with the system's file.
+    pub doubt: Option<String>,
+}
+
+impl View {
+    /// As `leader`: a node that does not say whom it follows.
+    pub const WHOEVER: &str = "*";
 }
 
 impl About {
+    const USUAL: About = About {
+        name: "",
+        title: "",
+        release: None,
+        writes: "keys under keelhaul/run-",
+        token_header: "authorization",
+        api_port: 0,
+        peer_ports: &[],
+        reserved: &[],
+        stores: &[],
+        logs: Logs::Patterns(&[]),
+        has_leader: true,
+        leader_only: false,
+        on: None,
+        write_ahead_log: None,
+        membership: Membership::Fixed,
+        transfer_since: None,
+        patience: Duration::from_secs(60),
+    };
+
+    /// An unknown version is taken to be the oldest that keelhaul runs.
+    pub fn can_transfer(&self, version: Option<Version>) -> bool {
+        let oldest = self.stores.iter().map(|store| store.since).min();
+        self.transfer_since.is_some_and(|since| version.or(oldest) >= Some(since))
+    }
+
+    /// Why a store cannot take a workload, with the workload's key that has to change.
+    pub fn refusal(
+        &self,
+        store: &Store,
+        mode: &ReadMode,
+        kind: Kind,
+    ) -> Option<(&'static str, String)> {
+        let (title, name) = (self.title, store.name);
+        if let Some(lacking) =
+            kind.needs().iter().find(|ability| !store.abilities.contains(ability))
+        {
+            let why = format!(
+                "the workload {kind} needs `{lacking}`, which {title}'s store `{name}` lacks. `keelhaul list` shows what runs where"
+            );
+            return Some(("kind", why));
+        }
+        let why = format!(
+            "the workload {kind} needs reads that are never stale, and {title}'s mode `{}` does not promise that",
+            mode.name
+        );
+        (kind.needs_fresh_reads() && mode.caveat.is_some()).then_some(("reads", why))
+    }
+
     pub fn store(&self, name: &str) -> Option<&'static Store> {
         self.stores.iter().find(|store| store.name == name)
     }

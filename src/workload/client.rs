@@ -1,6 +1,10 @@
 //! What a workload needs from a system.
 
+use std::collections::BTreeMap;
+use std::time::Duration;
+
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 
 /// Why an operation has no result.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -14,6 +18,35 @@ pub(crate) enum Trouble {
 }
 
 pub(crate) type Reply<T> = Result<T, Trouble>;
+
+/// What a store can do beside reading and writing.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Ability {
+    Cas,
+    Delete,
+    Txn,
+    List,
+    Watch,
+    Lease,
+}
+
+impl Ability {
+    pub const ALL: [Ability; 6] = [
+        Ability::Cas,
+        Ability::Delete,
+        Ability::Txn,
+        Ability::List,
+        Ability::Watch,
+        Ability::Lease,
+    ];
+}
+
+impl std::fmt::Display for Ability {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
 
 /// What a read saw.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -33,10 +66,121 @@ pub(crate) enum Swap {
     Saw(Option<u64>),
 }
 
+/// One part of a transaction: a key, and the value to write, or none to read it.
+pub(crate) type Access = (String, Option<u64>);
+
+/// The keys under a prefix, at one index of the store.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Listing {
+    /// Zero if the store has none.
+    pub index: u64,
+    /// Each key, less the prefix, with the index of its last change.
+    pub entries: BTreeMap<String, u64>,
+}
+
+pub(crate) fn unsupported<T>() -> Reply<T> {
+    Err(Trouble::Refused("this store has no such operation".to_owned()))
+}
+
 /// Talks to one node. Each call is one request: never a retry, a redirect or a read in passing.
+/// Those with a default are called only if the store has the [`Ability`].
 #[async_trait]
 pub(crate) trait Client: Send + Sync {
     async fn read(&self, key: &str) -> Reply<Versioned>;
     async fn write(&self, key: &str, value: u64) -> Reply<()>;
-    async fn cas(&self, key: &str, expected: Versioned, value: u64) -> Reply<Swap>;
+
+    async fn cas(&self, _key: &str, _expected: Versioned, _value: u64) -> Reply<Swap> {
+        unsupported()
+    }
+
+    async fn delete(&self, _key: &str) -> Reply<()> {
+        unsupported()
+    }
+
+    /// Gives what each access read or wrote. No key is used twice, or begins another.
+    async fn txn(&self, _accesses: &[Access]) -> Reply<Vec<Option<u64>>> {
+        unsupported()
+    }
+
+    /// From the node's `own` copy, or else by the strongest read that there is.
+    async fn list(&self, _prefix: &str, _own: bool) -> Reply<Listing> {
+        unsupported()
+    }
+
+    /// Follows the changes after `index`.
+    fn watcher(&self, _prefix: &str, _index: u64) -> Reply<Box<dyn Watcher>> {
+        unsupported()
+    }
+
+    fn leases(&self) -> Reply<&dyn Leases> {
+        unsupported()
+    }
+
+    /// The latest request and its reply, where a user declared what they mean.
+    fn last_exchange(&self) -> Option<String> {
+        None
+    }
+}
+
+/// How long a watcher waits for news before it reports that there is none.
+pub(crate) const WATCH_WAIT: Duration = Duration::from_secs(1);
+
+/// A key less the prefix, the index of its change, and its value unless it was deleted.
+pub(crate) type Change = (String, u64, Option<u64>);
+
+pub(crate) enum News {
+    /// From a store that promises every change, in order.
+    Changes(Vec<Change>),
+    /// From one that promises only the current state.
+    State(Listing),
+}
+
+#[async_trait]
+pub(crate) trait Watcher: Send {
+    /// After an error, the next call takes up from the last news.
+    async fn next(&mut self) -> Reply<News>;
+
+    /// Drops its connection, if it keeps one.
+    fn hang_up(&mut self) {}
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Lease {
+    pub id: String,
+    /// It lives at least this long after a renewal,
+    pub ttl: Duration,
+    /// and under one leader at most this long.
+    pub lifetime: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Claim {
+    /// With the token that fences it.
+    Won(u64),
+    Held,
+    NoLease,
+}
+
+#[async_trait]
+pub(crate) trait Leases: Send + Sync {
+    /// Runs before the first grant, and may run again.
+    async fn prepare(&self) -> Reply<()> {
+        Ok(())
+    }
+
+    async fn grant(&self, ttl: Duration) -> Reply<Lease>;
+    /// Says whether the lease was known.
+    async fn renew(&self, lease: &Lease) -> Reply<bool>;
+    async fn revoke(&self, lease: &Lease) -> Reply<()>;
+    /// Creates a key that ends with the lease, unless another lease holds it.
+    async fn claim(&self, key: &str, lease: &Lease, value: u64) -> Reply<Claim>;
+    /// Writes `key` only if the claim on `lock` still stands, and says whether it did.
+    async fn write_fenced(
+        &self,
+        lock: &str,
+        lease: &Lease,
+        token: u64,
+        key: &str,
+        value: u64,
+    ) -> Reply<bool>;
 }

@@ -1,15 +1,29 @@
 //! Generators of operations, and the client loops that carry them out.
 
 mod client;
-pub(crate) mod register;
+mod lease;
+mod lock;
+mod register;
 pub(crate) mod self_test;
+mod session;
+mod set;
+mod txn;
+mod watch;
 
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
+use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use client::{Client, Reply, Swap, Trouble, Versioned};
+use crate::checker::ModelKind;
+use session::Process;
+
+pub(crate) use client::{
+    Ability, Access, Change, Claim, Client, Lease, Leases, Listing, News, Reply, Swap, Trouble,
+    Versioned, WATCH_WAIT, Watcher, unsupported,
+};
+pub(crate) use session::{Session, Store};
 
 /// A scenario's `workload` section. workloads/register.toml has the defaults and their meanings.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,13 +42,25 @@ pub(crate) struct Profile {
     #[serde(with = "humantime_serde")]
     pub duration: Duration,
     pub min_ok: std::num::NonZeroU64,
+    #[serde(with = "humantime_serde")]
+    pub ttl: Duration,
+    #[serde(with = "humantime_serde")]
+    pub stall: Duration,
+    pub fencing: bool,
     pub mix: Mix,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Kind {
+    #[default]
     Register,
+    Set,
+    Txn,
+    Lifecycle,
+    Watch,
+    Lease,
+    Lock,
 }
 
 /// The relative weights of a writing client's operations.
@@ -44,4 +70,76 @@ pub(crate) struct Mix {
     pub read: u16,
     pub write: u16,
     pub cas: u16,
+    pub delete: u16,
+}
+
+/// What sets one kind of workload apart.
+#[async_trait]
+trait Generator: Send + Sync {
+    /// Runs beside the clients and the final reads, and until `session.ready`, before them.
+    async fn accompany(&self, session: &Session) {
+        session.ready.cancel();
+    }
+
+    /// What a client does next.
+    async fn turn(&self, process: &mut Process<'_>);
+
+    /// The final reads, once the cluster has recovered.
+    async fn finish(&self, session: &Session);
+}
+
+impl Kind {
+    pub const ALL: [Kind; 7] = [
+        Kind::Register,
+        Kind::Set,
+        Kind::Txn,
+        Kind::Lifecycle,
+        Kind::Watch,
+        Kind::Lease,
+        Kind::Lock,
+    ];
+
+    fn generator(self) -> Box<dyn Generator> {
+        match self {
+            Kind::Register | Kind::Lifecycle => Box::new(register::Register),
+            Kind::Set => Box::new(set::Set),
+            Kind::Txn => Box::new(txn::Txn),
+            Kind::Watch => Box::new(watch::Watch::default()),
+            Kind::Lease => Box::new(lease::Expiry),
+            Kind::Lock => Box::new(lock::Lock),
+        }
+    }
+
+    pub fn needs(self) -> &'static [Ability] {
+        match self {
+            Kind::Register => &[],
+            Kind::Set => &[Ability::List],
+            Kind::Txn => &[Ability::Txn],
+            Kind::Lifecycle => &[Ability::Delete],
+            Kind::Watch => &[Ability::Watch, Ability::List, Ability::Delete],
+            Kind::Lease | Kind::Lock => &[Ability::Lease],
+        }
+    }
+
+    pub fn model(self) -> ModelKind {
+        match self {
+            Kind::Register | Kind::Lifecycle => ModelKind::Register,
+            Kind::Set => ModelKind::Set,
+            Kind::Txn => ModelKind::MultiRegister,
+            Kind::Watch => ModelKind::Watch,
+            Kind::Lease => ModelKind::Lease,
+            Kind::Lock => ModelKind::Lock,
+        }
+    }
+
+    /// Whether its check would take a stale read for a broken promise of another kind.
+    pub fn needs_fresh_reads(self) -> bool {
+        matches!(self, Kind::Set | Kind::Lease | Kind::Lock)
+    }
+}
+
+impl std::fmt::Display for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }

@@ -5,90 +5,241 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
-use tokio::time::Instant;
+use anyhow::{Result, bail};
+use tokio::time::{Instant, sleep};
 
-use super::{Client, Swap, Trouble, Versioned};
+use super::{Ability, Claim, Client, News, Swap, Trouble, Versioned};
 
 /// A new cluster refuses requests for a while after it has a leader.
 const PATIENCE: Duration = Duration::from_secs(30);
 const PAUSE: Duration = Duration::from_millis(200);
+/// A reply that makes no sense so many times running never will.
+const MOST_REPEATS: usize = 20;
 
-/// `strongest` and `chosen` reach one node, in the strongest read mode and in the workload's.
-pub(crate) async fn run(
-    strongest: &dyn Client,
-    chosen: &dyn Client,
-    has_cas: bool,
-    key: &str,
-) -> Result<()> {
-    let end = Instant::now() + PATIENCE;
-    for attempt in 0.. {
-        match try_once(strongest, chosen, has_cas, &format!("{key}-{attempt}"), end).await {
-            Err(error) if error.is::<Trouble>() && Instant::now() < end => {
-                tokio::time::sleep(PAUSE).await
-            }
-            outcome => return outcome,
-        }
-    }
-    bail!("no attempt was made")
+/// Two clients of one node: in the strongest read mode, and in the workload's.
+pub(crate) struct Subject<'a> {
+    pub strongest: &'a dyn Client,
+    pub chosen: &'a dyn Client,
+    /// Those to try.
+    pub abilities: &'a [Ability],
+    pub ttl: Duration,
 }
 
-async fn try_once(
-    client: &dyn Client,
-    chosen: &dyn Client,
-    has_cas: bool,
-    key: &str,
-    end: Instant,
-) -> Result<()> {
-    let expect = async |value: Option<u64>, when: &str| {
-        let seen = client.read(key).await?;
-        ensure!(seen.value == value, "a read {when} gave {:?}, not {value:?}", seen.value);
-        Ok(seen)
-    };
-    let absent = expect(None, "of a new key").await?;
-    if has_cas {
-        let applied = async |expected: Versioned, value: u64| {
-            anyhow::Ok(client.cas(key, expected, value).await? == Swap::Applied)
+/// Fails with every mismatch, a line each.
+pub(crate) async fn run(subject: &Subject<'_>, key: &str) -> Result<()> {
+    let (end, mut troubles) = (Instant::now() + PATIENCE, Vec::new());
+    loop {
+        let key = format!("{key}-{}", troubles.len());
+        let mut trial =
+            Trial { subject, client: subject.strongest, key, end, mismatches: Vec::new() };
+        if let Err(trouble) = trial.all().await {
+            let repeats = troubles.iter().rev().take_while(|earlier| **earlier == trouble).count();
+            let is_senseless = matches!(trouble, Trouble::Unknown(_)) && repeats >= MOST_REPEATS;
+            if Instant::now() < end && !is_senseless {
+                troubles.push(trouble);
+                sleep(PAUSE).await;
+                continue;
+            }
+            trial.expect(false, format!("a request had no result: {trouble}"));
+        }
+        return if trial.mismatches.is_empty() {
+            Ok(())
+        } else {
+            bail!(trial.mismatches.join("\n"))
         };
-        ensure!(applied(absent, 1).await?, "creating a new key was refused");
-        ensure!(!applied(absent, 2).await?, "a key was created twice");
-        let first = expect(Some(1), "after a refused create").await?;
-        ensure!(applied(first, 3).await?, "a CAS from the current value was refused");
-        ensure!(!applied(first, 4).await?, "a CAS from an old value was accepted");
-        expect(Some(3), "after a refused CAS").await?;
     }
-    client.write(key, 5).await?;
-    expect(Some(5), "after a write").await?;
-    while chosen.read(key).await?.value != Some(5) {
-        (Instant::now() < end)
-            .then_some(())
-            .ok_or_else(|| anyhow!("reads in the chosen mode never saw a write"))?;
-        tokio::time::sleep(PAUSE / 10).await;
+}
+
+struct Trial<'a> {
+    subject: &'a Subject<'a>,
+    client: &'a dyn Client,
+    key: String,
+    end: Instant,
+    mismatches: Vec<String>,
+}
+
+type Tried = Result<(), Trouble>;
+
+fn shown(value: Option<u64>) -> String {
+    value.map_or("an absent key".to_owned(), |value| value.to_string())
+}
+
+impl Trial<'_> {
+    fn expect(&mut self, holds: bool, mismatch: impl Into<String>) {
+        let exchange = self.client.last_exchange().map(|exchange| format!("\n    {exchange}"));
+        self.mismatches.extend((!holds).then(|| mismatch.into() + &exchange.unwrap_or_default()));
     }
-    Ok(())
+
+    /// Reads until the key has `value`, for a moment: the store may promise no more than that.
+    async fn expect_value(
+        &mut self,
+        key: &str,
+        value: Option<u64>,
+        when: &str,
+    ) -> Result<Versioned, Trouble> {
+        let mut seen = self.client.read(key).await?;
+        for _ in 0..5 {
+            if seen.value != value {
+                sleep(PAUSE / 2).await;
+                seen = self.client.read(key).await?;
+            }
+        }
+        self.expect(
+            seen.value == value,
+            format!("a read {when} gave {}, not {}", shown(seen.value), shown(value)),
+        );
+        Ok(seen)
+    }
+
+    async fn all(&mut self) -> Tried {
+        let key = self.key.clone();
+        self.expect_value(&key, None, "of a new key").await?;
+        self.client.write(&key, 5).await?;
+        self.expect_value(&key, Some(5), "after a write").await?;
+        while self.mismatches.is_empty() && self.subject.chosen.read(&key).await?.value != Some(5) {
+            self.expect(Instant::now() < self.end, "reads in the chosen mode never saw a write");
+            sleep(PAUSE / 10).await;
+        }
+        for ability in self.subject.abilities {
+            let key = format!("{key}-{ability}");
+            match ability {
+                Ability::Cas => self.cas(&key).await?,
+                Ability::Delete => self.delete(&key).await?,
+                Ability::Txn => self.txn(&key).await?,
+                Ability::List => self.list(&key).await?,
+                Ability::Watch => self.watch(&key).await?,
+                Ability::Lease => self.lease(&key).await?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn cas(&mut self, key: &str) -> Tried {
+        let client = self.client;
+        let applied =
+            async |expected, value| Ok(client.cas(key, expected, value).await? == Swap::Applied);
+        self.expect(applied(Versioned::default(), 1).await?, "creating a new key was refused");
+        let first = self.expect_value(key, Some(1), "after a create").await?;
+        self.expect(applied(first, 2).await?, "a CAS from the current value was refused");
+        self.expect_value(key, Some(2), "after a CAS").await?;
+        self.expect(!applied(first, 3).await?, "a CAS from an old value was accepted");
+        self.expect(!applied(Versioned::default(), 4).await?, "a key was created twice");
+        self.expect_value(key, Some(2), "after two CASes that should have been refused")
+            .await
+            .map(drop)
+    }
+
+    async fn delete(&mut self, key: &str) -> Tried {
+        self.client.write(key, 1).await?;
+        self.client.delete(key).await?;
+        self.expect_value(key, None, "after a delete").await?;
+        self.client.delete(key).await
+    }
+
+    async fn txn(&mut self, key: &str) -> Tried {
+        let [a, b] = ["a", "b"].map(|name| format!("{key}{name}"));
+        for (accesses, expected) in [
+            ([(a.clone(), Some(1)), (b.clone(), None)], [Some(1), None]),
+            ([(b.clone(), Some(2)), (a.clone(), None)], [Some(2), Some(1)]),
+            ([(a, None), (b, None)], [Some(1), Some(2)]),
+        ] {
+            let values = self.client.txn(&accesses).await?;
+            self.expect(
+                values == expected,
+                format!("a transaction gave {values:?}, not {expected:?}"),
+            );
+        }
+        Ok(())
+    }
+
+    async fn list(&mut self, key: &str) -> Tried {
+        for name in ["-1", "-2", "x"] {
+            self.client.write(&format!("{key}{name}"), 1).await?;
+        }
+        let names: Vec<String> =
+            self.client.list(&format!("{key}-"), false).await?.entries.into_keys().collect();
+        self.expect(
+            names == ["1", "2"],
+            format!("a list gave {names:?}, not the keys 1 and 2 under its prefix"),
+        );
+        Ok(())
+    }
+
+    async fn watch(&mut self, prefix: &str) -> Tried {
+        let mut watcher =
+            self.client.watcher(prefix, self.client.list(prefix, false).await?.index)?;
+        self.client.write(&format!("{prefix}a"), 1).await?;
+        while self.mismatches.is_empty() {
+            match watcher.next().await? {
+                News::Changes(changes)
+                    if changes.iter().any(|(key, _, value)| key == "a" && *value == Some(1)) =>
+                {
+                    break;
+                }
+                News::State(listing) if listing.entries.contains_key("a") => break,
+                _ => self.expect(Instant::now() < self.end, "a watcher never saw a write"),
+            }
+        }
+        Ok(())
+    }
+
+    async fn lease(&mut self, lock: &str) -> Tried {
+        let (leases, guarded) = (self.client.leases()?, format!("{lock}-guarded"));
+        leases.prepare().await?;
+        // Long enough that neither expires on a slow machine.
+        let ttl = self.subject.ttl.max(PATIENCE);
+        let (first, second) = (leases.grant(ttl).await?, leases.grant(ttl).await?);
+        leases.revoke(&leases.grant(self.subject.ttl).await?).await?;
+        let Claim::Won(token) = leases.claim(lock, &first, 1).await? else {
+            self.expect(false, "a claim on a new key was refused");
+            return Ok(());
+        };
+        self.expect(
+            leases.claim(lock, &second, 2).await? == Claim::Held,
+            "two leases held one key",
+        );
+        self.expect(leases.renew(&first).await?, "a live lease could not be renewed");
+        self.expect(
+            leases.write_fenced(lock, &first, token, &guarded, 1).await?,
+            "a holder was fenced off",
+        );
+        leases.revoke(&first).await?;
+        leases.revoke(&second).await?;
+        self.expect_value(lock, None, "after its lease was revoked").await?;
+        self.expect(
+            !leases.write_fenced(lock, &first, token, &guarded, 2).await?,
+            "a former holder was not fenced off",
+        );
+        self.expect(
+            leases.claim(lock, &first, 3).await? == Claim::NoLease,
+            "a revoked lease could claim a key",
+        );
+        Ok(())
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashMap;
     use std::sync::Mutex;
 
     use super::*;
     use crate::workload::Reply;
 
     /// No real server can be made to ignore a correct CAS condition.
-    struct Register {
-        value: Mutex<Option<u64>>,
+    struct Registers {
+        values: Mutex<HashMap<String, u64>>,
         honours_cas: bool,
     }
 
     #[async_trait::async_trait]
-    impl Client for Register {
-        async fn read(&self, _: &str) -> Reply<Versioned> {
-            Ok(Versioned { value: *self.value.lock().unwrap(), version: 0 })
+    impl Client for Registers {
+        async fn read(&self, key: &str) -> Reply<Versioned> {
+            Ok(Versioned { value: self.values.lock().unwrap().get(key).copied(), version: 0 })
         }
 
-        async fn write(&self, _: &str, value: u64) -> Reply<()> {
-            *self.value.lock().unwrap() = Some(value);
+        async fn write(&self, key: &str, value: u64) -> Reply<()> {
+            self.values.lock().unwrap().insert(key.to_owned(), value);
             Ok(())
         }
 
@@ -103,10 +254,20 @@ mod tests {
     #[tokio::test]
     async fn a_store_that_ignores_the_condition_is_caught() {
         let test = async |honours_cas| {
-            let store = Register { value: Mutex::new(None), honours_cas };
-            run(&store, &store, true, "k").await.map_err(|error| error.to_string())
+            let store = Registers { values: Mutex::default(), honours_cas };
+            let subject = Subject {
+                strongest: &store,
+                chosen: &store,
+                abilities: &[Ability::Cas],
+                ttl: PAUSE,
+            };
+            run(&subject, "k").await.map_err(|error| error.to_string())
         };
         assert_eq!(test(true).await, Ok(()));
-        assert_eq!(test(false).await, Err("a key was created twice".to_owned()));
+        let said = test(false).await.unwrap_err();
+        assert!(
+            said.starts_with("a CAS from an old value was accepted\na key was created twice\n"),
+            "{said}"
+        );
     }
 }

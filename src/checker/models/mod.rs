@@ -28,9 +28,22 @@ pub enum ModelKind {
     Mutex,
     /// `txn`: reads and writes of several registers at once.
     MultiRegister,
+    /// `insert` and `list`: no acknowledged element is lost, and replicas agree.
+    Set,
+    /// `watch` and `list`, beside writes: every watcher reaches the final state.
+    Watch,
+    /// `grant`, `claim`, `renew` and `revoke`, beside reads: a key lives as long as its lease.
+    Lease,
+    /// `commit`, under such a claim: no two holders work from one value.
+    Lock,
 }
 
 impl ModelKind {
+    /// Whether it stands for linearizability, rather than for a promise of one workload.
+    pub(crate) fn is_linearizability(self) -> bool {
+        !matches!(self, ModelKind::Set | ModelKind::Watch | ModelKind::Lease | ModelKind::Lock)
+    }
+
     /// The simplest model that has `function`.
     fn of(function: Function) -> Option<ModelKind> {
         use Function::*;
@@ -67,7 +80,14 @@ impl FromStr for ModelKind {
             "kv" => Ok(ModelKind::Kv),
             "mutex" => Ok(ModelKind::Mutex),
             "multi-register" => Ok(ModelKind::MultiRegister),
-            _ => Err(Error("the models are register, kv, mutex and multi-register".into())),
+            "set" => Ok(ModelKind::Set),
+            "watch" => Ok(ModelKind::Watch),
+            "lease" => Ok(ModelKind::Lease),
+            "lock" => Ok(ModelKind::Lock),
+            _ => Err(Error(
+                "the models are register, kv, mutex, multi-register, set, watch, lease and lock"
+                    .into(),
+            )),
         }
     }
 }
@@ -78,7 +98,7 @@ impl FromStr for ModelKind {
 pub struct Error(String);
 
 impl Error {
-    fn at(operation: &Operation, message: impl fmt::Display) -> Error {
+    pub(super) fn at(operation: &Operation, message: impl fmt::Display) -> Error {
         Error(format!("line {}: {message}", operation.line))
     }
 }
@@ -116,7 +136,11 @@ impl<'a> Plan<'a> {
         }
         let mut plan = Plan { history, model, options, parts, transactions: None };
         match model {
-            ModelKind::Register => {}
+            ModelKind::Register
+            | ModelKind::Set
+            | ModelKind::Watch
+            | ModelKind::Lease
+            | ModelKind::Lock => {}
             ModelKind::Kv => {
                 plan.parts.iter().try_for_each(|part| appends::validate(&plan, part))?
             }

@@ -6,6 +6,7 @@ use super::layout::Layout;
 use super::survey::Survey;
 use super::{Check, Status};
 use crate::history::event::{MILLISECOND, Nanos, SECOND, spoken};
+use crate::nemesis::faults::Need;
 use crate::nemesis::schedule::Move;
 use crate::overlay::Kind;
 use crate::remote::{Architecture, quote};
@@ -29,14 +30,15 @@ pub(super) fn tools(plan: &Plan) -> Vec<(&'static str, &'static str)> {
     ];
     tools.extend((file.overlay.kind == Kind::Wireguard).then_some(("wg", "wireguard-tools")));
     tools.extend((!file.overlay.is_ours()).then_some(("bash", "bash")));
-    for step in &plan.moves {
-        if let Move::Strike(strike) = step {
-            tools.extend(strike.kind.tools);
-        }
-    }
+    tools.extend(file.overlay.delay.map(|_| ("tc", "iproute2")));
+    tools.extend(plan.moves.iter().filter_map(Move::strike).flat_map(|strike| strike.kind.tools));
     tools.sort_unstable();
     tools.dedup();
     tools
+}
+
+fn needs_netem(plan: &Plan) -> bool {
+    plan.needs(Need::Netem, None) || plan.scenario.file.overlay.delay.is_some()
 }
 
 /// More lines for the survey, about the units and logs that the scenario names.
@@ -51,7 +53,11 @@ pub(super) fn questions(plan: &Plan) -> String {
     let of_units = units.map(|unit| {
         format!("systemctl is-active --quiet -- {unit} 2>/dev/null || say inactive {unit}\n")
     });
+    // In a network namespace that ends with the question.
+    let netem = "! unshare --net sh -c 'tc qdisc add dev lo root handle 1: prio && tc qdisc add dev lo parent 1:1 netem delay 1ms' 2>/dev/null || say feature netem\n";
+    let netem = needs_netem(plan).then(|| netem.to_owned());
     of_units
+        .chain(netem)
         .chain(logs.map(|log| {
             format!(
                 "[ -f \"$({})\" ] || say unreadable {}\n",
@@ -83,6 +89,11 @@ pub(super) fn of_machine(
 
     let features = [
         ("tun", overlay == Kind::Nebula, "modprobe tun"),
+        (
+            "netem",
+            needs_netem(plan),
+            "modprobe sch_netem, or leave delays out. `loss` needs no netem",
+        ),
         (
             "wireguard",
             overlay == Kind::Wireguard,
@@ -123,7 +134,17 @@ pub(super) fn of_machine(
         spoken(clock_offset.abs()),
         if clock_offset < 0 { "behind" } else { "ahead of" }
     );
+    // A container shares its kernel's clock, and the kernel names each boot.
+    let own_boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     let clock = match -clock_offset {
+        _ if plan.needs(Need::OwnClock, None)
+            && !own_boot.is_empty()
+            && survey.one("boot") == own_boot.trim() =>
+        {
+            let why =
+                "its clock is this machine's, so it never jumps. Use a machine or VM of its own";
+            Check::new("clock", Err(why.to_owned())).blaming_input()
+        }
         behind if behind > MOST_BEHIND && overlay == Kind::Nebula => Check::new(
             "clock",
             Err(format!("it is {said}, so Nebula would refuse its certificate. Set the clock")),

@@ -194,6 +194,7 @@ mod tests {
             peer: peer.map(Into::into),
             tunnel: None,
             dir: String::new(),
+            allow_clock_jumps: false,
         };
         let layout = layout(
             &Scenario::load("etcd-follower-outage", &[]).unwrap(),

@@ -8,6 +8,7 @@ echo
 say kernel "$(uname -r)"
 say architecture "$(uname -m)"
 say connection "${KEELHAUL_SSH:-}"
+say boot "$(cat /proc/sys/kernel/random/boot_id 2>/dev/null)"
 say zone "$(date +%z)"
 for tool in $tools; do has "$tool" || say missing "$tool"; done
 

@@ -107,6 +107,7 @@ impl Hosts {
             peer: None,
             tunnel: None,
             dir: DEFAULT_DIR.to_owned(),
+            allow_clock_jumps: false,
         };
         Hosts {
             hosts: (1..=count).map(host).collect(),
@@ -205,10 +206,10 @@ fn complete(
     }
     let name = entry.name.clone().unwrap_or_else(|| format!("n{}", earlier.len() + 1));
     let dir = entry.dir.as_deref().unwrap_or(DEFAULT_DIR).trim_end_matches('/').to_owned();
-    if !is_plain_name(&name) || ["leader", "follower"].contains(&name.as_str()) {
+    if !is_plain_name(&name) || crate::nemesis::TARGETS.contains(&name.as_str()) {
         return flaw(
             "name",
-            "a name has only letters, digits, `-`, `_` and `.`, and is not `leader` or `follower`",
+            "a name has only letters, digits, `-`, `_` and `.`, and is not a target such as `leader` or `random`",
         );
     }
     if earlier.iter().any(|other| other.name == name) {
@@ -233,7 +234,15 @@ fn complete(
     }) {
         return flaw("address", "this host is listed twice; each node needs a host of its own");
     }
-    Ok(Host { name, login, api: entry.api, peer: entry.peer, tunnel: entry.tunnel, dir })
+    Ok(Host {
+        name,
+        login,
+        api: entry.api,
+        peer: entry.peer,
+        tunnel: entry.tunnel,
+        dir,
+        allow_clock_jumps: entry.allow_clock_jumps == Some(true),
+    })
 }
 
 #[cfg(test)]

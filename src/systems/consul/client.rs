@@ -3,13 +3,14 @@
 
 use async_trait::async_trait;
 use reqwest::Method;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::systems::hashicorp::RAFT_REFUSALS;
-use crate::systems::http::{Api, Refusals, Response, send};
-use crate::workload::{Client, Reply, Swap, Versioned};
+use crate::systems::hashicorp::blocking::{self, Query};
+use crate::systems::http::{Api, Refusals, Response, base64, send};
+use crate::workload::{Access, Client, Leases, Listing, Reply, Swap, Versioned, Watcher};
 
-const REFUSALS: Refusals = Refusals {
+pub(super) const REFUSALS: Refusals = Refusals {
     statuses: &[400, 403, 413],
     texts: &[
         RAFT_REFUSALS,
@@ -25,19 +26,47 @@ const REFUSALS: Refusals = Refusals {
 pub(super) struct Kv {
     pub api: Api,
     pub prefix: String,
-    /// Selects the read mode.
-    pub query: String,
+    /// The parameter that selects the read mode.
+    pub mode: &'static str,
 }
 
 impl Kv {
-    async fn put(&self, key: &str, query: &str, value: u64) -> Reply<Response> {
+    pub fn name(&self, key: &str) -> String {
+        format!("{}/{key}", self.prefix)
+    }
+
+    /// `operations` are those on keys. Only a transaction that writes nothing takes a read mode.
+    pub async fn transact(&self, operations: impl Iterator<Item = Value>) -> Reply<Response> {
+        let body: Value = operations.map(|operation| json!({"KV": operation})).collect();
+        send(
+            self.api.request(Method::PUT, &format!("/v1/txn?{}", self.mode)).body(body.to_string()),
+        )
+        .await
+    }
+
+    pub fn set(&self, key: &str, value: u64) -> Value {
+        json!({"Verb": "set", "Key": self.name(key), "Value": base64(value)})
+    }
+
+    fn query(&self, prefix: &str, mode: &str, index: u64) -> Query {
+        let prefix = self.name(prefix);
+        Query {
+            api: self.api.clone(),
+            path: format!("/v1/kv/{prefix}?recurse&{mode}"),
+            prefix,
+            listing,
+            index,
+        }
+    }
+
+    pub async fn put(&self, key: &str, query: &str, value: u64) -> Reply<Response> {
         let path = format!("/v1/kv/{}/{key}{query}", self.prefix);
         send(self.api.request(Method::PUT, &path).body(value.to_string())).await
     }
 }
 
 /// A CAS gets the status 200 whether or not it was applied.
-fn applied(response: &Response) -> Reply<bool> {
+pub(super) fn applied(response: &Response) -> Reply<bool> {
     if response.status == 200 { response.json() } else { Err(response.trouble(&REFUSALS)) }
 }
 
@@ -57,13 +86,30 @@ fn entry(response: &Response) -> Reply<Versioned> {
     }
 }
 
+fn listing(response: &Response, prefix: &str) -> Reply<Listing> {
+    let pairs: Vec<Value> = match response.status {
+        200 => response.json()?,
+        404 => Vec::new(),
+        _ => return Err(response.trouble(&REFUSALS)),
+    };
+    let entry = |pair: &Value| {
+        Some((
+            pair["Key"].as_str()?.strip_prefix(prefix)?.to_owned(),
+            pair["ModifyIndex"].as_u64()?,
+        ))
+    };
+    let entries =
+        pairs.iter().map(entry).collect::<Option<_>>().ok_or_else(|| response.unreadable())?;
+    Ok(Listing { index: blocking::index(response, "x-consul-index")?, entries })
+}
+
 #[async_trait]
 impl Client for Kv {
     async fn read(&self, key: &str) -> Reply<Versioned> {
         entry(
             &send(
                 self.api
-                    .request(Method::GET, &format!("/v1/kv/{}/{key}{}", self.prefix, self.query)),
+                    .request(Method::GET, &format!("/v1/kv/{}/{key}?{}", self.prefix, self.mode)),
             )
             .await?,
         )
@@ -77,6 +123,48 @@ impl Client for Kv {
     async fn cas(&self, key: &str, expected: Versioned, value: u64) -> Reply<Swap> {
         let response = self.put(key, &format!("?cas={}", expected.version), value).await?;
         Ok(if applied(&response)? { Swap::Applied } else { Swap::Mismatch })
+    }
+
+    async fn delete(&self, key: &str) -> Reply<()> {
+        let response =
+            send(self.api.request(Method::DELETE, &format!("/v1/kv/{}", self.name(key)))).await?;
+        applied(&response)?.then_some(()).ok_or_else(|| response.unreadable())
+    }
+
+    async fn txn(&self, accesses: &[Access]) -> Reply<Vec<Option<u64>>> {
+        // `get` would fail the whole transaction on an absent key.
+        let operation = |(key, written): &Access| match written {
+            Some(value) => self.set(key, *value),
+            None => json!({"Verb": "get-tree", "Key": self.name(key)}),
+        };
+        let response = self.transact(accesses.iter().map(operation)).await?;
+        if response.status != 200 {
+            return Err(response.trouble(&REFUSALS));
+        }
+        let body: Value = response.json()?;
+        let value = |(key, written): &Access| {
+            let mut results = body["Results"].as_array().into_iter().flatten();
+            match results.find(|result| result["KV"]["Key"] == self.name(key)) {
+                _ if written.is_some() => Ok(*written),
+                Some(result) => response
+                    .base64_number(result["KV"]["Value"].as_str().unwrap_or_default())
+                    .map(Some),
+                None => Ok(None),
+            }
+        };
+        accesses.iter().map(value).collect()
+    }
+
+    async fn list(&self, prefix: &str, own: bool) -> Reply<Listing> {
+        self.query(prefix, if own { "stale" } else { "consistent" }, 0).get("").await
+    }
+
+    fn watcher(&self, prefix: &str, index: u64) -> Reply<Box<dyn Watcher>> {
+        Ok(Box::new(self.query(prefix, self.mode, index)))
+    }
+
+    fn leases(&self) -> Reply<&dyn Leases> {
+        Ok(self)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Consul's servers and their key-value store.
 
 mod client;
+mod session;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,9 +11,13 @@ use serde_json::json;
 
 use super::hashicorp::{self, TERM_PATTERNS, inferred};
 use super::logs::Dialect;
-use super::{About, Api, Census, Cluster, Config, Launch, ReadMode, Store, System, Version, View};
+use super::{
+    About, Api, Census, Cluster, Config, Launch, Logs, Membership, Node, ReadMode, Store, System,
+    Version, View,
+};
 use crate::leadership::{Basis, Lore, Pattern, Remedy};
-use crate::workload::{Client, Reply};
+use crate::nemesis::Request;
+use crate::workload::{Ability, Client, Reply};
 
 const RAFT_PORT: u16 = 8300;
 const GOSSIP_PORT: u16 = 8301;
@@ -20,8 +25,8 @@ const GOSSIP_PORT: u16 = 8301;
 static ABOUT: About = About {
     name: "consul",
     title: "Consul",
-    release: |version, architecture| hashicorp::release("consul", version, architecture),
-    writes: "keys under keelhaul/run-",
+    release: Some(|version, architecture| hashicorp::release("consul", version, architecture)),
+    writes: "keys under keelhaul/run-, and for leases, sessions on a catalog node named keelhaul-run-…",
     token_header: "x-consul-token",
     api_port: 8500,
     peer_ports: &[("raft", RAFT_PORT), ("gossip", GOSSIP_PORT)],
@@ -53,7 +58,7 @@ static ABOUT: About = About {
     stores: &[Store {
         name: "kv",
         since: Version(1, 7, 0),
-        has_cas: true,
+        abilities: &Ability::ALL,
         reads: &[
             ReadMode { name: "consistent", caveat: None },
             ReadMode {
@@ -67,7 +72,11 @@ static ABOUT: About = About {
         ],
         fork_bug: None,
     }],
-    dialect: &DIALECT,
+    logs: Logs::Dialect(&DIALECT),
+    write_ahead_log: Some("raft/raft.db"),
+    membership: Membership::WipedOrKept,
+    transfer_since: Some(Version(1, 15, 0)),
+    ..About::USUAL
 };
 
 pub(super) static DIALECT: Dialect = Dialect {
@@ -85,7 +94,7 @@ impl System for Consul {
         &ABOUT
     }
 
-    fn launch(&self, cluster: &Cluster, node: usize) -> Launch {
+    fn launch(&self, cluster: &Cluster, node: usize) -> anyhow::Result<Launch> {
         let node = &cluster.nodes[node];
         let ours = json!({
             "server": true,
@@ -100,24 +109,37 @@ impl System for Consul {
             "retry_interval": "1s",
             // The setting that its makers recommend for production. Their default is 5.
             "performance": {"raft_multiplier": 1},
+            "session_ttl_min": "1s",
             "disable_update_check": true,
         });
-        let arguments = ["agent", "-config-file=config.json"].map(String::from).to_vec();
-        Launch {
-            arguments,
-            environment: Vec::new(),
-            config_file: Some(hashicorp::merged(ours, cluster.config)),
-        }
+        Ok(Launch::of("", &["agent", "-config-file=config.json"])
+            .with_config(&hashicorp::merged(ours, &cluster.config)))
     }
 
-    fn client(&self, api: Api, prefix: &str, _: &Store, mode: &ReadMode) -> Arc<dyn Client> {
-        let query = if mode.name == "default" { String::new() } else { format!("?{}", mode.name) };
-        Arc::new(client::Kv { api, prefix: prefix.to_owned(), query })
+    fn client(&self, node: &Node, prefix: &str, _: &Store, mode: &ReadMode) -> Arc<dyn Client> {
+        let mode = if mode.name == "default" { "" } else { mode.name };
+        Arc::new(client::Kv { api: node.api.clone(), prefix: prefix.to_owned(), mode })
     }
 
-    async fn probe(&self, api: &Api) -> Reply<View> {
-        hashicorp::probe(api, "Stats", "consul", |agent| hashicorp::raft_address(&agent["Member"]))
-            .await
+    async fn probe(&self, node: &Node) -> Reply<View> {
+        hashicorp::probe(&node.api, "Stats", "consul", |agent| {
+            hashicorp::raft_address(&agent["Member"])
+        })
+        .await
+    }
+
+    async fn ask(&self, via: &Node, request: Request, member: &Node) -> Reply<bool> {
+        let routes = hashicorp::members::Routes {
+            force_leave: "/v1/agent/force-leave/",
+            transfer: "/v1/operator/raft/transfer-leader?id=",
+        };
+        hashicorp::members::ask(
+            &via.api,
+            &routes,
+            request,
+            (member.placement().peer, RAFT_PORT).into(),
+        )
+        .await
     }
 
     async fn census(&self, api: &Api) -> Reply<Census> {
@@ -125,7 +147,8 @@ impl System for Consul {
     }
 
     async fn purge(&self, api: &Api, _: &Store, prefix: &str) -> Reply<()> {
-        client::purge(api, prefix).await
+        client::purge(api, prefix).await?;
+        session::purge(api, prefix).await
     }
 
     fn election_timeout(&self, config: &Config) -> Duration {

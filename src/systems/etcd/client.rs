@@ -2,13 +2,14 @@
 //! believed only if it has a `header`.
 
 use async_trait::async_trait;
-use base64::prelude::{BASE64_STANDARD, Engine};
-use reqwest::Method;
+use reqwest::header::{HeaderName, HeaderValue};
+use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
-use crate::systems::http::{Api, Refusals, Response, send};
-use crate::systems::{Census, Role, Version, View};
-use crate::workload::{Client, Reply, Swap, Versioned};
+use crate::systems::http::{Api, Refusals, Response, base64, from_base64, send};
+use crate::workload::{Access, Client, Leases, Listing, Reply, Swap, Versioned, Watcher};
+
+const HAS_LEADER: HeaderName = HeaderName::from_static("grpc-metadata-hasleader");
 
 /// The status 503 covers both refusals and timeouts, so only the text counts. "database space
 /// exceeded" is not here: etcd applies the write and then says so.
@@ -34,15 +35,56 @@ pub(super) struct Gateway {
 }
 
 /// With `needs_leader`, a member that has none refuses at once instead of timing out.
-async fn call(api: &Api, path: &str, body: Value, needs_leader: bool) -> Reply<(Response, Value)> {
-    let mut request = api.request(Method::POST, &format!("/v3/{path}")).body(body.to_string());
+pub(super) fn request(
+    api: &Api,
+    path: &str,
+    body: &impl ToString,
+    needs_leader: bool,
+) -> RequestBuilder {
+    let request = api.request(Method::POST, &format!("/v3/{path}")).body(body.to_string());
     if needs_leader {
-        request = request.header("Grpc-Metadata-hasleader", "true");
+        request.header(HAS_LEADER, HeaderValue::from_static("true"))
+    } else {
+        request
     }
-    accept(send(request).await?)
 }
 
-fn accept(response: Response) -> Reply<(Response, Value)> {
+pub(super) async fn post(
+    api: &Api,
+    path: &str,
+    body: &Value,
+    needs_leader: bool,
+) -> Reply<Response> {
+    send(request(api, path, body, needs_leader)).await
+}
+
+pub(super) async fn call(
+    api: &Api,
+    path: &str,
+    body: Value,
+    needs_leader: bool,
+) -> Reply<(Response, Value)> {
+    accept(post(api, path, &body, needs_leader).await?)
+}
+
+/// The gateway writes 64-bit integers as strings.
+pub(super) fn integer(value: &Value) -> Option<u64> {
+    value.as_str()?.parse().ok()
+}
+
+/// The keys that begin with `prefix`.
+pub(super) fn range(prefix: &str) -> Value {
+    // Our keys are ASCII, so none that begins with the prefix reaches this one.
+    json!({"key": base64(prefix), "range_end": base64(format!("{prefix}\u{80}"))})
+}
+
+/// A pair's key less the prefix, and the revision of its last change.
+pub(super) fn entry(pair: &Value, prefix: &str) -> Option<(String, u64)> {
+    let key = from_base64(pair["key"].as_str()?)?;
+    Some((key.strip_prefix(prefix)?.to_owned(), integer(&pair["mod_revision"])?))
+}
+
+pub(super) fn accept(response: Response) -> Reply<(Response, Value)> {
     match response.json::<Value>() {
         Ok(body) if response.status == 200 && body["header"].is_object() => Ok((response, body)),
         _ => Err(response.trouble(&REFUSALS)),
@@ -54,13 +96,13 @@ fn value_in(response: &Response, range: &Value) -> Reply<Option<u64>> {
     pair.map(|text| response.base64_number(text)).transpose()
 }
 
-fn encode(value: u64) -> String {
-    BASE64_STANDARD.encode(value.to_string())
-}
-
 impl Gateway {
-    fn key(&self, key: &str) -> String {
-        BASE64_STANDARD.encode(format!("{}/{key}", self.prefix))
+    fn name(&self, key: &str) -> String {
+        format!("{}/{key}", self.prefix)
+    }
+
+    pub fn key(&self, key: &str) -> String {
+        base64(self.name(key))
     }
 }
 
@@ -73,7 +115,7 @@ impl Client for Gateway {
     }
 
     async fn write(&self, key: &str, value: u64) -> Reply<()> {
-        call(&self.api, "kv/put", json!({"key": self.key(key), "value": encode(value)}), true)
+        call(&self.api, "kv/put", json!({"key": self.key(key), "value": base64(value)}), true)
             .await
             .map(drop)
     }
@@ -83,7 +125,7 @@ impl Client for Gateway {
         // Comparing the value of an absent key is always false.
         let compare = match expected.value {
             Some(old) => {
-                json!({"key": key, "target": "VALUE", "result": "EQUAL", "value": encode(old)})
+                json!({"key": key, "target": "VALUE", "result": "EQUAL", "value": base64(old)})
             }
             None => {
                 json!({"key": key, "target": "CREATE", "result": "EQUAL", "create_revision": "0"})
@@ -91,7 +133,7 @@ impl Client for Gateway {
         };
         let transaction = json!({
             "compare": [compare],
-            "success": [{"request_put": {"key": key, "value": encode(value)}}],
+            "success": [{"request_put": {"key": key, "value": base64(value)}}],
             "failure": [{"request_range": {"key": key}}],
         });
         let (response, body) = call(&self.api, "kv/txn", transaction, true).await?;
@@ -101,53 +143,55 @@ impl Client for Gateway {
             _ => Err(response.unreadable()),
         }
     }
-}
 
-pub(super) async fn probe(api: &Api) -> Reply<View> {
-    let (response, status) = call(api, "maintenance/status", json!({}), false).await?;
-    let id = status["header"]["member_id"].as_str().ok_or_else(|| response.unreadable())?;
-    let leader = status["leader"].as_str().filter(|leader| *leader != "0");
-    Ok(View {
-        role: match leader {
-            Some(leader) if leader == id => Role::Leader,
-            Some(_) => Role::Follower,
-            None => Role::Candidate,
-        },
-        id: id.to_owned(),
-        leader: leader.map(String::from),
-        // `raftTerm` is the term of the last entry applied, which lags just when it matters.
-        term: None,
-        voters: None,
-    })
-}
+    async fn delete(&self, key: &str) -> Reply<()> {
+        call(&self.api, "kv/deleterange", json!({"key": self.key(key)}), true).await.map(drop)
+    }
 
-pub(super) async fn census(api: &Api) -> Reply<Census> {
-    let (_, status) = call(api, "maintenance/status", json!({}), false).await?;
-    let (_, list) = call(api, "cluster/member/list", json!({}), false).await?;
-    let voters = list["members"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter(|member| member["isLearner"] != true)
-        .count();
-    let own = list["members"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .find(|member| member["ID"] == status["header"]["member_id"]);
-    let url = own.and_then(|member| member["peerURLs"][0].as_str()?.split_once("://"));
-    let advertised = url
-        .and_then(|(_, address)| address.parse::<std::net::SocketAddr>().ok())
-        .map(|address| address.ip());
-    Ok(Census { advertised, version: status["version"].as_str().and_then(Version::find), voters })
+    async fn txn(&self, accesses: &[Access]) -> Reply<Vec<Option<u64>>> {
+        let part = |(key, written): &Access| match written {
+            Some(value) => json!({"request_put": {"key": self.key(key), "value": base64(value)}}),
+            None => {
+                json!({"request_range": {"key": self.key(key), "serializable": self.serializable}})
+            }
+        };
+        let needs_leader =
+            !self.serializable || accesses.iter().any(|(_, written)| written.is_some());
+        let parts = json!({"success": accesses.iter().map(part).collect::<Value>()});
+        let (response, body) = call(&self.api, "kv/txn", parts, needs_leader).await?;
+        let value = |(at, (_, written)): (usize, &Access)| match &body["responses"][at] {
+            part if written.is_some() && part["response_put"].is_object() => Ok(*written),
+            part if part["response_range"].is_object() => {
+                value_in(&response, &part["response_range"])
+            }
+            _ => Err(response.unreadable()),
+        };
+        accesses.iter().enumerate().map(value).collect()
+    }
+
+    async fn list(&self, prefix: &str, own: bool) -> Reply<Listing> {
+        let prefix = self.name(prefix);
+        let mut range = range(&prefix);
+        (range["keys_only"], range["serializable"]) = (true.into(), own.into());
+        let (response, body) = call(&self.api, "kv/range", range, !own).await?;
+        let entries = body["kvs"].as_array().into_iter().flatten().map(|pair| entry(pair, &prefix));
+        let listed = integer(&body["header"]["revision"]).zip(entries.collect());
+        listed
+            .map(|(index, entries)| Listing { index, entries })
+            .ok_or_else(|| response.unreadable())
+    }
+
+    fn watcher(&self, prefix: &str, index: u64) -> Reply<Box<dyn Watcher>> {
+        Ok(Box::new(super::watch::Stream::new(self.api.clone(), self.name(prefix), index)))
+    }
+
+    fn leases(&self) -> Reply<&dyn Leases> {
+        Ok(self)
+    }
 }
 
 pub(super) async fn purge(api: &Api, prefix: &str) -> Reply<()> {
-    // Our keys are ASCII, so none that begins with the prefix reaches this one.
-    let end = [prefix.as_bytes(), &[0xff]].concat();
-    let range =
-        json!({"key": BASE64_STANDARD.encode(prefix), "range_end": BASE64_STANDARD.encode(end)});
-    call(api, "kv/deleterange", range, true).await.map(drop)
+    call(api, "kv/deleterange", range(prefix), true).await.map(drop)
 }
 
 #[cfg(test)]

@@ -1,7 +1,10 @@
 //! etcd 3.4 and later, through its JSON gateway.
 
 mod client;
+mod cluster;
+mod lease;
 pub(super) mod log;
+mod watch;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -10,9 +13,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::{About, Api, Census, Cluster, Config, Launch, ReadMode, Store, System, Version, View};
-use crate::remote::Release;
-use crate::workload::{Client, Reply};
+use super::{
+    About, Api, Census, Cluster, Config, JOINS, Launch, Logs, Membership, Node, ReadMode, Store,
+    System, Version, View,
+};
+use crate::nemesis::Request;
+use crate::remote::{Release, quote};
+use crate::workload::{Ability, Client, Reply};
 
 const PEER_PORT: u16 = 2380;
 const SERIALIZABLE: &str = "serializable";
@@ -20,9 +27,7 @@ const SERIALIZABLE: &str = "serializable";
 static ABOUT: About = About {
     name: "etcd",
     title: "etcd",
-    release,
-    writes: "keys under keelhaul/run-",
-    token_header: "authorization",
+    release: Some(release),
     api_port: 2379,
     peer_ports: &[("raft", PEER_PORT)],
     reserved: &[
@@ -50,7 +55,7 @@ static ABOUT: About = About {
     stores: &[Store {
         name: "kv",
         since: Version(3, 4, 0),
-        has_cas: true,
+        abilities: &Ability::ALL,
         reads: &[
             ReadMode { name: "linearizable", caveat: None },
             ReadMode {
@@ -60,7 +65,11 @@ static ABOUT: About = About {
         ],
         fork_bug: None,
     }],
-    dialect: &log::DIALECT,
+    logs: Logs::Dialect(&log::DIALECT),
+    write_ahead_log: Some("member/wal/*.wal"),
+    membership: Membership::Wiped,
+    transfer_since: Some(Version(3, 3, 0)),
+    ..About::USUAL
 };
 
 pub(super) struct Etcd;
@@ -72,8 +81,7 @@ impl System for Etcd {
     }
 
     /// Flags rather than a file, because etcd refuses an unknown flag and ignores an unknown key.
-    fn launch(&self, cluster: &Cluster, node: usize) -> Launch {
-        let peer_url = |peer| format!("http://{}", SocketAddr::new(peer, PEER_PORT));
+    fn launch(&self, cluster: &Cluster, node: usize) -> anyhow::Result<Launch> {
         let members: Vec<String> = cluster
             .nodes
             .iter()
@@ -100,30 +108,30 @@ impl System for Etcd {
             .partition(|(key, value)| super::is_secret(key) && value.is_string());
         arguments
             .extend(plain.into_iter().map(|(key, value)| format!("--{key}={}", flag_value(value))));
-        let variable = |(key, value): (&String, &Value)| {
-            (format!("ETCD_{}", key.to_uppercase().replace('-', "_")), flag_value(value))
+        let export = |(key, value): (&String, &Value)| {
+            let name = format!("ETCD_{}", key.to_uppercase().replace('-', "_"));
+            format!("export {}={}\n", quote(&name), quote(&flag_value(value)))
         };
-        Launch {
-            arguments,
-            environment: secret.into_iter().map(variable).collect(),
-            config_file: None,
-        }
+        let mut preamble: String = secret.into_iter().map(export).collect();
+        preamble += &format!("[ ! -e {JOINS} ] || export ETCD_INITIAL_CLUSTER_STATE=existing\n");
+        Ok(Launch::of(&preamble, &arguments))
     }
 
-    fn client(&self, api: Api, prefix: &str, _: &Store, mode: &ReadMode) -> Arc<dyn Client> {
-        Arc::new(client::Gateway {
-            api,
-            prefix: prefix.to_owned(),
-            serializable: mode.name == SERIALIZABLE,
-        })
+    fn client(&self, node: &Node, prefix: &str, _: &Store, mode: &ReadMode) -> Arc<dyn Client> {
+        let (api, prefix) = (node.api.clone(), prefix.to_owned());
+        Arc::new(client::Gateway { api, prefix, serializable: mode.name == SERIALIZABLE })
     }
 
-    async fn probe(&self, api: &Api) -> Reply<View> {
-        client::probe(api).await
+    async fn probe(&self, node: &Node) -> Reply<View> {
+        cluster::probe(&node.api).await
+    }
+
+    async fn ask(&self, via: &Node, request: Request, member: &Node) -> Reply<bool> {
+        cluster::ask(&via.api, request, &peer_url(member.placement().peer)).await
     }
 
     async fn census(&self, api: &Api) -> Reply<Census> {
-        client::census(api).await
+        cluster::census(api).await
     }
 
     async fn purge(&self, api: &Api, _: &Store, prefix: &str) -> Reply<()> {
@@ -138,6 +146,10 @@ impl System for Etcd {
                 .unwrap_or(1000),
         )
     }
+}
+
+fn peer_url(peer: std::net::IpAddr) -> String {
+    format!("http://{}", SocketAddr::new(peer, PEER_PORT))
 }
 
 fn release(version: &str, architecture: &str) -> Release {

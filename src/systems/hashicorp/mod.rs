@@ -1,6 +1,8 @@
 //! What Consul, Nomad and Vault share: hashicorp/raft, with its errors, statistics and log lines.
 
+pub(super) mod blocking;
 pub(super) mod log;
+pub(super) mod members;
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -49,6 +51,7 @@ pub(super) async fn probe(
             .map(String::from),
         term: raft["term"].as_str().and_then(|term| term.parse().ok()),
         voters: voters(raft),
+        doubt: None,
     })
 }
 
@@ -58,11 +61,19 @@ pub(super) async fn census(api: &Api, stats: &str, member: &str) -> Reply<Census
         send(api.request(Method::GET, "/v1/agent/self")).await?.accepted()?.json()?;
     let version = agent[member]["Tags"]["build"].as_str().and_then(Version::find);
     let advertised = agent[member]["Addr"].as_str().and_then(|address| address.parse().ok());
-    Ok(Census { version, advertised, voters: voters(&agent[stats]["raft"]).unwrap_or(0) })
+    Ok(Census {
+        version,
+        advertised,
+        voters: voters(&agent[stats]["raft"]).map_or(0, |voters| voters.len()),
+    })
 }
 
-fn voters(raft: &Value) -> Option<usize> {
-    raft["latest_configuration"].as_str().map(|servers| servers.matches("Suffrage:Voter").count())
+/// Their Raft addresses.
+fn voters(raft: &Value) -> Option<Vec<String>> {
+    let entries = raft["latest_configuration"].as_str()?.split("Suffrage:Voter").skip(1);
+    entries
+        .map(|entry| Some(entry.split_once("Address:")?.1.split_once('}')?.0.to_owned()))
+        .collect()
 }
 
 pub(super) fn release(name: &str, version: &str, architecture: &str) -> Release {

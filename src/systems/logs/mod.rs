@@ -2,10 +2,12 @@
 
 mod collect;
 mod lines;
+mod patterns;
 mod record;
 mod roster;
 mod rule;
 mod stamp;
+mod timed;
 
 use std::collections::HashMap;
 use std::io::Read;
@@ -20,8 +22,10 @@ use collect::{Collector, Line};
 use lines::Raw;
 use record::Record;
 
+pub(crate) use patterns::{Meaning, Pattern, evidence};
 pub(crate) use rule::{Alias, Dialect, Message, Reading, Rule, Rules, Weight, word_after};
 pub(crate) use stamp::Assume;
+pub(crate) use timed::Timed;
 
 /// Of dialects that share rules, the first gets the lines that bear no mark.
 static DIALECTS: [&Dialect; 4] =
@@ -74,6 +78,8 @@ pub(crate) struct Reader {
     pub assumed_zone: bool,
     /// For the logs of a run: its nodes, in order.
     cluster: Vec<NodeId>,
+    /// How far a fault has moved the clock of the log that is being read.
+    shift: Nanos,
 }
 
 /// One log.
@@ -108,6 +114,7 @@ impl Reader {
             latest,
             assumed_zone: false,
             cluster: Vec::new(),
+            shift: 0,
         }
     }
 
@@ -137,12 +144,16 @@ impl Reader {
         };
         self.files.push(log.file.to_owned());
         let mut known = 0;
+        self.shift = 0;
         let outcome =
             lines::each_record(input, |raw| known += usize::from(self.mend(raw, log, file)));
         (known, outcome)
     }
 
     fn mend(&mut self, raw: &Raw, log: &Log, file: u16) -> bool {
+        if matches!(log.writer, Writer::Node { .. }) {
+            self.shift = timed::shift(&raw.bytes).unwrap_or(self.shift);
+        }
         let text = |bytes: &[u8]| CANDIDATES.is_match(bytes).then(|| plain_text(bytes));
         let best = if raw.breaks.is_empty() {
             text(&raw.bytes)
@@ -166,7 +177,7 @@ impl Reader {
             && !record.stamp.into_iter().chain(record.outer).any(|stamp| stamp.has_zone());
         let found = match log.writer {
             Writer::Node { place, offset } => {
-                time = time.map(|time| time - offset);
+                time = time.map(|time| time - offset - self.shift);
                 let node =
                     self.cluster.get(place).filter(|_| self.collectors[0].dialect.rules == table);
                 node.map(|&node| {

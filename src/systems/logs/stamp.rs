@@ -78,11 +78,11 @@ impl Stamp {
                 (at.digits(4)?, at.skip(&['-', '/'])?.digits(2)?, at.skip(&['-', '/'])?.digits(2)?)
             }
         };
-        let (hour, minute, second) = (
-            at.skip(&['T', ' '])?.digits(2)?,
-            at.skip(&[':'])?.digits(2)?,
-            at.skip(&[':'])?.digits(2)?,
-        );
+        at.skip(&['T', ' '])?;
+        // MariaDB pads the hour with a space.
+        let width = if at.skip(&[' ']).is_some() { 1 } else { 2 };
+        let (hour, minute, second) =
+            (at.digits(width)?, at.skip(&[':'])?.digits(2)?, at.skip(&[':'])?.digits(2)?);
         let places = at.skip(&['.', ',']).map_or(0, |at| at.run_of_digits().min(9));
         let fraction = at.digits::<i32>(places).unwrap_or(0) * 10_i32.pow(9 - places as u32);
         let clock = DateTime::new(year, month, day, hour, minute, second, fraction).ok()?;

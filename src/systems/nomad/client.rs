@@ -5,8 +5,9 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::systems::hashicorp::RAFT_REFUSALS;
+use crate::systems::hashicorp::blocking::{self, Query};
 use crate::systems::http::{Api, Refusals, Response, send};
-use crate::workload::{Client, Reply, Swap, Trouble, Versioned};
+use crate::workload::{Client, Listing, Reply, Swap, Versioned, Watcher};
 
 const REFUSALS: Refusals = Refusals {
     statuses: &[400, 403, 429],
@@ -68,7 +69,7 @@ impl Shape {
 }
 
 fn accepted(response: &Response) -> Reply<()> {
-    if response.status == 200 { Ok(()) } else { Err(response.trouble(&REFUSALS)) }
+    if matches!(response.status, 200 | 204) { Ok(()) } else { Err(response.trouble(&REFUSALS)) }
 }
 
 impl Node {
@@ -95,7 +96,28 @@ pub(super) struct Variables {
     pub through_log: bool,
 }
 
+fn listing(response: &Response, prefix: &str) -> Reply<Listing> {
+    accepted(response)?;
+    let entry = |variable: &Value| {
+        Some((
+            variable["Path"].as_str()?.strip_prefix(prefix)?.to_owned(),
+            variable["ModifyIndex"].as_u64()?,
+        ))
+    };
+    let entries = response.json::<Vec<Value>>()?.iter().map(entry).collect::<Option<_>>();
+    Ok(Listing {
+        index: blocking::index(response, "x-nomad-index")?,
+        entries: entries.ok_or_else(|| response.unreadable())?,
+    })
+}
+
 impl Variables {
+    fn query(&self, prefix: &str, stale: bool, index: u64) -> Query {
+        let prefix = self.node.name(prefix);
+        let path = format!("/v1/vars?prefix={prefix}{}", if stale { "&stale" } else { "" });
+        Query { api: self.node.api.clone(), path, prefix, listing, index }
+    }
+
     async fn put(&self, key: &str, cas: Option<u64>, value: u64) -> Reply<Response> {
         let query = cas.map(|index| format!("?cas={index}")).unwrap_or_default();
         self.node.put("var", key, &query, json!({"Items": {"v": value.to_string()}})).await
@@ -127,6 +149,25 @@ impl Client for Variables {
             _ => accepted(&response).map(|()| Swap::Applied),
         }
     }
+
+    async fn delete(&self, key: &str) -> Reply<()> {
+        accepted(
+            &send(
+                self.node.api.request(Method::DELETE, &format!("/v1/var/{}", self.node.name(key))),
+            )
+            .await?,
+        )
+    }
+
+    /// Nomad reads its index apart from the list, so only the entries' own indexes date the list.
+    async fn list(&self, prefix: &str, own: bool) -> Reply<Listing> {
+        let entries = self.query(prefix, own, 0).get("").await?.entries;
+        Ok(Listing { index: entries.values().copied().max().unwrap_or(0), entries })
+    }
+
+    fn watcher(&self, prefix: &str, index: u64) -> Reply<Box<dyn Watcher>> {
+        Ok(Box::new(self.query(prefix, self.node.stale, index)))
+    }
 }
 
 pub(super) struct Namespaces(pub Node);
@@ -140,10 +181,6 @@ impl Client for Namespaces {
     async fn write(&self, key: &str, value: u64) -> Reply<()> {
         let namespace = json!({"Name": self.0.name(key), "Description": value.to_string()});
         accepted(&self.0.put("namespace", key, "", namespace).await?)
-    }
-
-    async fn cas(&self, _: &str, _: Versioned, _: u64) -> Reply<Swap> {
-        Err(Trouble::Refused("namespaces have no CAS".to_owned()))
     }
 }
 
@@ -210,6 +247,7 @@ pub(super) async fn purge(api: &Api, store: &str, prefix: &str) -> Reply<()> {
 mod tests {
     use super::*;
     use crate::systems::http::reply;
+    use crate::workload::Trouble;
 
     #[test]
     fn only_listed_replies_prove_that_a_write_was_not_applied() {

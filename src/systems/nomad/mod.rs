@@ -11,9 +11,13 @@ use serde_json::json;
 
 use super::hashicorp::{self, TERM_PATTERNS, inferred};
 use super::logs::Dialect;
-use super::{About, Api, Census, Cluster, Config, Launch, ReadMode, Store, System, Version, View};
+use super::{
+    About, Api, Census, Cluster, Config, Launch, Logs, Membership, Node, ReadMode, Store, System,
+    Version, View,
+};
 use crate::leadership::{Lore, Pattern};
-use crate::workload::{Client, Reply};
+use crate::nemesis::Request;
+use crate::workload::{Ability, Client, Reply};
 
 const RAFT_PORT: u16 = 4647;
 const GOSSIP_PORT: u16 = 4648;
@@ -28,7 +32,7 @@ const STALE_READS: ReadMode =
 static ABOUT: About = About {
     name: "nomad",
     title: "Nomad",
-    release: |version, architecture| hashicorp::release("nomad", version, architecture),
+    release: Some(|version, architecture| hashicorp::release("nomad", version, architecture)),
     writes: "variables under keelhaul/run-, or before Nomad 1.4 or with another `store`, namespaces or jobs named keelhaul-run-…",
     token_header: "x-nomad-token",
     api_port: 4646,
@@ -56,28 +60,32 @@ static ABOUT: About = About {
         Store {
             name: "variables",
             since: Version(1, 4, 0),
-            has_cas: true,
+            abilities: &[Ability::Cas, Ability::Delete, Ability::List, Ability::Watch],
             reads: &[ReadMode { name: "log", caveat: None }, DEFAULT_READS, STALE_READS],
             fork_bug: None,
         },
         Store {
             name: "namespaces",
             since: Version(1, 0, 0),
-            has_cas: false,
+            abilities: &[],
             reads: &[DEFAULT_READS, STALE_READS],
             fork_bug: None,
         },
         Store {
             name: "jobs",
             since: Version(1, 0, 0),
-            has_cas: true,
+            abilities: &[Ability::Cas],
             reads: &[DEFAULT_READS, STALE_READS],
             fork_bug: Some(
                 "Several writers won from one index. Nomad checks EnforceIndex before the write enters Raft, so registrations that race all pass the check. This is a real bug and needs no fault; Nomad's changelog lists the fix under 2.0.1.",
             ),
         },
     ],
-    dialect: &DIALECT,
+    logs: Logs::Dialect(&DIALECT),
+    write_ahead_log: Some("server/raft/raft.db"),
+    membership: Membership::WipedOrKept,
+    transfer_since: Some(Version(1, 7, 0)),
+    ..About::USUAL
 };
 
 pub(super) static DIALECT: Dialect = Dialect {
@@ -95,7 +103,7 @@ impl System for Nomad {
         &ABOUT
     }
 
-    fn launch(&self, cluster: &Cluster, node: usize) -> Launch {
+    fn launch(&self, cluster: &Cluster, node: usize) -> anyhow::Result<Launch> {
         let peers: Vec<SocketAddr> =
             cluster.nodes.iter().map(|node| SocketAddr::new(node.peer, GOSSIP_PORT)).collect();
         let node = &cluster.nodes[node];
@@ -117,17 +125,13 @@ impl System for Nomad {
             "consul": {"auto_advertise": false, "server_auto_join": false, "client_auto_join": false, "address": "unix:///dev/null"},
             "disable_update_check": true,
         });
-        let arguments = ["agent", "-config=config.json"].map(String::from).to_vec();
-        Launch {
-            arguments,
-            environment: Vec::new(),
-            config_file: Some(hashicorp::merged(ours, cluster.config)),
-        }
+        Ok(Launch::of("", &["agent", "-config=config.json"])
+            .with_config(&hashicorp::merged(ours, &cluster.config)))
     }
 
-    fn client(&self, api: Api, prefix: &str, store: &Store, mode: &ReadMode) -> Arc<dyn Client> {
+    fn client(&self, node: &Node, prefix: &str, store: &Store, mode: &ReadMode) -> Arc<dyn Client> {
         let node = client::Node {
-            api,
+            api: node.api.clone(),
             prefix: client::spelled(store.name, prefix),
             stale: mode.name == STALE_READS.name,
         };
@@ -138,9 +142,25 @@ impl System for Nomad {
         }
     }
 
-    async fn probe(&self, api: &Api) -> Reply<View> {
-        hashicorp::probe(api, "stats", "nomad", |agent| hashicorp::raft_address(&agent["member"]))
-            .await
+    async fn ask(&self, via: &Node, request: Request, member: &Node) -> Reply<bool> {
+        let routes = hashicorp::members::Routes {
+            force_leave: "/v1/agent/force-leave?node=",
+            transfer: "/v1/operator/raft/transfer-leadership?id=",
+        };
+        hashicorp::members::ask(
+            &via.api,
+            &routes,
+            request,
+            (member.placement().peer, RAFT_PORT).into(),
+        )
+        .await
+    }
+
+    async fn probe(&self, node: &Node) -> Reply<View> {
+        hashicorp::probe(&node.api, "stats", "nomad", |agent| {
+            hashicorp::raft_address(&agent["member"])
+        })
+        .await
     }
 
     async fn census(&self, api: &Api) -> Reply<Census> {

@@ -1,0 +1,82 @@
+//! `command`: a user's own pair of shell commands.
+
+use super::{Aim, Blow, Change, Kind, Plan};
+use crate::nemesis::Server;
+use crate::nemesis::validate::require;
+use crate::overlay::Member;
+use crate::remote::quote;
+
+pub(super) const KIND: Kind = Kind {
+    name: "command",
+    summary: "Your own `inject` and `heal` commands, and one to `confirm` the effect",
+    keys: &["inject", "heal", "confirm", "disables"],
+    may_be_instant: true,
+    tools: &[],
+    needs: None,
+    admits: |strike, _| {
+        require(
+            strike.step.inject.is_some(),
+            "inject",
+            "give the command to `inject` the fault with",
+        )?;
+        require(
+            strike.step.heal.is_some(),
+            "heal",
+            "give the command to `heal` it, which may run twice",
+        )
+    },
+    plan,
+};
+
+/// In a shell of its own, so that it cannot end or redefine ours. Its output goes by a file, which
+/// a process that it leaves in the background may keep open.
+pub(in crate::nemesis) fn users_script(command: &str, member: &Member, server: &Server) -> String {
+    format!(
+        r#"alive {0} || pid=''
+        said=$(mktemp "$run/said.XXXXXX") status=0
+        (cd "$run/{0}" && NODE={1} ADDRESS={2} API={3} PID=$pid sh -ec {4}) </dev/null >"$said" 2>&1 || status=$?
+        tail -c 500 "$said"; rm -f "$said"
+        [ $status = 0 ] || exit $status"#,
+        server.process,
+        quote(member.name()),
+        member.address,
+        quote(&server.api),
+        quote(command)
+    )
+}
+
+fn plan(aim: &Aim) -> Plan {
+    let step = &aim.strike.step;
+    let disables = step.disables.unwrap_or(true);
+    let change = |target: usize| {
+        let script = |command: &Option<String>| {
+            let command = command.as_deref().unwrap_or_default();
+            users_script(command, &aim.members[target], &aim.servers[target])
+        };
+        let revive =
+            (disables && aim.subject.is_deployed).then(|| format!("\nstart {}", aim.subject.name));
+        let witness = match &step.confirm {
+            Some(_) => format!(
+                "{{ {}\n}} >/dev/null\necho 'its `confirm` succeeded'",
+                script(&step.confirm)
+            ),
+            None => "echo 'its `inject` succeeded'".to_owned(),
+        };
+        Change {
+            apply: script(&step.inject),
+            undo: script(&step.heal) + &revive.unwrap_or_default(),
+            witness: Some(witness),
+            ..Change::default()
+        }
+    };
+    let name = step.name.as_deref().unwrap_or("a command");
+    Plan {
+        blow: disables.then_some(Blow::Impairs),
+        witnesses_heal: step.confirm.is_some(),
+        caveat: step
+            .confirm
+            .is_none()
+            .then_some("it has no `confirm`, so its effect was not looked for"),
+        ..aim.on_targets(format!("{name} on {}", aim.names(aim.targets)), change)
+    }
+}

@@ -1,0 +1,78 @@
+//! `disk-full` and `corrupt`: damage to the data of a server that keelhaul deployed.
+
+use super::{Aim, Blow, Change, Errand, Kind, Need, Plan, deployed, process, replaceable};
+use crate::nemesis::schedule::Damage;
+use crate::nemesis::validate::require;
+use crate::remote::quote;
+
+pub(super) const FULL: Kind = Kind {
+    name: "disk-full",
+    summary: "Fills a server's data disk, which is then a small one in memory",
+    keys: &[],
+    may_be_instant: false,
+    tools: &[("mount", "mount")],
+    needs: Some(Need::OwnDisk),
+    admits: deployed,
+    plan: fill,
+};
+
+pub(super) const CORRUPT: Kind = Kind {
+    name: "corrupt",
+    summary: "Kills a server, truncates or overwrites its write-ahead log, starts it, and at last replaces it",
+    keys: &["damage"],
+    may_be_instant: false,
+    tools: &[],
+    needs: None,
+    admits: |strike, setting| {
+        replaceable(strike, setting)?;
+        let why = "the system's file names no `write_ahead_log`; add one";
+        require(setting.systems[strike.system].log_file.is_some(), "fault", why)
+    },
+    plan: corrupt,
+};
+
+/// The disk is shrunk first, so that filling it takes little memory.
+fn fill(aim: &Aim) -> Plan {
+    let process = aim.subject.name;
+    let change = |_| Change {
+        apply: format!("shrink_disk {process}\nfill_disk {process}"),
+        // A server that met the full disk may be on its way out.
+        undo: format!("free_disk {process}\nsleep 1\nstart {process}"),
+        witness: Some(format!(
+            "fill_disk {process}\n[ \"$(free_kilobytes {process})\" = 0 ]\necho 'a write there failed for lack of space'"
+        )),
+        ..Change::default()
+    };
+    let plan = aim.on_targets(format!("disk of {} full", aim.label()), change);
+    Plan { blow: Some(Blow::Impairs), ..plan }
+}
+
+/// A log may be set aside at full size, so its middle is found by counting what is not zero.
+fn corrupt(aim: &Aim) -> Plan {
+    let (process, id) = (aim.subject.name, aim.id);
+    let pattern: Vec<String> =
+        aim.subject.log_file.unwrap_or_default().split('*').map(quote).collect();
+    let (verb, damage) = match aim.strike.step.damage.unwrap_or_default() {
+        Damage::Truncate => ("truncated", r#"truncate -s "$at" "$file""#),
+        Damage::Overwrite => (
+            "overwritten",
+            r#"printf '%04096d' 7 | dd of="$file" bs=4096 seek="$at" oflag=seek_bytes conv=notrunc status=none"#,
+        ),
+    };
+    let change = |_| Change {
+        apply: format!(
+            r#"stop {process} KILL
+            cd "$run/{process}/data"
+            file=$(ls -t -- {} | head -n 1)
+            at=$(($(tr -d '\000' <"$file" | wc -c) / 2)) before=$(cksum <"$file")
+            {damage}
+            [ "$before" = "$(cksum <"$file")" ] || echo "$file changed from byte $at" >../damage-{id}
+            start {process}"#,
+            pattern.join("*")
+        ),
+        witness: Some(format!(r#"cat "$run/{process}/damage-{id}""#)),
+        ..process::stop(aim, "KILL")
+    };
+    let plan = process::ending(aim, format!("log of {} {verb}", aim.label()), change);
+    Plan { errand: Some(Errand::Replace), ..plan }
+}

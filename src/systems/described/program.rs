@@ -1,0 +1,211 @@
+//! A client that is a program, speaking JSON Lines on its standard input and output.
+//!
+//! Each process has one request at a time, so there are as many as there are clients. One that
+//! hangs, ends or talks nonsense is killed, and the next request starts another.
+
+use std::process::Stdio;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::time::timeout;
+
+use super::Described;
+use crate::history::event::MISMATCH;
+use crate::history::excerpt;
+use crate::systems::Node;
+use crate::workload::{Access, Client, Listing, Reply, Swap, Trouble, Versioned};
+
+const LONGEST_LINE: u64 = 16 << 20;
+
+pub(super) struct Program {
+    node: Node,
+    prefix: String,
+    init: Value,
+    idle: Mutex<Vec<Process>>,
+}
+
+struct Process {
+    child: Child,
+    input: ChildStdin,
+    output: BufReader<ChildStdout>,
+    requests: u64,
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // Its whole group, since a script may be waiting for a command that hangs.
+        if let Some(id) = self.child.id().and_then(|id| i32::try_from(id).ok()) {
+            let _ = killpg(Pid::from_raw(id), Signal::SIGKILL);
+        }
+    }
+}
+
+impl Process {
+    fn start(node: &Node) -> std::io::Result<Process> {
+        let (words, folder) = &node.cluster.client;
+        let (program, arguments) = words.split_first().ok_or(std::io::ErrorKind::NotFound)?;
+        let mut command = Command::new(program);
+        // In a group of its own, so that Ctrl-C leaves it to us.
+        command.args(arguments).current_dir(folder).process_group(0);
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let (Some(input), Some(output), Some(errors)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(std::io::ErrorKind::BrokenPipe.into());
+        };
+        let (log, mut errors) = (node.log.clone(), BufReader::new(errors));
+        tokio::spawn(async move {
+            let mut line = Vec::new();
+            while let Ok(1..) = (&mut errors).take(LONGEST_LINE).read_until(b'\n', &mut line).await
+            {
+                log(String::from_utf8_lossy(&std::mem::take(&mut line)).trim_end());
+            }
+        });
+        Ok(Process { child, input, output: BufReader::new(output), requests: 0 })
+    }
+
+    async fn ask(&mut self, mut request: Value) -> Result<Value, String> {
+        self.requests += 1;
+        request["id"] = self.requests.into();
+        let mut line = Vec::new();
+        if self.input.write_all(format!("{request}\n").as_bytes()).await.is_ok() {
+            let _ = (&mut self.output).take(LONGEST_LINE).read_until(b'\n', &mut line).await;
+        }
+        match serde_json::from_slice::<Value>(&line).unwrap_or_default() {
+            _ if line.is_empty() => Err("ended".to_owned()),
+            reply
+                if reply["id"] == self.requests
+                    && ["ok", "fail", "info"].iter().any(|kind| reply["type"] == *kind) =>
+            {
+                Ok(reply)
+            }
+            _ => Err(format!(
+                "printed {:?}, which is not a reply with the request's `id` and a `type`",
+                excerpt(String::from_utf8_lossy(&line).trim())
+            )),
+        }
+    }
+}
+
+fn error(reply: &Value) -> String {
+    reply["error"].as_str().unwrap_or("it gave no `error`").chars().take(200).collect()
+}
+
+fn nonsense(reply: &Value) -> Trouble {
+    Trouble::Unknown(format!(
+        "the client's reply {} has no fitting `value`",
+        excerpt(&reply.to_string())
+    ))
+}
+
+impl Program {
+    pub fn new(system: &Described, node: &Node, prefix: String) -> Program {
+        let init = json!({
+            "f": "init", "node": node.placement().name, "host": node.placement().api, "port": system.about.api_port,
+            "proxy": node.api.tunnel, "timeout": node.api.timeout.as_secs_f64(),
+            "config": super::templates::config(&system.file, &node.cluster), "secrets": node.cluster.secrets.get(),
+        });
+        Program { node: node.clone(), prefix, init, idle: Mutex::default() }
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Process>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn converse(&self, process: &mut Process, request: Value) -> Result<Value, String> {
+        let reply = timeout(self.node.api.timeout, process.ask(request)).await;
+        reply.unwrap_or_else(|_| Err("gave no reply in time".to_owned())).map_err(|what| {
+            (self.node.log)(&format!("keelhaul: the client {what}, and is started again"));
+            format!("the client {what}")
+        })
+    }
+
+    /// Until a process has been sent the operation, nothing can have been applied.
+    async fn ready(&self) -> Result<Process, String> {
+        if let Some(process) = self.idle().pop() {
+            return Ok(process);
+        }
+        let mut process = Process::start(&self.node)
+            .map_err(|error| format!("cannot start the client: {error}"))?;
+        let reply = self.converse(&mut process, self.init.clone()).await?;
+        if reply["type"] == "ok" { Ok(process) } else { Err(error(&reply)) }
+    }
+
+    /// Gives the reply if it is `ok`.
+    async fn perform(&self, request: Value) -> Reply<Value> {
+        let mut process = self.ready().await.map_err(Trouble::Refused)?;
+        let reply = self.converse(&mut process, request).await.map_err(Trouble::Unknown)?;
+        self.idle().push(process);
+        match reply["type"].as_str() {
+            Some("ok") => Ok(reply),
+            Some("fail") => Err(Trouble::Refused(error(&reply))),
+            _ => Err(Trouble::Unknown(error(&reply))),
+        }
+    }
+
+    fn key(&self, key: &str) -> String {
+        format!("{}{key}", self.prefix)
+    }
+}
+
+/// A number, or null for an absent key.
+fn register(value: Option<&Value>) -> Option<Option<u64>> {
+    serde::Deserialize::deserialize(value?).ok()
+}
+
+#[async_trait]
+impl Client for Program {
+    async fn read(&self, key: &str) -> Reply<Versioned> {
+        let reply = self.perform(json!({"f": "read", "key": self.key(key)})).await?;
+        let value = register(reply.get("value")).ok_or_else(|| nonsense(&reply))?;
+        Ok(Versioned { value, version: reply["version"].as_u64().unwrap_or(0) })
+    }
+
+    async fn write(&self, key: &str, value: u64) -> Reply<()> {
+        self.perform(json!({"f": "write", "key": self.key(key), "value": value})).await.map(drop)
+    }
+
+    async fn cas(&self, key: &str, expected: Versioned, value: u64) -> Reply<Swap> {
+        let request = json!({"f": "cas", "key": self.key(key), "old": expected.value, "version": expected.version, "value": value});
+        match self.perform(request).await {
+            Err(Trouble::Refused(error)) if error == MISMATCH => Ok(Swap::Mismatch),
+            reply => reply.map(|_| Swap::Applied),
+        }
+    }
+
+    async fn delete(&self, key: &str) -> Reply<()> {
+        self.perform(json!({"f": "delete", "key": self.key(key)})).await.map(drop)
+    }
+
+    async fn txn(&self, accesses: &[Access]) -> Reply<Vec<Option<u64>>> {
+        let step = |(key, written): &Access| {
+            json!([if written.is_some() { "write" } else { "read" }, self.key(key), written])
+        };
+        let reply = self
+            .perform(json!({"f": "txn", "value": accesses.iter().map(step).collect::<Value>()}))
+            .await?;
+        let value = |(at, (_, written)): (usize, &Access)| {
+            written.map(Some).or_else(|| register(reply["value"][at].get(2)))
+        };
+        accesses
+            .iter()
+            .enumerate()
+            .map(value)
+            .collect::<Option<_>>()
+            .ok_or_else(|| nonsense(&reply))
+    }
+
+    async fn list(&self, prefix: &str, own: bool) -> Reply<Listing> {
+        let reply =
+            self.perform(json!({"f": "list", "prefix": self.key(prefix), "own": own})).await?;
+        let keys =
+            serde::Deserialize::deserialize(&reply["value"]).map_err(|_| nonsense(&reply))?;
+        Ok(super::listing(keys, &self.key(prefix)))
+    }
+}

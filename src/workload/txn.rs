@@ -1,0 +1,54 @@
+//! `txn`: reads and writes of several keys at once. A key of the history is a group of the store's.
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use super::{Access, Generator, Process, Session};
+use crate::history::event::{Event, Function};
+
+const GROUP: [char; 3] = ['a', 'b', 'c'];
+
+pub(super) struct Txn;
+
+#[async_trait]
+impl Generator for Txn {
+    async fn turn(&self, process: &mut Process<'_>) {
+        let (only_reads, group) = (process.pick_function() == Function::Read, process.pick_key());
+        let mut names = GROUP;
+        process.rng.shuffle(&mut names);
+        let count = process.rng.usize(2..=GROUP.len());
+        let access = |(nth, name): (usize, &char)| {
+            let writes = !only_reads && (nth == 0 || process.rng.bool());
+            (format!("g{group}{name}"), writes.then(|| process.session.value()))
+        };
+        let accesses: Vec<Access> = names[..count].iter().enumerate().map(access).collect();
+        transact(process, group, &accesses).await;
+    }
+
+    async fn finish(&self, session: &Session) {
+        let read = |mut process, group: u64| async move {
+            transact(&mut process, group, &GROUP.map(|name| (format!("g{group}{name}"), None)))
+                .await
+        };
+        session.each_key(read).await;
+    }
+}
+
+fn steps(accesses: &[Access], values: impl Iterator<Item = Option<u64>>) -> Value {
+    let step = |((key, written), value): (&Access, _)| {
+        json!([if written.is_some() { "write" } else { "read" }, key, value])
+    };
+    accesses.iter().zip(values).map(step).collect()
+}
+
+async fn transact(process: &mut Process<'_>, group: u64, accesses: &[Access]) -> bool {
+    let (key, request) = (format!("g{group}"), process.client().txn(accesses));
+    let asked = steps(accesses, accesses.iter().map(|(_, written)| *written));
+    let describe = |values: &Vec<Option<u64>>, event: &mut Event| {
+        event.value = steps(accesses, values.iter().copied())
+    };
+    match accesses.iter().all(|(_, written)| written.is_none()) {
+        true => process.look(Function::Txn, &key, asked, request, describe).await.is_some(),
+        false => process.perform(Function::Txn, &key, asked, request, describe).await.is_some(),
+    }
+}
