@@ -1,6 +1,8 @@
 //! Recordings to checks to one verdict. `run` and `report` both come this way, from disk.
 
 mod leaders;
+pub(crate) mod nights;
+pub(crate) mod runs;
 mod summary;
 mod traffic;
 mod verdict;

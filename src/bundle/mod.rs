@@ -1,5 +1,6 @@
 //! A run's folder on disk: recordings written as they happen, and read back for analysis.
 
+pub(crate) mod archive;
 mod manifest;
 mod read;
 mod recorder;
@@ -19,6 +20,7 @@ pub(crate) use sighting::Sighting;
 /// Raised only with a migration from every earlier format.
 pub(crate) const FORMAT: u32 = 1;
 
+pub(crate) const RESULTS: &str = "results";
 pub(crate) const MANIFEST: &str = "run.json";
 pub(crate) const SUMMARY: &str = "summary.json";
 pub(crate) const SCENARIO: &str = "scenario.toml";
@@ -34,9 +36,9 @@ pub(crate) struct Bundle {
 }
 
 impl Bundle {
-    /// Makes `results/SCENARIO/TIME`, and points `latest` beside it there.
-    pub fn create_dated(scenario: &str) -> Result<Bundle> {
-        let folder = dated_folder(&Path::new("results").join(scenario))?;
+    /// Makes `RESULTS/SCENARIO/TIME`, and points `latest` beside it there.
+    pub fn create_dated(results: &Path, scenario: &str) -> Result<Bundle> {
+        let folder = dated_folder(&results.join(scenario))?;
         let (latest, fresh) = (folder.with_file_name("latest"), folder.with_extension("link"));
         let linked = std::os::unix::fs::symlink(folder.file_name().unwrap_or_default(), &fresh)
             .and_then(|()| fs::rename(&fresh, &latest));
@@ -75,6 +77,25 @@ impl Bundle {
             .collect();
         folders.sort();
         Ok(folders.iter().map(|folder| Bundle::find(folder)).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// Removes all but its summary, which the trends need.
+    pub fn prune(&self) -> Result<()> {
+        let prune = || {
+            // Without its manifest it is no longer taken for a whole bundle.
+            fs::remove_file(self.path(MANIFEST))?;
+            for entry in
+                fs::read_dir(&self.folder)?.flatten().filter(|entry| entry.file_name() != SUMMARY)
+            {
+                if entry.file_type()?.is_dir() {
+                    fs::remove_dir_all(entry.path())?
+                } else {
+                    fs::remove_file(entry.path())?
+                }
+            }
+            std::io::Result::Ok(())
+        };
+        prune().with_context(|| format!("cannot prune {}", self.folder.display()))
     }
 
     pub fn path(&self, file: &str) -> PathBuf {

@@ -1,7 +1,7 @@
 //! `keelhaul check`: judges history files.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,16 +11,17 @@ use clap::ValueEnum;
 use serde::Serialize;
 
 use super::{Exit, Failure, output};
+use crate::bundle::{HISTORY, archive};
 use crate::checker::{self, ModelKind, Report};
 use crate::history::{History, ReadOptions};
 use crate::report::counterexample::Page;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// History files (JSON, EDN or Jepsen logs, gzipped or not), bundles, or - for standard input
+    /// History files (JSON, EDN or Jepsen logs, gzipped or not), bundles or their archives, or - for standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-    /// register, kv, mutex or multi-register [default: chosen from the operations]
+    /// register, kv, mutex or multi-register; or for those workloads, set, watch, lease or lock [default: chosen from the operations]
     #[arg(long)]
     model: Option<ModelKind>,
     /// The initial value of every key, or a map of them for multi-register [default: absent]
@@ -164,6 +165,13 @@ fn read(inputs: &[PathBuf], args: &Args) -> anyhow::Result<History> {
 fn open(input: &Path) -> anyhow::Result<(String, Box<dyn Read>)> {
     if input == Path::new("-") {
         return Ok(("standard input".into(), Box::new(io::stdin())));
+    }
+    if input.is_file() && archive::folder_of(input).is_some() {
+        let mut copy =
+            tempfile::tempfile().context("cannot make a temporary file; check TMPDIR")?;
+        archive::with_file(input, HISTORY, |history| Ok(io::copy(history, &mut copy)?))?;
+        copy.rewind()?;
+        return Ok((input.display().to_string(), Box::new(copy)));
     }
     let path = if input.is_dir() { history_in(input)? } else { input.to_owned() };
     let name = path.display().to_string();

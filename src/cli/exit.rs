@@ -14,6 +14,12 @@ pub(super) enum Exit {
 }
 
 impl Exit {
+    /// From another keelhaul's exit code. Any that it would not give is a harness error.
+    pub fn of(code: Option<i32>) -> Exit {
+        let all = [Exit::Pass, Exit::Unknown, Exit::Interrupted, Exit::BadInput, Exit::Fail];
+        all.into_iter().find(|exit| code == Some(exit.code().into())).unwrap_or(Exit::HarnessError)
+    }
+
     pub fn code(self) -> u8 {
         match self {
             Exit::Pass => 0,

@@ -1,8 +1,12 @@
 //! Flags to calls, one file a command. The only place that prints or exits.
 
 mod check;
+mod child;
 mod cleanup;
+mod compare;
+mod completions;
 mod doctor;
+mod drive;
 mod exit;
 mod hosts;
 mod init;
@@ -15,6 +19,7 @@ mod progress;
 mod report;
 mod run;
 mod signals;
+mod suite;
 mod sweep;
 mod timeline;
 
@@ -41,26 +46,34 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run a scenario: deploy, inject faults under load, and judge
+    /// Run scenarios: deploy, inject faults under load, and judge
     Run(run::Args),
     /// Check histories for linearizability
     Check(check::Args),
     /// Find leader flaps and their cause in servers' logs
     Timeline(timeline::Args),
-    /// Judge bundles again from their recordings, and rewrite their reports
+    /// Judge a bundle again from its recordings, or index a folder of them
     Report(report::Args),
+    /// Put two runs side by side
+    Compare(compare::Args),
     /// Run a scenario over a grid of settings
     Sweep(sweep::Args),
     /// Run a command beside local test hosts, which KEELHAUL_HOSTS lists
     Lab(lab::Args),
     /// Show the built-in scenarios, schedules, workloads, faults and systems
     List(list::Args),
-    /// Write a commented scenario and hosts file to start from
+    /// Write a commented scenario and hosts file, or a system's file, to start from
     Init(init::Args),
-    /// Check that hosts can take a scenario, changing nothing
+    /// Check that hosts can take a scenario, and that its system starts and is understood
     Doctor(doctor::Args),
     /// Undo and remove whatever dead runs left on hosts
     Cleanup(cleanup::Args),
+    /// Print the completions for a shell
+    Completions(completions::Args),
+    /// Print the man page
+    Man(completions::ManArgs),
+    #[command(hide = true)]
+    Drive(drive::Args),
     #[command(name = crate::lab::INIT_COMMAND, hide = true)]
     LabInit(lab::InitArgs),
 }
@@ -103,6 +116,10 @@ fn dispatch(command: Command) -> Result<u8, Failure> {
         Command::Init(args) => init::execute(args).map(Exit::code),
         Command::Doctor(args) => doctor::execute(args),
         Command::Cleanup(args) => cleanup::execute(args).map(Exit::code),
+        Command::Compare(args) => compare::execute(args).map(Exit::code),
+        Command::Completions(args) => completions::execute(args).map(Exit::code),
+        Command::Man(args) => completions::man(args).map(Exit::code),
+        Command::Drive(args) => drive::execute(args).map(Exit::code),
         Command::LabInit(args) => lab::init(args),
     }
 }

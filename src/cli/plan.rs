@@ -1,12 +1,13 @@
 //! From a scenario's name and the flags to a plan, for `run`, `sweep`, `doctor` and `cleanup`.
 
 use std::io::IsTerminal;
+use std::os::unix::process::CommandExt;
 
 use anyhow::{Result, bail};
 
 use super::hosts::HostArgs;
 use super::progress::Display;
-use super::{lab, output};
+use super::{Failure, child, lab, output};
 use crate::history::event::counted;
 use crate::lab::MAX_HOSTS;
 use crate::overlay::Kind;
@@ -84,8 +85,24 @@ pub(super) fn check(name: &str, common: &Common, more: &[Override]) -> Result<Ch
     })
 }
 
+/// Runs this same command again in a lab that fits the plan, and returns its exit code.
+pub(super) fn rerun_in_lab(plan: &Plan) -> Result<u8, Failure> {
+    if let Some(parent) = std::env::var(child::PARENT_VARIABLE).ok().and_then(|id| id.parse().ok())
+    {
+        crate::lab::die_with(parent)?;
+    }
+    // A lab has no network. Downloading starts threads, and a lab must be made before any.
+    if download_for_lab(plan).map_err(Failure::input)? {
+        return Err(std::process::Command::new(std::env::current_exe()?)
+            .args(std::env::args_os().skip(1))
+            .exec()
+            .into());
+    }
+    lab::rerun_in_lab(u8::try_from(plan.hosts.hosts.len())?)
+}
+
 /// Says whether anything had to be downloaded.
-pub(super) fn download_for_lab(plan: &Plan) -> Result<bool> {
+fn download_for_lab(plan: &Plan) -> Result<bool> {
     let architecture = Architecture::from_uname(
         &nix::sys::utsname::uname()?.machine().to_string_lossy().replace("arm64", "aarch64"),
     )?;
@@ -121,6 +138,10 @@ fn risks(plan: &Plan) -> Vec<String> {
         risks.push("A fault cuts the hosts' own overlay, and with it everything else that uses the overlay.".to_owned());
     }
     risks
+}
+
+pub(super) fn is_risky(plan: &Plan) -> bool {
+    !risks(plan).is_empty()
 }
 
 pub(super) fn confirm(plan: &mut Plan) -> Result<()> {

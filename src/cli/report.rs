@@ -1,19 +1,45 @@
 //! `keelhaul report`
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::anyhow;
+use jiff::Timestamp;
 
 use super::{Exit, Failure, output};
+use crate::analysis::nights::Nights;
+use crate::analysis::runs::{Found, Run};
 use crate::analysis::{self, Outcome};
-use crate::bundle::{Bundle, MANIFEST};
+use crate::bundle::{Bundle, MANIFEST, archive};
+use crate::history::event::counted;
 use crate::report;
+use crate::report::index::{Index, PAGE};
+use crate::scenario::known::{self, Known};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// A bundle, or a folder with bundles under it
+    /// A bundle or its archive, to judge again; or a folder with bundles under it, to index
     #[arg(value_name = "BUNDLE_OR_RESULTS_DIR")]
-    folder: PathBuf,
+    path: PathBuf,
+    #[command(flatten)]
+    handling: Handling,
+    /// In a folder, judge every bundle again, and not only those that have no summary
+    #[arg(long)]
+    rejudge: bool,
+    /// Of passing runs older than this, such as 14d, keep only the summary
+    #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
+    prune: Option<Duration>,
+}
+
+/// What `run` and `report` do with bundles that have been judged.
+#[derive(clap::Args)]
+pub(super) struct Handling {
+    /// Failures that are expected, and count as 0
+    #[arg(long, value_name = "FILE")]
+    pub known: Option<PathBuf>,
+    /// Also pack each bundle into one file beside it, which `check`, `report` and `compare` open
+    #[arg(long)]
+    pub archive: bool,
 }
 
 pub(super) struct Judged {
@@ -36,28 +62,108 @@ impl From<Outcome> for Exit {
 }
 
 pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
-    let bundles = Bundle::find(&args.folder).map_err(Failure::input)?;
-    if bundles.is_empty() {
+    let known = known::load(args.handling.known.as_deref()).map_err(Failure::input)?;
+    let bundle = match archive::folder_of(&args.path).filter(|_| args.path.is_file()) {
+        Some(folder) => Bundle::unpack(&args.path, &folder).map_err(Failure::input)?,
+        None if args.path.join(MANIFEST).exists() => Bundle { folder: args.path.clone() },
+        None => return index(&args, &known),
+    };
+    if args.prune.is_some() {
         return Err(Failure::input(anyhow!(
-            "there is no bundle in {}: a bundle is a folder with a {MANIFEST}",
-            args.folder.display()
+            "--prune takes a folder with bundles under it, such as results/"
         )));
     }
-    let (mut exit, mut last_words) = (Exit::Pass, Vec::new());
-    for bundle in bundles {
-        match judge(&bundle) {
-            Ok(judged) => {
-                exit = exit.max(judged.exit);
-                last_words.extend(judged.left_behind);
-            }
-            Err(failure) => {
-                output::notice(format_args!("error: {:#}", failure.error));
-                exit = exit.max(failure.exit);
-            }
+    let judged = judge(&bundle)?;
+    let exit = handle(&bundle, judged.exit, args.handling.archive, &known);
+    judged.left_behind.into_iter().for_each(output::notice);
+    Ok(exit)
+}
+
+/// Archives one bundle, and sets its known failures aside.
+pub(super) fn handle(bundle: &Bundle, mut exit: Exit, archive: bool, known: &[Known]) -> Exit {
+    if let Some(run) =
+        Run::read(&bundle.folder).ok().filter(|run| !known.is_empty() && exit == run.verdict.into())
+    {
+        let runs = [run];
+        let index =
+            Index { folder: &bundle.folder, nights: Nights::new(&runs, known, true), damaged: &[] };
+        output::result(format_args!("\nWith the known failures: {}", index.text()));
+        exit = index.outcome().into();
+    }
+    match archive.then(|| bundle.archive()) {
+        Some(Ok(file)) => output::result(format_args!("archive: {}", file.display())),
+        Some(Err(error)) => {
+            output::notice(format_args!("error: {error:#}"));
+            exit = exit.max(Exit::HarnessError);
+        }
+        None => {}
+    }
+    exit
+}
+
+/// The exit code is the latest night's.
+fn index(args: &Args, known: &[Known]) -> Result<Exit, Failure> {
+    let mut found = Found::under(&args.path).map_err(Failure::input)?;
+    let is_bundle = |run: &Run| run.path.join(MANIFEST).exists();
+    found.unjudged.extend(
+        found
+            .runs
+            .extract_if(.., |run| args.rejudge && is_bundle(run))
+            .map(|run| Bundle { folder: run.path }),
+    );
+    for bundle in std::mem::take(&mut found.unjudged) {
+        let judged =
+            analysis::analyse(&bundle).and_then(|analysis| report::write_all(&bundle, &analysis));
+        match judged.and_then(|()| Run::read(&bundle.folder)) {
+            Ok(run) => found.runs.push(run),
+            Err(error) => found.damaged.push((bundle.folder, format!("{error:#}"))),
         }
     }
-    last_words.into_iter().for_each(output::notice);
-    Ok(exit)
+    if found.runs.is_empty() && found.damaged.is_empty() {
+        return Err(Failure::input(anyhow!(
+            "there is no bundle in {}: a bundle is a folder with a {MANIFEST}",
+            args.path.display()
+        )));
+    }
+    found.tidy();
+    let is_old = |run: &Run| {
+        args.prune.is_some_and(|age| {
+            Timestamp::now()
+                .duration_since(run.origin)
+                .try_into()
+                .is_ok_and(|own: Duration| own >= age)
+        })
+    };
+    let mut pruned = 0;
+    for run in found.runs.iter().filter(|run| is_bundle(run)) {
+        let bundle = Bundle { folder: run.path.clone() };
+        if run.verdict == Outcome::Pass && is_old(run) {
+            bundle.prune()?;
+            pruned += 1;
+        } else if args.handling.archive {
+            bundle.archive()?;
+        }
+    }
+    let index = Index {
+        folder: &args.path,
+        nights: Nights::new(&found.runs, known, false),
+        damaged: &found.damaged,
+    };
+    index.write()?;
+    output::result(index.text());
+    if args.prune.is_some() {
+        output::result(format_args!(
+            "\npruned {}",
+            counted(pruned, "passing bundle", "passing bundles")
+        ));
+    }
+    output::result(format_args!("\nreport: {}", args.path.join(PAGE).display()));
+    // What cannot be read may have been a failure.
+    Ok(Exit::from(index.outcome()).max(if found.damaged.is_empty() {
+        Exit::Pass
+    } else {
+        Exit::BadInput
+    }))
 }
 
 /// Analyses a bundle, writes its reports and prints the result.

@@ -6,16 +6,15 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, anyhow, bail};
 use futures_util::StreamExt;
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use serde_json::json;
 use sha2::Digest;
 use tokio_util::sync::CancellationToken;
 
 use super::plan::{Common, check};
-use super::{Exit, Failure, output, signals};
+use super::{Exit, Failure, child, output, signals};
 use crate::analysis::Outcome;
-use crate::report::sweep::{PAGE, Table};
+use crate::report::index::PAGE;
+use crate::report::sweep::Table;
 use crate::run::sweep::{Axis, Cell, Shard, cells};
 use crate::scenario::Scenario;
 
@@ -162,10 +161,9 @@ fn prepare(args: &Args) -> Result<(String, PathBuf)> {
     )?;
     let definition = json!({"scenario": neutral.resolved(args.common.seed.unwrap_or(0), neutral.nodes().unwrap_or(0))?, "vary": args.vary});
     let hash = hex::encode(&sha2::Sha256::digest(definition.to_string())[..4]);
-    let folder = args
-        .out
-        .clone()
-        .unwrap_or_else(|| Path::new("results").join(&neutral.name).join(format!("sweep-{hash}")));
+    let folder = args.out.clone().unwrap_or_else(|| {
+        Path::new(crate::bundle::RESULTS).join(&neutral.name).join(format!("sweep-{hash}"))
+    });
 
     let (file, text) = (folder.join("sweep.json"), format!("{definition:#}\n"));
     match std::fs::read_to_string(&file) {
@@ -180,8 +178,7 @@ fn prepare(args: &Args) -> Result<(String, PathBuf)> {
     Ok((neutral.name, folder))
 }
 
-/// Makes one run, in a process of its own since a lab needs one. Returns its verdict, unless the
-/// sweep was interrupted before it.
+/// Returns the run's verdict, unless the sweep was interrupted before it.
 async fn run(
     args: &Args,
     cell: &Cell,
@@ -193,30 +190,15 @@ async fn run(
     }
     let bundle = sweep.join(cell.folder());
     set_aside(&bundle, sweep)?;
-    let mut command = tokio::process::Command::new(std::env::current_exe()?);
-    command.arg("run").arg("--out").arg(&bundle);
-    for set in args.common.set.iter().chain(&cell.overrides(&args.vary)) {
-        command.arg(format!("--set={}={}", set.path, set.value));
-    }
-    command.args(args.common.hosts.flags()).args(args.common.yes.then_some("--yes"));
-    command.args(args.common.seed.map(|seed| {
-        format!("--seed={}", (seed + cell.repeat as u64 - 1) % crate::scenario::SEED_LIMIT)
-    }));
-    command
-        .args(["--", &args.scenario])
-        .env(super::run::PARENT_VARIABLE, std::process::id().to_string());
-    let child =
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-
-    let id = child.id().and_then(|id| i32::try_from(id).ok()).context("a run has no process id")?;
-    let mut ended = std::pin::pin!(child.wait_with_output());
-    let output = match interrupt.run_until_cancelled(&mut ended).await {
-        Some(output) => output?,
-        None => {
-            kill(Pid::from_raw(id), Signal::SIGTERM)?;
-            ended.await?
-        }
-    };
+    let mut command = child::command(
+        &args.scenario,
+        &bundle,
+        &args.common,
+        &cell.overrides(&args.vary),
+        cell.repeat,
+    )?;
+    let output =
+        child::finish(command.stdout(Stdio::piped()).stderr(Stdio::piped()), interrupt).await?;
     let said = String::from_utf8_lossy(&output.stderr);
     if let Some(line) = said.lines().rfind(|line| line.starts_with("error: left behind")) {
         interrupt.cancel();

@@ -1,8 +1,12 @@
 //! junit.xml: a test case for each check. `unknown` is an error there, since a skip looks green.
 
+use std::collections::BTreeMap;
+use std::time::Duration;
+
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
+use crate::analysis::nights::Nights;
 use crate::analysis::{Analysis, Finding, Outcome, RUN, STABILITY};
 
 pub(super) fn render(analysis: &Analysis) -> Result<String> {
@@ -28,7 +32,29 @@ pub(super) fn render(analysis: &Analysis) -> Result<String> {
     Ok(report.add_test_suite(suite).to_string()?)
 }
 
-pub(super) fn case(scenario: &str, name: &str, findings: Vec<&Finding>) -> TestCase {
+/// A suite for each scenario of the latest night, and a case for each of its runs.
+pub(super) fn of_night(nights: &Nights) -> Result<String> {
+    let mut suites = BTreeMap::<&str, TestSuite>::new();
+    for run in nights.latest() {
+        let suite =
+            suites.entry(&run.scenario).or_insert_with(|| TestSuite::new(run.scenario.as_str()));
+        let name = format!("run {}", suite.test_cases.len() + 1);
+        let mut case = case(&run.scenario, &name, run.unexcused(nights.known).collect());
+        case.set_time(Duration::from_nanos(run.figures.duration.max(0) as u64));
+        suite.add_test_case(case);
+    }
+    for known in nights.stale() {
+        let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+        status.set_type("stale").set_message("This known failure no longer occurs.");
+        let mut case =
+            TestCase::new(format!("known {} {}", known.check, known.kinds().join(" ")), status);
+        case.set_classname(known.scenario.as_str());
+        suites.entry(&known.scenario).and_modify(|suite| _ = suite.add_test_case(case));
+    }
+    Ok(Report::new("keelhaul").add_test_suites(suites.into_values()).to_string()?)
+}
+
+fn case(scenario: &str, name: &str, findings: Vec<&Finding>) -> TestCase {
     let text = findings.iter().map(|finding| finding.text.as_str()).collect::<Vec<_>>().join("\n");
     let mut status = TestCaseStatus::success();
     if let Some(worst) = findings.first().filter(|worst| worst.outcome != Outcome::Pass) {

@@ -1,10 +1,13 @@
 //! HTML, CSV, JUnit and terminal text.
 
 mod chart;
+pub(crate) mod compare;
 pub(crate) mod counterexample;
 pub(crate) mod csv;
 pub(crate) mod html;
+pub(crate) mod index;
 mod junit;
+mod moments;
 pub(crate) mod sweep;
 pub(crate) mod text;
 
@@ -15,10 +18,23 @@ use crate::bundle::{Bundle, REPORT, SUMMARY};
 use crate::history::event::Nanos;
 use crate::leadership::Timeline;
 
+const JUNIT: &str = "junit.xml";
+const MARKDOWN: &str = "summary.md";
+
 /// Writes every file of a bundle that is made from its recordings.
 pub(crate) fn write_all(bundle: &Bundle, analysis: &Analysis) -> Result<()> {
-    bundle.write(REPORT, html::run(analysis)?)?;
-    bundle.write("junit.xml", junit::render(analysis)?)?;
+    bundle.write(REPORT, html::run(bundle, analysis)?)?;
+    bundle.write(JUNIT, junit::render(analysis)?)?;
+    let finding = |finding: &crate::analysis::Finding| {
+        format!("- **{}**: {}\n", finding.label(), index::markdown(&finding.text))
+    };
+    let [scenario, headline] =
+        [&analysis.manifest.scenario, &text::headline(analysis)].map(|text| index::markdown(text));
+    let findings: String = analysis.findings.iter().map(finding).collect();
+    bundle.write(
+        MARKDOWN,
+        format!("## {scenario}: {}\n\n{headline}\n\n{findings}", analysis.verdict),
+    )?;
     csv::write_all(bundle, analysis)?;
     // Last, so that a summary means that the rest is there.
     bundle.write_json(SUMMARY, &analysis.summary())

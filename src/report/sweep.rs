@@ -8,8 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::csv::{cell, sheet};
-
-pub(crate) const PAGE: &str = "index.html";
+use super::index::PAGE;
 
 /// What one run of a sweep measured on one system.
 #[derive(Clone, Debug, Default, Serialize)]

@@ -81,7 +81,7 @@ fn sessions(run: &Arc<Run>, services: &[Service]) -> Vec<Arc<Session>> {
                 .hosts
                 .names()
                 .into_iter()
-                .zip(service.clients.iter().cloned())
+                .zip(service.clients(run, at, service.mode))
                 .collect(),
             processes: Arc::clone(&processes),
             record: Arc::new(move |event| {

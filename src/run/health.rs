@@ -108,11 +108,12 @@ pub(super) async fn test_clients(run: &Run, at: usize, service: &Service) -> Res
         _ => workload.kind.needs().contains(ability) || (run.plan.is_trial && !scenario.attaches()),
     };
     let abilities: Vec<Ability> = store.abilities.iter().copied().filter(is_used).collect();
+    let [strongest, chosen] =
+        [&store.reads[0], service.mode].map(|mode| service.clients(run, at, mode));
     let test = async |node: usize| {
-        let strongest = system.client(&service.nodes[node], &run.prefix(), store, &store.reads[0]);
         let subject = self_test::Subject {
-            strongest: &*strongest,
-            chosen: &*service.clients[node],
+            strongest: &*strongest[node],
+            chosen: &*chosen[node],
             abilities: &abilities,
             ttl: workload.ttl,
         };

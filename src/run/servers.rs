@@ -29,9 +29,16 @@ pub(super) struct Service {
     pub mode: &'static ReadMode,
     pub nodes: Vec<Node>,
     pub servers: Vec<nemesis::Server>,
-    pub clients: Vec<Arc<dyn Client>>,
     /// Where in the bundle a client's program has its standard error.
     pub client_logs: Vec<String>,
+}
+
+impl Service {
+    /// Only once the system has been initialised, since they take its secrets.
+    pub fn clients(&self, run: &Run, at: usize, mode: &ReadMode) -> Vec<Arc<dyn Client>> {
+        let system = run.plan.scenario.systems[at];
+        self.nodes.iter().map(|node| system.client(node, &run.prefix(), self.store, mode)).collect()
+    }
 }
 
 /// Fills `site.services`, in the order of the scenario's systems.
@@ -234,7 +241,6 @@ async fn start_system(
         store,
         mode,
         servers: nodes.iter().map(server).collect(),
-        clients: nodes.iter().map(|node| system.client(node, &run.prefix(), store, mode)).collect(),
         client_logs: nodes.iter().map(|node| bundled(run, at, node.place, "client.log")).collect(),
         nodes,
     })

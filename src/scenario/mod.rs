@@ -4,6 +4,7 @@ mod attach;
 mod builtin;
 pub(crate) mod definition;
 mod hosts;
+pub(crate) mod known;
 mod merge;
 pub(crate) mod programs;
 pub(crate) mod secrets;

@@ -43,7 +43,7 @@ fn all(file: &File) -> Vec<(&Text, Use, &'static [&'static str])> {
             .chain([&commands.start])
             .map(|text| (text, Use::Shell, &[][..])),
     );
-    for membership in &file.membership {
+    if let Some(membership) = &file.membership {
         let texts = [&membership.is_member, &membership.remove].into_iter().chain(&membership.add);
         all.extend(texts.map(|text| (text, Use::Shell, &["member"][..])));
     }

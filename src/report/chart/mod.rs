@@ -1,22 +1,25 @@
 //! Faults, roles, terms and traffic laid out on one time axis. Positions are percentages.
 
-use std::collections::{BTreeMap, HashSet};
-use std::fmt::Write;
+mod plots;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 
 use serde::Serialize;
 
 use super::{moment, word};
-use crate::analysis::Traffic;
-use crate::bundle::Counts;
-use crate::history::event::{MILLISECOND, Nanos, SECOND, counted, spoken};
+use crate::analysis::{SystemAnalysis, moment_of};
+use crate::checker::Violation;
+use crate::history::event::{Nanos, SECOND, counted, spoken};
 use crate::history::fault::Fault;
 use crate::leadership::{NodeId, Standing, Tenure, Timeline};
 
-/// Marks of one kind that begin in one column of so many are drawn once.
-const COLUMNS: f64 = 1200.0;
+/// A curve has a point in each of so many columns at most.
+const COLUMNS: f64 = 2400.0;
+/// A row with more marks than this is thinned, column by column.
+const CROWD: usize = 800;
+const CROWDED_COLUMNS: f64 = 200.0;
 const MAX_LANES: usize = 24;
-const COLOURS: usize = 6;
 
 #[derive(Serialize)]
 pub(super) struct Chart {
@@ -26,8 +29,10 @@ pub(super) struct Chart {
     rows: Vec<Row>,
     /// The kinds of mark that the legend must explain.
     kinds: HashSet<String>,
-    thinned: bool,
-    #[serde(skip)]
+    left_out: BTreeSet<String>,
+    has_leader: bool,
+    /// For the axis of logs: the time of day at 0, in milliseconds since 1970.
+    clock: Option<i64>,
     span: Range<Nanos>,
 }
 
@@ -48,7 +53,7 @@ struct Row {
     lines: Vec<Line>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct Mark {
     kind: String,
     x: f64,
@@ -65,38 +70,11 @@ struct Line {
 }
 
 fn rounded(value: f64) -> f64 {
-    (value * 1000.0).round() / 1000.0
-}
-
-/// A scale of powers of ten that holds some lengths of time.
-struct LogScale(Range<i32>);
-
-impl LogScale {
-    fn over(lengths: impl Iterator<Item = Nanos> + Clone) -> LogScale {
-        let power = |length: Option<Nanos>| {
-            (length.unwrap_or(MILLISECOND).max(MILLISECOND / 10) as f64).log10()
-        };
-        LogScale(
-            power(lengths.clone().min()).floor() as i32..power(lengths.max()).floor() as i32 + 1,
-        )
-    }
-
-    fn y(&self, length: Nanos) -> f64 {
-        let share =
-            ((length.max(1) as f64).log10() - f64::from(self.0.start)) / self.0.len() as f64;
-        rounded(100.0 - 100.0 * share.clamp(0.0, 1.0))
-    }
-
-    fn ticks(&self) -> Vec<Tick> {
-        let lengths = (self.0.start..=self.0.end)
-            .step_by(self.0.len().div_ceil(3))
-            .map(|power| 10_i64.saturating_pow(power as u32));
-        lengths.map(|length| Tick { at: self.y(length), label: spoken(length) }).collect()
-    }
+    (value * 1e6).round() / 1e6
 }
 
 impl Chart {
-    pub fn new(timeline: &Timeline, faults: &[Fault], traffic: Option<&Traffic>) -> Chart {
+    pub fn new(timeline: &Timeline, faults: &[Fault], system: Option<&SystemAnalysis>) -> Chart {
         // Room at both ends of a log, whose first and last lines are often losses.
         let (end, from_logs) = (timeline.span.end.max(SECOND), timeline.outlook.is_none());
         let span = if from_logs { -end / 40..end + end / 40 } else { 0..end };
@@ -105,20 +83,26 @@ impl Chart {
             shades: Vec::new(),
             rows: Vec::new(),
             kinds: HashSet::new(),
-            thinned: false,
+            left_out: BTreeSet::new(),
+            has_leader: timeline.has_leader,
+            clock: from_logs.then(|| timeline.origin.as_millisecond()),
             span,
         };
         chart.add_ticks(timeline);
         chart.add_faults(timeline, faults);
+        chart.add_violations(system.map_or(&[], |system| &system.report.violations));
         chart.add_leadership(timeline);
         for node in timeline.evidence.ids().take(MAX_LANES) {
             chart.add_node(timeline, node);
         }
-        chart.thinned |= timeline.evidence.nodes.len() > MAX_LANES;
+        chart.left_out.extend(
+            (timeline.evidence.nodes.len() > MAX_LANES)
+                .then(|| format!("Only {MAX_LANES} nodes are drawn.")),
+        );
         chart.add_terms(timeline);
         chart.add_tenure_lengths(timeline);
-        if let Some(traffic) = traffic {
-            chart.add_traffic(timeline, traffic);
+        if let Some(system) = system.filter(|system| !system.deployment.is_base) {
+            chart.add_traffic(timeline, &system.traffic);
         }
         chart
     }
@@ -145,31 +129,52 @@ impl Chart {
         }
     }
 
-    /// Adds a row, keeping the widest of the marks of one kind that begin in one column.
+    /// In a crowded row, of the marks of one kind that begin in one column, the widest and the
+    /// narrowest are kept. So a short tenure always shows.
     fn add_row(
         &mut self,
         label: &str,
         shape: &'static str,
         marks: impl FnOnce(&Chart, &mut dyn FnMut(Mark)),
     ) {
-        let (mut kept, mut places, mut thinned) = (Vec::<Mark>::new(), BTreeMap::new(), false);
-        marks(self, &mut |mark| match *places
-            .entry((mark.kind.clone(), (mark.x / 100.0 * COLUMNS) as u32))
-            .or_insert(kept.len())
-        {
-            new if new == kept.len() => kept.push(mark),
-            old => {
-                thinned = true;
-                if mark.width > kept[old].width {
-                    kept[old] = mark;
-                }
+        let (mut kept, mut extremes, mut count) =
+            (Vec::new(), BTreeMap::<_, [(usize, Mark); 2]>::new(), 0);
+        marks(self, &mut |mark| {
+            count += 1;
+            kept.extend((count <= CROWD).then(|| mark.clone()));
+            let place = (mark.kind.clone(), (mark.x / 100.0 * CROWDED_COLUMNS) as u32);
+            let [widest, narrowest] =
+                extremes.entry(place).or_insert_with(|| [(); 2].map(|()| (count, mark.clone())));
+            match mark.width {
+                width if width > widest.1.width => *widest = (count, mark),
+                width if width < narrowest.1.width => *narrowest = (count, mark),
+                _ => {}
             }
         });
-        self.thinned |= thinned && shape == "lane" && kept.len() > 200;
+        if count > CROWD {
+            kept = extremes
+                .into_values()
+                .flatten()
+                .collect::<BTreeMap<_, _>>()
+                .into_values()
+                .collect();
+            let said = "Where marks of one kind crowd, only the longest and the shortest are drawn; the CSV files have all.";
+            self.left_out.insert(said.to_owned());
+        }
         self.kinds.extend(kept.iter().map(|mark| mark.kind.clone()));
         if !kept.is_empty() {
             self.rows.push(Row { label: label.to_owned(), shape, marks: kept, ..Row::default() });
         }
+    }
+
+    fn add_violations(&mut self, violations: &[Violation]) {
+        self.add_row("Violations", "lane", |chart, add| {
+            for (violation, time) in
+                violations.iter().filter_map(|violation| Some((violation, moment_of(violation)?)))
+            {
+                add(chart.mark("violation", time..time, "", violation.title()));
+            }
+        });
     }
 
     fn add_ticks(&mut self, timeline: &Timeline) {
@@ -208,8 +213,12 @@ impl Chart {
 
     fn add_faults(&mut self, timeline: &Timeline, faults: &[Fault]) {
         let mut rows: Vec<Vec<&Fault>> = Vec::new();
+        self.shades = faults
+            .iter()
+            .take(CROWD)
+            .map(|fault| self.mark("fault", fault.start..fault.until(), "", String::new()))
+            .collect();
         for fault in faults {
-            self.shades.push(self.mark("fault", fault.start..fault.until(), "", String::new()));
             match rows.iter_mut().find(|row| row.iter().all(|other| other.until() <= fault.start)) {
                 Some(row) => row.push(fault),
                 None => rows.push(vec![fault]),
@@ -291,7 +300,11 @@ impl Chart {
                     &role,
                     start..until,
                     "",
-                    format!("{name}: {role} from {}", moment(timeline, start)),
+                    format!(
+                        "{name}: {} from {}",
+                        if role == "follower" && !timeline.has_leader { "ready" } else { &role },
+                        moment(timeline, start)
+                    ),
                 ));
             }
             for tenure in timeline.tenures.iter().filter(|tenure| tenure.node == node) {
@@ -322,152 +335,6 @@ impl Chart {
                 }
             }
         });
-    }
-
-    fn add_plot(&mut self, label: &str, scale: Vec<Tick>, lines: Vec<Line>) {
-        let lines: Vec<Line> = lines.into_iter().filter(|line| !line.path.is_empty()).collect();
-        if !lines.is_empty() {
-            self.rows.push(Row {
-                label: label.to_owned(),
-                shape: "plot",
-                scale,
-                lines,
-                ..Row::default()
-            });
-        }
-    }
-
-    fn add_terms(&mut self, timeline: &Timeline) {
-        let nodes = || timeline.evidence.ids().take(MAX_LANES);
-        let terms = || nodes().flat_map(|node| timeline.terms(node)).map(|(_, term)| term);
-        let Some((low, high)) = terms().min().zip(terms().max()) else { return };
-        let y = |term: u32| {
-            rounded(100.0 - 100.0 * f64::from(term - low) / f64::from((high - low).max(1)))
-        };
-        let line = |node: NodeId| {
-            let last_in_column: BTreeMap<u32, (Nanos, u32)> =
-                timeline.terms(node).fold(BTreeMap::new(), |mut all, point| {
-                    all.insert(self.column(point.0), point);
-                    all
-                });
-            let mut path = String::new();
-            for (time, term) in last_in_column.into_values() {
-                let (x, y) = (self.x(time), y(term));
-                let _ = if path.is_empty() {
-                    write!(path, "M{x} {y}")
-                } else {
-                    write!(path, "H{x}V{y}")
-                };
-            }
-            let tail = if path.is_empty() {
-                String::new()
-            } else {
-                format!("H{}", self.x(timeline.span.end))
-            };
-            Line {
-                kind: format!("series s{}", node.index() % COLOURS),
-                name: timeline.evidence.name(node).to_owned(),
-                path: path + &tail,
-            }
-        };
-        let scale = [low, high].map(|term| Tick { at: y(term), label: term.to_string() });
-        self.add_plot("Term", scale.into(), nodes().map(line).collect());
-    }
-
-    /// Only worth a row when there are several.
-    fn add_tenure_lengths(&mut self, timeline: &Timeline) {
-        let points =
-            || timeline.tenures.iter().filter_map(|tenure| tenure.end.zip(tenure.length()));
-        if points().count() < 3 {
-            return;
-        }
-        let (scale, mut drawn) =
-            (LogScale::over(points().map(|(_, length)| length)), HashSet::new());
-        let dots = points()
-            .filter(|&(end, length)| drawn.insert((self.column(end), scale.y(length) as u32 / 4)));
-        let path =
-            dots.map(|(end, length)| format!("M{} {}h0", self.x(end), scale.y(length))).collect();
-        self.add_plot(
-            "Tenure length",
-            scale.ticks(),
-            vec![Line { kind: "dots".to_owned(), name: String::new(), path }],
-        );
-    }
-
-    fn add_traffic(&mut self, timeline: &Timeline, traffic: &Traffic) {
-        self.add_row("No writes", "lane", |chart, add| {
-            for gap in &traffic.write_gaps {
-                let length = spoken(gap.end - gap.start);
-                add(chart.mark(
-                    "unwritable",
-                    gap.clone(),
-                    &length,
-                    format!("No write succeeded for {length} from {}", moment(timeline, gap.start)),
-                ));
-            }
-        });
-        // In a long run a bar is several seconds, and shows their mean rate and worst latency.
-        let width = self.span.end / SECOND / 400 + 1;
-        let mut bars = BTreeMap::<i64, (Counts, Option<[Nanos; 2]>)>::new();
-        for second in &traffic.seconds {
-            let (counts, worst) = bars.entry(second.second / width * width).or_default();
-            *counts = [*counts, second.counts].into_iter().sum();
-            *worst = second
-                .latency
-                .map(|new| [0, 1].map(|nth| new[nth].max(worst.map_or(0, |old| old[nth]))))
-                .or(*worst);
-        }
-        let edges = |start: i64| (self.x(start * SECOND), self.x((start + width) * SECOND));
-
-        let levels = |counts: &Counts| {
-            [0, counts.ok, counts.ok + counts.fail, counts.ok + counts.fail + counts.info]
-        };
-        let most = bars.values().map(|(counts, _)| levels(counts)[3]).max().unwrap_or(0).max(1);
-        let layer = |(nth, (kind, name)): (usize, (&str, &str))| {
-            let bar = |(&start, (counts, _)): (&i64, &(Counts, _))| {
-                let ((left, right), [bottom, top]) = (
-                    edges(start),
-                    [nth, nth + 1].map(|level| {
-                        rounded(100.0 - 100.0 * levels(counts)[level] as f64 / most as f64)
-                    }),
-                );
-                (top < bottom).then(|| format!("M{left} {bottom}V{top}H{right}V{bottom}Z"))
-            };
-            Line {
-                kind: format!("area {kind}"),
-                name: name.to_owned(),
-                path: bars.iter().filter_map(bar).collect(),
-            }
-        };
-        let throughput = [("ok", "ok"), ("failed", "failed"), ("doubtful", "unknown")]
-            .into_iter()
-            .enumerate()
-            .map(layer)
-            .collect();
-
-        let scale = LogScale::over(bars.values().filter_map(|(_, latency)| *latency).flatten());
-        let curve = |(nth, name): (usize, &str)| {
-            let (mut path, mut next) = (String::new(), None);
-            for (&start, latency) in
-                bars.iter().filter_map(|(start, (_, latency))| Some((start, (*latency)?[nth])))
-            {
-                let ((left, right), y) = (edges(start), scale.y(latency));
-                let _ = write!(
-                    path,
-                    "{}{left} {y}H{right}",
-                    if next == Some(start) { 'L' } else { 'M' }
-                );
-                next = Some(start + width);
-            }
-            Line { kind: format!("series s{nth}"), name: name.to_owned(), path }
-        };
-        let latency = ["median", "99th percentile"].into_iter().enumerate().map(curve).collect();
-        let rates = vec![
-            Tick { at: 100.0, label: "0".to_owned() },
-            Tick { at: 0.0, label: (most / width as u64).to_string() },
-        ];
-        self.add_plot("Operations a second", rates, throughput);
-        self.add_plot("Latency", scale.ticks(), latency);
     }
 }
 

@@ -1,0 +1,34 @@
+//! `keelhaul compare`
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+
+use super::{Exit, Failure, output};
+use crate::report::compare::Comparison;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A bundle, or its archive
+    a: PathBuf,
+    /// Another
+    b: PathBuf,
+    /// Also write it as a page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
+    let comparison = Comparison::new([&args.a, &args.b]).map_err(|error| {
+        Failure::input(anyhow::anyhow!(
+            "{error:#}. Name two bundles; `keelhaul report BUNDLE` gives one a new summary"
+        ))
+    })?;
+    output::result(comparison.text());
+    if let Some(file) = args.html {
+        std::fs::write(&file, comparison.page()?)
+            .with_context(|| format!("cannot write {}", file.display()))
+            .map_err(Failure::input)?;
+    }
+    Ok(Exit::Pass)
+}

@@ -1,0 +1,76 @@
+//! `keelhaul drive`, for the benchmarks: a workload and its recording, against a server on loopback.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::{Exit, Failure, output};
+use crate::bundle::{Bundle, Recorder};
+use crate::scenario::{Hosts, Override, Scenario};
+use crate::systems::{Api, Cluster, Credentials, Node, Placement};
+use crate::workload::{Session, Store};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    scenario: String,
+    port: u16,
+    out: PathBuf,
+    #[arg(long)]
+    set: Vec<Override>,
+}
+
+/// Prints how many operations succeeded in a second, and how many in all did not.
+pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
+    let scenario = Scenario::load(&args.scenario, &args.set).map_err(Failure::input)?;
+    let (system, profile, address) =
+        (scenario.systems[0], &scenario.file.workload, IpAddr::from(Ipv4Addr::LOCALHOST));
+    let placement = Placement {
+        name: "n1".to_owned(),
+        api: address,
+        peer: address,
+        folder: String::new(),
+        uploads: Vec::new(),
+        base: None,
+    };
+    let program = scenario.programs()?.clients.remove(&0).unwrap_or_default();
+    let node = Node {
+        cluster: Arc::new(Cluster {
+            nodes: vec![placement],
+            client: (program, ".".into()),
+            ..Cluster::default()
+        }),
+        place: 0,
+        api: Api::new((address, args.port).into(), None, &Credentials::default(), profile.timeout)?,
+        workspace: Hosts::of_lab(1).workspaces().remove(0),
+        log: Arc::new(|line| output::notice(line)),
+    };
+    let (kind, recorder) =
+        (&system.about().stores[0], Arc::new(Recorder::create(&Bundle::create(&args.out)?)?));
+    let recording = recorder.clone();
+    let store = Store {
+        system: system.about().name.to_owned(),
+        mode: kind.reads[0].name.to_owned(),
+        abilities: kind.abilities,
+        leader_only: false,
+        nodes: vec![(
+            "n1".to_owned(),
+            system.client(&node, "keelhaul/run-00000000", kind, &kind.reads[0]),
+        )],
+        processes: Arc::default(),
+        record: Arc::new(move |event| recording.event(event)),
+    };
+    let session = Session::new(profile.clone(), store, CancellationToken::new());
+    let (counts, time) = tokio::runtime::Runtime::new()?.block_on(async {
+        tokio::spawn(session.run(0));
+        tokio::time::sleep(profile.duration).await;
+        (recorder.counts(), recorder.now())
+    });
+    output::result(format_args!(
+        "{:.0} {}",
+        counts.ok as f64 * 1e9 / time as f64,
+        counts.fail + counts.info
+    ));
+    Ok(Exit::Pass)
+}
