@@ -1,6 +1,8 @@
 //! The controller's speed and memory, as whole processes: `cargo bench --bench controller [NAME]`.
-//! Needs `scripts/setup`, and a machine that is doing nothing else.
+//! Needs `scripts/setup --tests`, wrk, and a machine that is doing nothing else.
 
+mod clients;
+mod reports;
 mod runs;
 mod timeline;
 
@@ -24,10 +26,27 @@ fn megabytes(pid: u32, field: &str) -> Option<f64> {
     Some(kilobytes.parse::<f64>().ok()? * 1024.0 / 1e6)
 }
 
+/// Waits for a process, and gives the most memory that it held.
+fn peak_megabytes(child: &mut std::process::Child) -> Result<f64> {
+    let mut peak = 0.0;
+    while child.try_wait()?.is_none() {
+        peak = megabytes(child.id(), "VmHWM").unwrap_or(peak);
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    Ok(peak)
+}
+
 fn main() -> Result<ExitCode> {
     type Bench = fn(&std::path::Path) -> Result<bool>;
-    let benches: [(&str, Bench); 3] =
-        [("start", runs::start), ("memory", runs::memory), ("timeline", timeline::throughput)];
+    let benches: [(&str, Bench); 7] = [
+        ("start", runs::start),
+        ("memory", runs::memory),
+        ("timeline", timeline::throughput),
+        ("http", clients::http),
+        ("program", clients::program),
+        ("report", reports::million),
+        ("index", reports::index),
+    ];
     let wanted: Vec<String> =
         std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let mut met = true;

@@ -3,9 +3,9 @@
 use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use crate::{KEELHAUL, Result, figure, megabytes};
+use crate::{KEELHAUL, Result, figure, peak_megabytes};
 
 const BYTES: usize = 1_000_000_000;
 const STORM: &str = include_str!("../../tests/fixtures/logs/storm/n3.log");
@@ -41,7 +41,7 @@ fn write_log(path: &Path, routine: usize) -> Result<usize> {
 pub fn throughput(folder: &Path) -> Result<bool> {
     let (log, json, mut met) = (folder.join("consul.log"), folder.join("timeline.json"), true);
     for (what, routine) in [("an election every 1,000 lines", 1000), ("nothing but a storm", 0)] {
-        let (elections, began, mut peak) = (write_log(&log, routine)?, Instant::now(), 0.0);
+        let (elections, began) = (write_log(&log, routine)?, Instant::now());
         let mut command = Command::new(KEELHAUL);
         let mut child = command
             .args(["timeline", "--json"])
@@ -49,10 +49,7 @@ pub fn throughput(folder: &Path) -> Result<bool> {
             .stdout(std::fs::File::create(&json)?)
             .stderr(Stdio::inherit())
             .spawn()?;
-        while child.try_wait()?.is_none() {
-            peak = megabytes(child.id(), "VmHWM").unwrap_or(peak);
-            std::thread::sleep(Duration::from_millis(5));
-        }
+        let peak = peak_megabytes(&mut child)?;
         let rate = std::fs::metadata(&log)?.len() as f64 / 1e6 / began.elapsed().as_secs_f64();
         if !std::fs::read_to_string(&json)?
             .contains(&format!("\"elections\":{elections},\"losses\":{elections},"))

@@ -20,7 +20,6 @@ pub(crate) struct Run {
     pub findings: Vec<Finding>,
     pub figures: Figures,
     pub complete: bool,
-    pub interrupted: bool,
     pub left_behind: Vec<String>,
     pub origin: Timestamp,
     pub seed: u64,

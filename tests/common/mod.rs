@@ -101,11 +101,10 @@ impl Desk {
 
     /// A page's DOM, as a real browser built it.
     pub fn browse(&self, page: &str) -> String {
-        let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-                     --disable-component-update --disable-sync --dump-dom";
         let mut browser = Command::new(std::env::var_os("CHROMIUM").unwrap_or("chromium".into()));
         browser
-            .args(flags.split_whitespace())
+            .args(BROWSER_FLAGS.split_whitespace())
+            .arg("--dump-dom")
             .arg(format!("--user-data-dir={}", self.path("browser").display()));
         browser.args(nix::unistd::geteuid().is_root().then_some("--no-sandbox"));
         let output = browser
@@ -115,6 +114,19 @@ impl Desk {
         Ran::from(output).exits(0).stdout
     }
 }
+
+/// Where scripts/setup puts things.
+pub fn cache() -> PathBuf {
+    let set = |name: &str| std::env::var_os(name).map(PathBuf::from);
+    let usual = || {
+        set("XDG_CACHE_HOME")
+            .unwrap_or_else(|| set("HOME").unwrap().join(".cache"))
+            .join("keelhaul")
+    };
+    set("KEELHAUL_CACHE").unwrap_or_else(usual)
+}
+
+pub const BROWSER_FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync";
 
 pub fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures")

@@ -67,7 +67,7 @@ fn run(desk: &Desk, mirror: &str, words: &str) -> Ran {
 
 #[test]
 fn a_release_is_downloaded_verified_and_cached() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let (mirror, asked) = serve(&desk);
     // The version is one that no etcd on PATH can have.
     let arch = publish(

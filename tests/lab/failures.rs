@@ -36,7 +36,7 @@ fn a_mistyped_key_is_bad_input() {
 
 #[test]
 fn a_binary_of_another_version_is_bad_input() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     desk.run(&format!("{ETCD} --set system.binary=etcd --set system.version=3.9.9"))
         .exits(254)
         .says("asks for etcd 3.9.9");
@@ -44,7 +44,7 @@ fn a_binary_of_another_version_is_bad_input() {
 
 #[test]
 fn a_server_that_dies_at_start_is_shown_with_its_log() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let ran = desk.run(&format!("{ETCD} --set system.config.election-timeout=10")).exits(255);
     ran.says("exited at start").says("--election-timeout[10ms] should be at least as 5 times");
     assert_eq!(desk.json("b/summary.json")["verdict"], "error");
@@ -52,7 +52,7 @@ fn a_server_that_dies_at_start_is_shown_with_its_log() {
 
 #[test]
 fn an_unreachable_host_is_a_harness_error() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let script = format!(
         "sed 's/10.77.0.2\"/10.77.0.99\"/' $KEELHAUL_HOSTS >hosts.toml; keelhaul {ETCD} --hosts hosts.toml"
     );
@@ -62,7 +62,7 @@ fn an_unreachable_host_is_a_harness_error() {
 
 #[test]
 fn a_fault_with_no_effect_is_unknown() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let sets = "--set nemesis.use=follower-partition --set nemesis.steps.cut.ports=[9999] --set nemesis.steps.cut.duration=1s";
     desk.run(&format!("{ETCD} {sets} {BRIEF}"))
         .exits(2)
@@ -72,19 +72,22 @@ fn a_fault_with_no_effect_is_unknown() {
 
 #[test]
 fn a_server_that_exits_with_no_fault_fails_the_run() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let script = format!(
         "keelhaul {ETCD} --set nemesis.use=none --set workload.duration=1h &
         await grep -q workload-start b/observations.jsonl
         on n2 'read -r pid _ </var/lib/keelhaul/run/etcd/pid; kill -9 $pid'
         wait $!"
     );
-    in_lab(&desk, &script).exits(1).says("etcd on n2 exited with status 137");
+    in_lab(&desk, &script)
+        .exits(1)
+        .says("etcd on n2 exited with status 137")
+        .says("From nodes/n2/server.log:\n    | {");
 }
 
 #[test]
 fn a_heal_that_fails_is_printed_last_and_stops_further_runs() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let script = format!(
         "keelhaul {ETCD} --set nemesis.steps.0.wait=0s --set nemesis.steps.outage.target=n2 --set nemesis.steps.outage.duration=3s >log 2>&1 &
         await grep -q confirmed b/faults.jsonl
@@ -104,7 +107,7 @@ fn a_heal_that_fails_is_printed_last_and_stops_further_runs() {
 
 #[test]
 fn a_full_disk_heals_the_fault_and_says_so() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let script = format!(
         "mkdir b; mount -t tmpfs -o size=8m tmpfs b
         keelhaul {ETCD} --set nemesis.use=follower-partition --set nemesis.steps.cut.duration=1h &
@@ -119,4 +122,21 @@ fn a_full_disk_heals_the_fault_and_says_so() {
         .says("healed: ")
         .says("No space left on device")
         .says("run: 255\n0\n");
+}
+
+#[test]
+fn a_panic_that_the_server_survives_and_a_check_that_does_not_hold_each_fail_the_run() {
+    let (_lock, desk) = (together(), Desk::new());
+    // No real server panics on request, so the line is put in its log.
+    let panic = r#"check = '[ $NODE != n2 ] || echo "http: panic serving 10.0.0.1: boom" >>log'"#;
+    desk.write(
+        "s.toml",
+        format!(
+            "[system]\nname = 'etcd'{}",
+            steps(&[panic, "check = '[ $NODE != n3 ]'; within = '0s'"])
+        ),
+    );
+    let (ran, summary) = judged(&desk, &format!("s.toml {BRIEF}"), 1);
+    assert_eq!(kinds(&summary), ["panic", "unmet-check"]);
+    ran.says("etcd on n2 panicked").says("boom").says("exited with status 1 on n3");
 }

@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn aliases_a_jump_host_and_an_agent_work_as_they_do_for_ssh() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let script = r#"
         mkdir .ssh; export HOME=$PWD KEELHAUL_CACHE=$programs/..
         printf 'Host jump\nHostName 10.77.0.3\nHost a b\nProxyJump jump\nHost a\nHostName 10.77.0.1\nHost b\nHostName 10.77.0.2
@@ -24,7 +24,7 @@ fn aliases_a_jump_host_and_an_agent_work_as_they_do_for_ssh() {
 
 #[test]
 fn every_kind_of_key_works_and_a_changed_host_key_never_does() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let script = r#"
         ip address add fd77::254/64 dev lab nodad
         for n in 1 2; do on n$n ip address add fd77::$n/64 dev eth0 nodad; done
@@ -48,7 +48,7 @@ fn every_kind_of_key_works_and_a_changed_host_key_never_does() {
 
 #[test]
 fn a_run_outlives_sshd_keeps_others_out_and_takes_any_path() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let script = r#"
         dir="/var/lib/a b's \"c\" \$(touch d) keelhaul"
         sed "s|^\[defaults\]|&\ndir = '''$dir'''\napi = '127.0.0.1'|" $KEELHAUL_HOSTS >hosts.toml
@@ -98,7 +98,7 @@ fn what_init_writes_is_a_plan_and_a_dry_run_touches_nothing() {
 /// Root gets a user of its own for this, in a private mount namespace.
 #[test]
 fn the_lab_works_without_root_or_says_what_is_missing() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     if !nix::unistd::geteuid().is_root() {
         return drop(judged(
             &desk,

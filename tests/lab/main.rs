@@ -6,15 +6,20 @@
 mod common;
 
 mod attach;
+mod described;
 mod download;
 mod failures;
+mod faults;
 mod hosts;
+mod incidents;
 mod safety;
 mod scenarios;
 mod signals;
 mod storms;
+mod suite;
 mod sweep;
 mod vms;
+mod workloads;
 
 use std::fs::File;
 use std::process::{Child, Stdio};
@@ -30,8 +35,29 @@ fn alone() -> File {
     lock
 }
 
-/// Settings for a run that need not show recovery in full.
-const BRIEF: &str = "--set workload.duration=2s --set stability.settle=1s --set workload.min_ok=20";
+/// For a test that counts no elections, and so only has to keep away from those that do.
+fn together() -> File {
+    let lock = File::create(concat!(env!("CARGO_TARGET_TMPDIR"), "/lab.lock")).unwrap();
+    lock.lock_shared().unwrap();
+    lock
+}
+
+/// Settings for a run that need not show recovery in full, or keep its leader.
+const BRIEF: &str = "--set workload.duration=2s --set stability.settle=1s --set stability.flaps=warn --set workload.min_ok=20";
+
+/// A scenario's steps, each with `; ` between its keys.
+fn steps(steps: &[&str]) -> String {
+    steps
+        .iter()
+        .map(|step| format!("\n[[nemesis.steps]]\n{}\n", step.replace("; ", "\n")))
+        .collect()
+}
+
+/// The kinds of its findings that are no warnings.
+fn kinds(summary: &Value) -> Vec<&str> {
+    let reasons = list(&summary["findings"]).iter().filter(|finding| finding["verdict"] != "pass");
+    reasons.map(|finding| finding["kind"].as_str().unwrap()).collect()
+}
 
 /// Runs a scenario into the bundle `b`, and checks its count of elections against the logs.
 #[track_caller]
@@ -44,7 +70,10 @@ fn judged(desk: &Desk, scenario: &str, code: i32) -> (Ran, Value) {
             .iter()
             .all(|fault| fault["confirmed"] == true && fault["healed"] == true)
     );
-    for system in list(&desk.json("b/run.json")["systems"]) {
+    for system in list(&desk.json("b/run.json")["systems"])
+        .iter()
+        .filter(|system| system["definition"].is_null())
+    {
         let logs: String = list(&system["nodes"])
             .iter()
             .map(|node| desk.read(&format!("b/{}", node["log"].as_str().unwrap())))

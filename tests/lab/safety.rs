@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn faults_expire_without_the_controller_and_cleanup_leaves_no_trace() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let steps = "[[nemesis.steps]]\nfault = 'partition'\ntarget = 'n1'\nduration = '6s'\n\
                  [[nemesis.steps]]\nfault = 'overlay-down'\ntarget = 'n2'\nduration = '4s'\noverlap = '4s'";
     desk.write("s.toml", format!("[system]\nname = 'etcd'\n{steps}"));
@@ -33,7 +33,7 @@ fn faults_expire_without_the_controller_and_cleanup_leaves_no_trace() {
 
 #[test]
 fn sigterm_and_sighup_heal_first() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let script = r#"
         snapshot n1 n2 n3 >before
         for signal in TERM HUP; do
@@ -49,7 +49,7 @@ fn sigterm_and_sighup_heal_first() {
 
 #[test]
 fn doctor_changes_nothing_and_run_refuses_what_it_finds() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     desk.write("mac", [0xcf, 0xfa, 0xed, 0xfe, 7, 0, 0, 1]);
     let script = r#"
         snapshot n1 n2 n3 >before
@@ -85,4 +85,33 @@ fn doctor_changes_nothing_and_run_refuses_what_it_finds() {
         "it lacks ping (package iputils-ping)",
     ];
     said.into_iter().fold(in_lab(&desk, script).exits(255), Ran::says);
+}
+
+#[test]
+#[ignore = "nightly"]
+fn faults_on_servers_expire_without_the_controller_too() {
+    let (_lock, desk) = (together(), Desk::new());
+    let faults = [
+        "fault = 'loss'; target = 'n1'; percent = 20; duration = '9s'",
+        "fault = 'pause'; target = 'n1'; duration = '9s'; overlap = '9s'",
+        "fault = 'kill'; target = 'n2'; duration = '9s'; overlap = '9s'",
+        "fault = 'disk-full'; target = 'n3'; duration = '9s'; overlap = '9s'",
+        "fault = 'command'; target = 'n3'; inject = 'touch /var/lib/away'; heal = 'rm -f /var/lib/away'; disables = false; duration = '9s'; overlap = '9s'",
+    ];
+    desk.write("s.toml", format!("[system]\nname = 'etcd'{}", steps(&faults)));
+    let script = r#"
+        state() { on $1 'cat /proc/$(cut -d" " -f1 /var/lib/keelhaul/run/etcd/pid)/stat' 2>/dev/null | cut -d' ' -f3 | grep -c '[RS]' || true; }
+        look() { echo $1: $(state n1) $(state n2) $(on n1 nft list tables | wc -l) $(on n3 'ls /var/lib/away /var/lib/keelhaul/run/etcd/data/.ballast 2>/dev/null' | wc -l); }
+        mounts() { on n3 cat /proc/mounts; }
+        { snapshot n1 n2 n3; mounts; } >before
+        "$binary" run s.toml --out b &
+        await grep -q 'confirmed","id":5' b/faults.jsonl
+        kill -9 $!
+        look during
+        # The longest lease is the kill's: 9 s, 30 s for a shutdown, and 15 s.
+        sleep 58
+        look after
+        keelhaul cleanup
+        { snapshot n1 n2 n3; mounts; } | diff before -"#;
+    in_lab(&desk, script).exits(0).says("during: 0 0 1 2").says("after: 1 1 0 0");
 }

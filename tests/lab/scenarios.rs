@@ -24,7 +24,7 @@ fn a_returning_etcd_follower_costs_a_needless_loss() {
     );
 
     let files = "scenario.toml history.jsonl observations.jsonl faults.jsonl operations.csv leaders.csv faults.csv latency.csv \
-                 report.html junit.xml keelhaul.log nodes/n3/server.log nodes/n3/config.json";
+                 report.html junit.xml keelhaul.log nodes/n3/server.log nodes/n3/start.sh";
     assert!(files.split_whitespace().all(|file| !desk.read(&format!("b/{file}")).is_empty()));
     desk.run("check b").exits(0);
     desk.run("report b").exits(0);

@@ -15,7 +15,7 @@ fn start_fault(desk: &Desk) -> Child {
 
 #[test]
 fn ctrl_c_heals_and_judges() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let child = start_fault(&desk);
     signal(&child, Signal::SIGINT);
     signal(&child, Signal::SIGINT);
@@ -57,7 +57,7 @@ pub fn all_gone(processes: &[(u32, Vec<std::path::PathBuf>)]) -> bool {
 
 #[test]
 fn kill_9_leaves_nothing_and_what_was_recorded_is_judged() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let machine = || {
         let devices =
             std::fs::read_dir("/sys/class/net").unwrap().map(|device| device.unwrap().file_name());

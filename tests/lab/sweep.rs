@@ -6,7 +6,7 @@ use super::*;
 
 #[test]
 fn a_sweep_resumes_after_an_interruption_and_shards_share_its_grid() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let sweep = format!(
         "sweep etcd-follower-outage --vary workload.rate=40,50,60,70 --set nemesis.use=none {BRIEF} --out s"
     );
@@ -41,7 +41,7 @@ fn a_sweep_resumes_after_an_interruption_and_shards_share_its_grid() {
 
 #[test]
 fn a_killed_sweep_takes_its_labs_with_it() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let mut child = start(&desk, "sweep etcd-follower-outage --vary workload.duration=1h --out s");
     await_text(&desk, "s/runs/1h_r1/observations.jsonl", "workload-start");
     let labs = signals::descendants(child.id());

@@ -90,3 +90,90 @@ fn running_consul_under_systemd() {
             .contains("entering candidate state")
     );
 }
+
+fn delays_and_clock_jumps(system: &str) {
+    let desk = Desk::new();
+    let faults = [
+        "fault = 'delay'; target = 'follower'; delay = '150ms'; jitter = '30ms'; duration = '8s'",
+        "fault = 'clock'; target = 'leader'; offset = '1h'; duration = '6s'",
+        "fault = 'clock'; target = 'follower'; offset = '-1h'; duration = '6s'",
+        "fault = 'kill'; target = 'leader'; overlap = '3s'",
+    ];
+    desk.write(
+        "s.toml",
+        format!(
+            "[system]\n{system}\n[overlay]\nuse = 'wireguard'\n[workload]\nrate = 8\nclients = 1{}",
+            steps(&faults)
+        ),
+    );
+    let script = format!(
+        r#"snapshot vm1 vm2 vm3 >before
+        keelhaul run s.toml || echo "not allowed: $?"
+        sed 's/^\[defaults]/&\nallow_clock_jumps = true/' $KEELHAUL_HOSTS >$lab/jumpy.toml
+        keelhaul run s.toml --hosts $lab/jumpy.toml --out b {BRIEF}
+        keelhaul cleanup
+        snapshot vm1 vm2 vm3 | diff before -
+        for vm in vm1 vm2 vm3; do off=$(($(on $vm date +%s) - $(date +%s))); ((${{off#-}} < 5)); done"#
+    );
+    on_vms(&desk, &script).exits(0).says("not allowed: 254");
+    let summary = desk.json("b/summary.json");
+    for (fault, seen) in list(&summary["faults"]).iter().zip(["a ping to", "off by 3", "off by -3"])
+    {
+        assert!(fault["evidence"].as_str().unwrap().contains(seen), "{fault}");
+    }
+    // Lines logged while a clock was an hour off are still placed within the run.
+    let within = |tenure: &Value| {
+        (Some(0)..summary["figures"]["duration"].as_i64()).contains(&tenure["start"].as_i64())
+    };
+    assert!(list(&summary["checks"]["stability"]["tenures"]).iter().all(within));
+}
+
+#[test]
+#[ignore = "nightly"]
+fn etcd_under_delays_and_clock_jumps() {
+    delays_and_clock_jumps("name = 'etcd'\nconfig.election-timeout = 2500");
+}
+
+#[test]
+#[ignore = "nightly"]
+fn consul_under_delays_and_clock_jumps() {
+    delays_and_clock_jumps("name = 'consul'\nconfig.performance.raft_multiplier = 3");
+}
+
+#[test]
+#[ignore = "nightly"]
+fn etcd_across_distant_sites() {
+    let desk = Desk::new();
+    let sets = r#"--set overlay.use=wireguard --set 'overlay.sites=[["vm1","vm2"]]' --set workload.rate=10 --set workload.clients=1"#;
+    on_vms(&desk, &format!("keelhaul run etcd-distant-sites --out b {sets}; keelhaul cleanup"))
+        .exits(0);
+    let trips = desk.json("b/summary.json")["hosts"][0]["round_trips"].take();
+    assert!(
+        trips["vm3"].as_u64() > Some(180_000_000) && trips["vm2"].as_u64() < trips["vm3"].as_u64(),
+        "{trips}"
+    );
+}
+
+#[test]
+#[ignore = "nightly"]
+fn delays_and_clock_jumps_expire_without_the_controller() {
+    let desk = Desk::new();
+    let faults = [
+        "fault = 'delay'; target = 'vm1'; delay = '100ms'; duration = '15s'",
+        "fault = 'clock'; target = 'vm1'; offset = '-1h'; duration = '15s'; overlap = '15s'",
+    ];
+    desk.write("s.toml", format!("[system]\nname = 'etcd'\nconfig.election-timeout = 2500\n[overlay]\nuse = 'wireguard'\n[workload]\nrate = 8{}", steps(&faults)));
+    let script = r#"snapshot vm1 vm2 vm3 >before
+        look() { off=$(($(on vm1 date +%s) - $(date +%s))); echo "$1: $((${off#-} / 1800 > 0)) $(on vm1 'tc filter show dev keelhaul0 parent 1: | grep -c flowid || true')"; }
+        sed 's/^\[defaults]/&\nallow_clock_jumps = true/' $KEELHAUL_HOSTS >$lab/jumpy.toml
+        "$binary" run s.toml --hosts $lab/jumpy.toml --out b &
+        await grep -q 'confirmed","id":2' b/faults.jsonl
+        kill -9 $!
+        look during
+        # The leases are 30 s.
+        sleep 35
+        look after
+        await keelhaul cleanup
+        snapshot vm1 vm2 vm3 | diff before -"#;
+    on_vms(&desk, script).exits(0).says("during: 1 2").says("after: 0 0");
+}

@@ -4,5 +4,8 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod browser;
+mod many;
+mod pages;
 mod report;
 mod timeline;

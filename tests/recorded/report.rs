@@ -2,7 +2,7 @@ use serde_json::json;
 
 use crate::common::Desk;
 
-fn desk() -> Desk {
+pub fn desk() -> Desk {
     let desk = Desk::new();
     desk.copy_fixture("bundle-format-1", "b");
     desk
@@ -17,7 +17,7 @@ fn keep_lines(desk: &Desk, file: &str, keep: impl Fn(&str) -> bool) {
 #[test]
 fn a_bundle_of_format_1_opens_whole() {
     let desk = desk();
-    desk.run("report .").exits(0).says("warning: A needless loss");
+    desk.run("report b").exits(0).says("warning: A needless loss");
     let (summary, history) = (desk.json("b/summary.json"), desk.read("b/history.jsonl"));
     assert_eq!(summary["operations"]["ok"], history.matches(r#""type":"ok""#).count());
     assert_eq!(

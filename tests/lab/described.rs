@@ -1,0 +1,211 @@
+//! Systems that a file defines.
+
+use super::*;
+
+fn skeleton() -> Desk {
+    let desk = Desk::new();
+    desk.run("init --system mine").exits(0).says("keelhaul doctor ./mine-outage.toml");
+    desk
+}
+
+/// The skeleton with one mistake, and how its line is cited.
+fn spoiled(right: &str, wrong: &str) -> (Desk, String) {
+    let desk = skeleton();
+    let line = desk.read("mine.toml").lines().position(|line| line.contains(right)).unwrap() + 1;
+    desk.edit("mine.toml", |text| text.replacen(right, wrong, 1));
+    (desk, format!("mine.toml, line {line}: "))
+}
+
+#[test]
+fn the_manuals_files_give_a_first_verdict() {
+    let (_lock, desk, mut lines) = (together(), Desk::new(), 0);
+    let manual = include_str!("../../docs/your-own-system.md");
+    for block in manual.split("```toml\n# ").skip(1) {
+        let (name, text) = block.split_once("```").unwrap().0.split_once('\n').unwrap();
+        desk.write(name, text);
+        lines += text.lines().count();
+    }
+    assert!((20..60).contains(&lines), "{lines}");
+    desk.run("doctor outage.toml").exits(0).says("the client passed its self-test");
+    let (_, summary) = judged(&desk, &format!("outage.toml {BRIEF}"), 0);
+    assert!(
+        list(&summary["checks"]["stability"]["tenures"])
+            .iter()
+            .any(|tenure| tenure["loss"] == "forced" && tenure["term"].is_u64())
+    );
+    // The bundle needs neither file to be judged, or to be run again.
+    std::fs::remove_file(desk.path("mystore.toml")).unwrap();
+    desk.run("report b").exits(0);
+    desk.run("run b/scenario.toml --dry-run").exits(0).says("deploy mystore");
+}
+
+#[test]
+fn the_skeleton_works_and_takes_other_faults_and_workloads() {
+    let (_lock, desk) = (together(), skeleton());
+    let sets = "--set nemesis.use=kill-leader --set nemesis.steps.0.wait=1s --set nemesis.steps.late.duration=1s --set workload.use=set";
+    assert_eq!(
+        judged(&desk, &format!("mine-outage.toml {sets} {BRIEF}"), 0).1["checks"]["set"]["verdict"],
+        "pass"
+    );
+    desk.run("run mine-outage.toml --set workload.use=watch")
+        .exits(254)
+        .says("the workload watch needs `watch`");
+    desk.run("run mine-outage.toml --set nemesis.use=remove-and-add")
+        .exits(254)
+        .says("has no [membership]");
+    desk.run("init --system mine").exits(254).says("is left alone");
+    desk.run("init --system ../x").exits(254).says("cannot name a system");
+}
+
+#[test]
+fn a_mistake_in_the_file_is_cited_before_anything_starts() {
+    for (right, wrong, said) in [
+        (
+            "data-dir: {{ node.data }}",
+            "data-dir: {{ node.dta }}",
+            "unknown variable `node.dta`; did you mean `node.data`?",
+        ),
+        ("{{ peer.name }}", "{{ peer.nmae }}", "this template has a mistake at `peer.nmae`"),
+        ("{{ cluster }}", "{{ cluster | shout }}", "this template has a mistake"),
+        ("{{ value | base64 }}\"}'", "{{ version }}\"}'", "unknown variable `version`"),
+        ("\"/kvs/0/value\"", "\"kvs.0.value\"", "this is not a JSON pointer"),
+        (
+            r"leader at term (?<term>\d+)",
+            r"leader at term (?<term>\d+",
+            "this is not a regular expression",
+        ),
+        ("api_port", "api_prot", "unknown key `api_prot`; did you mean `api_port`?"),
+        ("{ status = 503,", "{ stauts = 503,", "unknown key `stauts`"),
+        ("server = \"etcd\"", "server = \"./nowhere\"", "./nowhere does not exist"),
+    ] {
+        let (desk, line) = spoiled(right, wrong);
+        desk.run("run mine-outage.toml").exits(254).says(&format!("{line}{said}"));
+        assert!(!desk.path("results").exists());
+    }
+}
+
+#[test]
+fn a_mistake_that_only_the_server_shows_is_cited_before_any_fault() {
+    let _lock = together();
+    for (right, wrong, said) in [
+        (
+            "\"/kvs/0/value\"",
+            "\"/kvs/0/valeu\"",
+            "the pointer `/kvs/0/valeu` finds no value in the reply {",
+        ),
+        (
+            "became leader at",
+            "became king at",
+            "a node leads, but no line of any log fits this pattern",
+        ),
+    ] {
+        let (desk, line) = spoiled(right, wrong);
+        desk.run("run mine-outage.toml --out b").exits(254).says(&format!("{line}{said}"));
+        assert!(list(&desk.json("b/summary.json")["faults"]).is_empty());
+    }
+    let (desk, _) = spoiled("{\"compare\":", "{\"compares\":");
+    let ran = Ran::from(
+        desk.command("doctor mine-outage.toml").env("TMPDIR", desk.path("")).output().unwrap(),
+    )
+    .exits(254);
+    ran.says("a CAS from an old value was accepted\n    mine.toml, line ")
+        .says("a key was created twice")
+        .says("POST /v3/kv/txn {\"compares\"");
+}
+
+#[test]
+fn a_program_that_hangs_crashes_or_babbles_gives_info_and_is_started_again() {
+    let (_lock, desk) = (together(), skeleton());
+    desk.write("moody.py", include_str!("moody.py"));
+    desk.edit("mine.toml", |text| {
+        text.split("\n[client]").next().unwrap().to_owned()
+            + "\n[client]\nprogram = ['python3', 'moody.py']\n"
+    });
+    let sets = "--set nemesis.use=none --set workload.timeout=3s --set workload.clients=1 --set workload.duration=5s";
+    judged(&desk, &format!("mine-outage.toml {BRIEF} {sets}"), 0);
+    let history = desk.read("b/history.jsonl");
+    for error in [
+        "the client ended",
+        "the client gave no reply in time",
+        r#"the client printed \"nonsense\""#,
+    ] {
+        assert_eq!(
+            history
+                .lines()
+                .filter(|line| line.contains(r#""type":"info""#) && line.contains(error))
+                .count(),
+            1,
+            "{error}"
+        );
+    }
+    let logs =
+        ["n1", "n2", "n3"].map(|node| desk.read(&format!("b/nodes/{node}/client.log"))).concat();
+    assert!(
+        logs.contains("RuntimeError: out of sorts") && logs.contains("and is started again"),
+        "{logs}"
+    );
+}
+
+#[test]
+fn galeras_reads_are_stale_unless_they_wait() {
+    let (_lock, desk) = (together(), Desk::new());
+    let (ran, summary) = judged(&desk, &format!("galera-stale-reads {BRIEF}"), 1);
+    ran.says("with wsrep_sync_wait = 0, a node reads its own copy")
+        .says("no verdict, since this system has no leader");
+    assert!(summary["checks"]["stability"].is_null() && kinds(&summary).contains(&"stale-read"));
+    assert!(desk.read("b/report.html").contains("this system has no leader"));
+}
+
+#[test]
+#[ignore = "nightly"]
+fn galera_with_waiting_reads_and_a_node_replaced() {
+    let _lock = together();
+    judged(&Desk::new(), "galera-stale-reads --set system.config.wsrep_sync_wait=15", 0);
+    let (_, summary) = judged(&Desk::new(), "galera-remove-and-add", 0);
+    assert!(summary["faults"][0]["evidence"].as_str().unwrap().contains("no longer list it"));
+}
+
+#[test]
+fn vault_is_unsealed_after_a_restart_and_keeps_its_secrets() {
+    let (_lock, desk) = (together(), Desk::new());
+    let spy = format!("check = 'cp secrets {}'", desk.path("secrets").display());
+    desk.write(
+        "s.toml",
+        format!(
+            "[system]\nname = 'vault'{}",
+            steps(&[&spy, "fault = 'restart'; target = 'leader'", "until = 'healthy'"])
+        ),
+    );
+    let (_, summary) = judged(&desk, &format!("s.toml {BRIEF}"), 0);
+    assert_eq!(summary["checks"]["stability"]["tenures"][0]["loss"], "forced");
+    assert!(summary["systems"]["consul"]["checks"]["linearizability"].is_null());
+    let secrets = desk.read("secrets");
+    assert_eq!(secrets.lines().count(), 2);
+    for secret in
+        secrets.lines().map(|line| line.split_once('=').unwrap().1.trim_matches(['\'', '"']))
+    {
+        let found = std::process::Command::new("grep")
+            .args(["-rF", "-e", secret])
+            .arg(desk.path("b"))
+            .status();
+        assert_eq!(found.unwrap().code(), Some(1));
+    }
+}
+
+#[test]
+#[ignore = "nightly"]
+fn a_vault_that_has_been_replaced_goes_on_answering() {
+    let (_lock, desk) = (together(), Desk::new());
+    let (ran, summary) = judged(&desk, "vault-leader-outage", 1);
+    ran.says("is documented to allow this");
+    let (away, tenures) =
+        (&summary["faults"][0]["nodes"][0], list(&summary["checks"]["stability"]["tenures"]));
+    assert!(
+        tenures[0]["node"] == *away
+            && tenures[0]["loss"] == "forced"
+            && tenures[1]["node"] != *away
+    );
+    for violation in list(&summary["checks"]["linearizability"]["violations"]) {
+        assert!(list(&violation["details"]).last().unwrap()["node"] == *away, "{violation}");
+    }
+}

@@ -1,0 +1,90 @@
+//! Each workload's check stays quiet on a healthy system under faults, and fires when it should.
+
+use super::*;
+
+fn stays_quiet(system: &str, workload: &str) {
+    let (_lock, desk) = (together(), Desk::new());
+    let faults = [
+        "wait = '1s'",
+        "fault = 'partition'; target = 'leader'; duration = '3s'",
+        "fault = 'kill'; target = 'leader'",
+    ];
+    desk.write(
+        "s.toml",
+        format!(
+            "[system]\nname = '{system}'\n[workload]\nuse = '{workload}'\nrate = 100{}",
+            steps(&faults)
+        ),
+    );
+    let (_, summary) = judged(&desk, &format!("s.toml {BRIEF}"), 0);
+    let check = if ["txn", "lifecycle"].contains(&workload) { "linearizability" } else { workload };
+    assert_eq!(summary["checks"][check]["verdict"], "pass");
+    desk.run("check b").exits(0);
+}
+
+/// Runs a workload with no fault through proxy.py. `kind` has the findings that may show the lie.
+fn is_lied_to(system: &str, workload: &str, lie: &str, kind: &str) {
+    let (_lock, desk) = (together(), Desk::new());
+    desk.write("proxy.py", include_str!("proxy.py"));
+    let port = if system == "etcd" { 2379 } else { 8500 };
+    let script = format!(
+        r#"$programs/python3 proxy.py {lie} {port} >proxy.log &
+        nft 'add table ip proxy {{ chain out {{ type nat hook output priority -100; }}; }}'
+        for n in 1 2 3; do nft add rule ip proxy out ip daddr 10.77.0.$n tcp dport {port} meta mark != 7 redirect to :900$n; done
+        await grep -q listening proxy.log
+        keelhaul run {system}-chaos --out b --set system.nodes=3 --set nemesis.use=none --set workload.use={workload} $brief \
+            --set workload.duration=5s --set workload.rate=100 --set workload.timeout=4s"#
+    );
+    let ran = in_lab(&desk, &script).exits(1);
+    assert!(
+        kinds(&desk.json("b/summary.json"))
+            .iter()
+            .any(|found| kind.split('|').any(|kind| kind == *found)),
+        "{}",
+        ran.stdout
+    );
+}
+
+macro_rules! cases {
+    ($($(#[$attribute:meta])* $name:ident: $case:expr;)*) => {$(
+        #[test]
+        $(#[$attribute])*
+        fn $name() {
+            $case
+        }
+    )*};
+}
+
+cases! {
+    etcd_set: stays_quiet("etcd", "set");
+    etcd_txn: stays_quiet("etcd", "txn");
+    etcd_lifecycle: stays_quiet("etcd", "lifecycle");
+    etcd_watch: stays_quiet("etcd", "watch");
+    etcd_lease: stays_quiet("etcd", "lease");
+    etcd_lock: stays_quiet("etcd", "lock");
+    #[ignore = "nightly"] consul_set: stays_quiet("consul", "set");
+    consul_txn: stays_quiet("consul", "txn");
+    #[ignore = "nightly"] consul_lifecycle: stays_quiet("consul", "lifecycle");
+    #[ignore = "nightly"] consul_watch: stays_quiet("consul", "watch");
+    consul_lease: stays_quiet("consul", "lease");
+    #[ignore = "nightly"] consul_lock: stays_quiet("consul", "lock");
+    #[ignore = "nightly"] nomad_set: stays_quiet("nomad", "set");
+    #[ignore = "nightly"] nomad_lifecycle: stays_quiet("nomad", "lifecycle");
+    nomad_watch: stays_quiet("nomad", "watch");
+
+    a_write_that_is_not_forwarded_is_lost: is_lied_to("etcd", "set", "forget-write", "lost-write");
+    part_of_a_transaction_is_not_forwarded: is_lied_to("etcd", "txn", "forget-write", "no-order|stale-read");
+    a_deleted_key_is_revived: is_lied_to("etcd", "lifecycle", "revive", "stale-read|stale-cas|no-order|false-mismatch");
+    etcds_last_event_is_dropped: is_lied_to("etcd", "watch", "drop-last", "missed-final-state");
+    consuls_last_event_is_dropped: is_lied_to("consul", "watch", "drop-last", "missed-final-state");
+    a_key_outlives_its_lease: is_lied_to("etcd", "lease", "forget-revoke", "late-expiry");
+}
+
+#[test]
+fn a_holder_that_stalls_past_its_lease_breaks_a_lock_with_no_fencing() {
+    let (_lock, desk) = (together(), Desk::new());
+    let (ran, summary) =
+        judged(&desk, &format!("etcd-stalled-lock {BRIEF} --set workload.duration=12s"), 1);
+    assert!(kinds(&summary).iter().all(|kind| *kind == "double-acquire"));
+    ran.says("Two clients held the lock at once");
+}
