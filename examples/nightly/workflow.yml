@@ -65,6 +65,7 @@ jobs:
           name: shard-lab-${{ matrix.shard }}
           path: results
           retention-days: 1
+          if-no-files-found: error
 
   cloud:
     needs: build
@@ -117,6 +118,7 @@ jobs:
           name: shard-cloud
           path: results
           retention-days: 1
+          if-no-files-found: error
 
   report:
     needs: [build, lab, cloud]

@@ -65,6 +65,18 @@ impl Run {
         Ok(Run { path: path.to_owned(), ..run })
     }
 
+    /// Gives a run that left no summary one, so that no index can miss it.
+    pub fn not_made(bundle: &Bundle, scenario: &str, why: String) -> Result<Run> {
+        let finding = Finding::new(Outcome::Error, "harness", None, &why);
+        let summary = serde_json::json!({
+            "format": FORMAT, "scenario": scenario, "verdict": Outcome::Error, "reasons": [why], "warnings": [], "findings": [finding],
+            "figures": Figures::default(), "complete": false, "left_behind": [], "origin": Timestamp::now(), "seed": 0,
+            "operations": Counts::default(), "faults": [], "checks": {"linearizability": null, "stability": null}, "systems": {},
+        });
+        bundle.write_json(SUMMARY, &summary)?;
+        Run::read(&bundle.folder)
+    }
+
     pub fn reasons(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.outcome != Outcome::Pass)
     }

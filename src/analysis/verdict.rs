@@ -58,7 +58,7 @@ pub(crate) struct Finding {
 }
 
 impl Finding {
-    fn new(
+    pub(super) fn new(
         outcome: Outcome,
         kind: impl ToString,
         time: Option<Nanos>,
@@ -95,7 +95,7 @@ pub(super) fn findings(
             "The workload never started.",
         ));
     }
-    for system in analysis.systems.iter().filter(|_| started) {
+    for system in analysis.systems.iter().filter(|_| started || analysis.has_started()) {
         let mut checks = vec![(
             if system.about.has_leader { STABILITY } else { RUN }.to_owned(),
             stability(system),

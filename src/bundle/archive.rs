@@ -14,7 +14,7 @@ const ENDING: &str = ".tar.gz";
 
 /// The folder that an archive stands for, if that is what `path` is named as.
 pub(crate) fn folder_of(path: &Path) -> Option<PathBuf> {
-    Some(path.to_str()?.strip_suffix(ENDING)?.into())
+    [ENDING, ".tgz"].iter().find_map(|ending| Some(path.to_str()?.strip_suffix(ending)?.into()))
 }
 
 fn open(archive: &Path) -> Result<tar::Archive<GzDecoder<File>>> {
@@ -22,7 +22,7 @@ fn open(archive: &Path) -> Result<tar::Archive<GzDecoder<File>>> {
 }
 
 fn unreadable(archive: &Path) -> String {
-    format!("cannot read {} as a bundle's archive", archive.display())
+    format!("cannot read {} as a bundle's archive; fetch or make it again", archive.display())
 }
 
 /// Hands one of its files to `take`.
@@ -34,11 +34,13 @@ pub(crate) fn with_file<T>(
     let find = || {
         for entry in open(archive)?.entries()? {
             let mut entry = entry?;
-            if entry.path()?.file_name().is_some_and(|file| file == name) {
+            if Path::new(".").join(entry.path()?) == Path::new(".").join(name) {
                 return take(&mut entry);
             }
         }
-        anyhow::bail!("it holds no {name}")
+        anyhow::bail!(
+            "it has no {name} at its top. Make one archive of each bundle, with --archive"
+        )
     };
     find().with_context(|| unreadable(archive))
 }
@@ -57,7 +59,9 @@ impl Bundle {
             tar.follow_symlinks(false);
             let mut entries = std::fs::read_dir(&self.folder)?.collect::<Result<Vec<_>, _>>()?;
             // The summary first, so that an index need not read the rest.
-            entries.sort_by_key(|entry| (entry.file_name() != SUMMARY, entry.file_name()));
+            entries.sort_by_key(|entry| {
+                (entry.file_name() != SUMMARY, entry.file_name() != MANIFEST, entry.file_name())
+            });
             for entry in entries {
                 match entry.file_type()?.is_dir() {
                     true => tar.append_dir_all(entry.file_name(), entry.path())?,
@@ -70,7 +74,7 @@ impl Bundle {
         Ok(path)
     }
 
-    /// Unpacks an archive as `folder`, unless that is a bundle already.
+    /// Unpacks an archive as `folder`, unless that is the same bundle already.
     pub fn unpack(archive: &Path, folder: &Path) -> Result<Bundle> {
         let bundle = Bundle { folder: folder.to_owned() };
         let unpack = || {
@@ -85,11 +89,10 @@ impl Bundle {
                     entry.unpack_in(&top)?;
                 }
             }
-            let found =
-                Bundle::find(&top)?.pop().with_context(|| format!("it holds no {MANIFEST}"))?;
-            Ok(std::fs::rename(found.folder, folder)?)
+            Ok(std::fs::rename(top, folder)?)
         };
-        if !bundle.path(MANIFEST).exists() {
+        let manifest = with_file(archive, MANIFEST, |file| Ok(std::io::read_to_string(file)?))?;
+        if std::fs::read_to_string(bundle.path(MANIFEST)).ok() != Some(manifest) {
             unpack().with_context(|| unreadable(archive))?;
         }
         Ok(bundle)

@@ -62,23 +62,6 @@ impl Bundle {
         Ok(Bundle { folder: folder.to_owned() })
     }
 
-    /// The bundle at `folder`, or all that are under it, in order of path.
-    pub fn find(folder: &Path) -> Result<Vec<Bundle>> {
-        if folder.join(MANIFEST).exists() {
-            return Ok(vec![Bundle { folder: folder.to_owned() }]);
-        }
-        let entries = fs::read_dir(folder)
-            .with_context(|| format!("cannot read the folder {}", folder.display()))?;
-        // Not through links, so that `latest` is not counted twice.
-        let mut folders: Vec<PathBuf> = entries
-            .flatten()
-            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-            .map(|entry| entry.path())
-            .collect();
-        folders.sort();
-        Ok(folders.iter().map(|folder| Bundle::find(folder)).collect::<Result<Vec<_>>>()?.concat())
-    }
-
     /// Removes all but its summary, which the trends need.
     pub fn prune(&self) -> Result<()> {
         let prune = || {

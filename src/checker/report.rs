@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::ModelKind;
+#[cfg(feature = "controller")]
 use crate::history::excerpt;
 
 /// The answer of a check.
@@ -60,9 +61,10 @@ pub struct Report {
     pub reasons: Vec<String>,
 }
 
+#[cfg(feature = "controller")]
 impl Report {
     /// What was checked, such as `2000 operations on 5 keys, register model`.
-    pub fn scope(&self) -> String {
+    pub(crate) fn scope(&self) -> String {
         let count = |n: usize, noun| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
         let (operations, keys) = (count(self.operations, "operation"), count(self.keys, "key"));
         format!("{operations} on {keys}, {} model", self.model)
@@ -121,9 +123,10 @@ pub struct Violation {
     pub system: Option<String>,
 }
 
+#[cfg(feature = "controller")]
 impl Violation {
     /// Its kind and where it is, such as `stale-read on key k1`.
-    pub fn title(&self) -> String {
+    pub(crate) fn title(&self) -> String {
         let mut title = self.kind.to_string();
         if !self.key.0.is_null() {
             title += &format!(" on key {}", excerpt(&self.key.to_string()));

@@ -15,6 +15,9 @@ use crate::scenario::{Override, SEED_LIMIT};
 /// Holds the parent's process id, so that a lab ends with it even if it is killed.
 pub(super) const PARENT_VARIABLE: &str = "KEELHAUL_PARENT";
 
+/// Says that the parent has asked about the risks, which is less than `--yes` allows.
+pub(super) const AGREED_VARIABLE: &str = "KEELHAUL_AGREED";
+
 /// Repeats count from 1, and each takes the next seed.
 pub(super) fn command(
     scenario: &str,

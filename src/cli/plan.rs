@@ -140,14 +140,10 @@ fn risks(plan: &Plan) -> Vec<String> {
     risks
 }
 
-pub(super) fn is_risky(plan: &Plan) -> bool {
-    !risks(plan).is_empty()
-}
-
 pub(super) fn confirm(plan: &mut Plan) -> Result<()> {
     let risks = risks(plan);
     risks.iter().for_each(|risk| output::notice(format_args!("warning: {risk}")));
-    if risks.is_empty() || plan.confirmed {
+    if risks.is_empty() || plan.confirmed || std::env::var_os(child::AGREED_VARIABLE).is_some() {
         return Ok(());
     }
     if !std::io::stdin().is_terminal() {

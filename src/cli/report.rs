@@ -10,7 +10,7 @@ use super::{Exit, Failure, output};
 use crate::analysis::nights::Nights;
 use crate::analysis::runs::{Found, Run};
 use crate::analysis::{self, Outcome};
-use crate::bundle::{Bundle, MANIFEST, archive};
+use crate::bundle::{Bundle, HISTORY, MANIFEST, SUMMARY, archive};
 use crate::history::event::counted;
 use crate::report;
 use crate::report::index::{Index, PAGE};
@@ -66,6 +66,18 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
     let bundle = match archive::folder_of(&args.path).filter(|_| args.path.is_file()) {
         Some(folder) => Bundle::unpack(&args.path, &folder).map_err(Failure::input)?,
         None if args.path.join(MANIFEST).exists() => Bundle { folder: args.path.clone() },
+        None if args.path.is_file() => {
+            return Err(Failure::input(anyhow!(
+                "{} is a file. Name a bundle's folder, its .tar.gz, or a folder of bundles",
+                args.path.display()
+            )));
+        }
+        None if [SUMMARY, HISTORY].iter().any(|file| args.path.join(file).exists()) => {
+            let place = args.path.display();
+            return Err(Failure::input(anyhow!(
+                "{place} has no {MANIFEST}, so it was pruned or is damaged. Restore it, or name the folder above"
+            )));
+        }
         None => return index(&args, &known),
     };
     if args.prune.is_some() {
@@ -168,7 +180,18 @@ fn index(args: &Args, known: &[Known]) -> Result<Exit, Failure> {
 
 /// Analyses a bundle, writes its reports and prints the result.
 pub(super) fn judge(bundle: &Bundle) -> Result<Judged, Failure> {
-    let analysis = analysis::analyse(bundle).map_err(Failure::input)?;
+    let lacks_a_file = |error: &anyhow::Error| {
+        error
+            .downcast_ref::<std::io::Error>()
+            .is_some_and(|error| error.kind() == std::io::ErrorKind::NotFound)
+    };
+    let analysis = analysis::analyse(bundle).map_err(|error| {
+        Failure::input(if lacks_a_file(&error) {
+            anyhow!("{error:#}. Restore the whole bundle from a copy")
+        } else {
+            error
+        })
+    })?;
     let mut exit = Exit::from(analysis.verdict);
     let written = report::write_all(bundle, &analysis);
     output::result(report::text::run(&analysis, bundle));

@@ -46,7 +46,7 @@ fn scenarios(name: &str) -> Result<Vec<String>> {
     Ok(files)
 }
 
-pub(super) fn execute(mut args: Args, known: &[Known]) -> Result<Exit, Failure> {
+pub(super) fn execute(args: Args, known: &[Known]) -> Result<Exit, Failure> {
     let names = args
         .scenarios
         .iter()
@@ -62,7 +62,8 @@ pub(super) fn execute(mut args: Args, known: &[Known]) -> Result<Exit, Failure> 
         .filter(|(at, _)| args.shard.is_none_or(|shard| shard.holds(*at)))
         .map(|(_, run)| run)
         .collect();
-    let (mut plans, mut exit) = (std::collections::HashMap::<&String, Checked>::new(), Exit::Pass);
+    let (mut unreadable, mut plans, mut exit) =
+        (Vec::new(), std::collections::HashMap::<&String, Checked>::new(), Exit::Pass);
     for name in names.iter().filter(|name| due.iter().any(|(own, _)| own == name)) {
         match plan::check(name, &args.common, &[]) {
             Ok(checked) if args.dry_run => {
@@ -72,33 +73,40 @@ pub(super) fn execute(mut args: Args, known: &[Known]) -> Result<Exit, Failure> 
             Err(error) => {
                 output::notice(format_args!("error: {name}: {error:#}"));
                 exit = Exit::BadInput;
+                unreadable.push((name, format!("{error:#}")));
             }
         }
     }
-    if args.dry_run || (exit != Exit::Pass && !args.keep_going) {
-        return Ok(exit);
-    }
     if due.is_empty() {
         output::notice("This shard has no run to make.");
+        return Ok(exit);
+    }
+    if args.dry_run || (exit != Exit::Pass && !args.keep_going) {
         return Ok(exit);
     }
     plans
         .values_mut()
         .try_for_each(|checked| plan::confirm(&mut checked.plan))
         .map_err(Failure::input)?;
-    args.common.yes |= plans.values().any(|checked| plan::is_risky(&checked.plan));
     let (results, mut runs, mut last_words) =
         (args.out.as_deref().unwrap_or(Path::new(RESULTS)), Vec::new(), None);
+    for (name, why) in unreadable {
+        let name = Path::new(name).file_stem().unwrap_or("unnamed".as_ref()).to_string_lossy();
+        runs.push(Run::not_made(
+            &Bundle::create_dated(results, &name).map_err(Failure::input)?,
+            &name,
+            why,
+        )?);
+    }
     let runtime = tokio::runtime::Runtime::new()?;
     let interrupt = runtime.block_on(async { signals::interruption() })?;
     for (nth, &(name, repeat)) in due.iter().enumerate() {
         let Some(Checked { plan, .. }) = plans.get(name) else { continue };
         output::notice(format_args!("\n[{}/{}] {}", nth + 1, due.len(), plan.scenario.name));
         let bundle = Bundle::create_dated(results, &plan.scenario.name).map_err(Failure::input)?;
-        let ended = runtime.block_on(child::finish(
-            &mut child::command(name, &bundle.folder, &args.common, &[], repeat)?,
-            &interrupt,
-        ))?;
+        let mut command = child::command(name, &bundle.folder, &args.common, &[], repeat)?;
+        let ended = runtime
+            .block_on(child::finish(command.env(child::AGREED_VARIABLE, "1"), &interrupt))?;
         let (own, run) = (Exit::of(ended.status.code()), Run::read(&bundle.folder).ok());
         // A run's verdict is counted below, less its known failures.
         exit = exit.max(if run.as_ref().is_some_and(|run| own == run.verdict.into()) {
@@ -116,7 +124,13 @@ pub(super) fn execute(mut args: Args, known: &[Known]) -> Result<Exit, Failure> 
                 plan.hosts.cleanup
             ));
         }
-        runs.extend(run);
+        let why = || {
+            format!(
+                "The run ended with {}, and left no summary. Its output says why.",
+                ended.status
+            )
+        };
+        runs.push(run.map_or_else(|| Run::not_made(&bundle, &plan.scenario.name, why()), Ok)?);
         if interrupt.is_cancelled() || last_words.is_some() {
             break;
         }

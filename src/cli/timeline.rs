@@ -12,7 +12,7 @@ use jiff::tz::TimeZone;
 use super::{Exit, Failure, output};
 use crate::leadership::{Case, Settings, Timeline};
 use crate::report;
-use crate::systems::logs::{Assume, Log, Reader, Writer};
+use crate::systems::logs::{self, Assume, Log, Reader, Writer};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -185,9 +185,8 @@ fn read_file(reader: &mut Reader, path: &Path) -> Result<usize> {
     );
     let folder = path.parent().unwrap_or(Path::new(""));
     // `n1/server.log` is better called n1.
-    let generic =
-        ["server", "agent", "syslog", "messages", "journal", "consul", "nomad", "vault", "etcd"]
-            .contains(&stem.as_str());
+    let generic = ["server", "agent", "syslog", "messages", "journal"].contains(&stem.as_str())
+        || logs::is_system(&stem);
     let label = folder
         .file_name()
         .filter(|_| generic)

@@ -17,7 +17,7 @@ use crate::remote::Workspace;
 const LEASE_GRACE: Duration = Duration::from_secs(15);
 /// How long a heal may take, up to packets passing again.
 const HEAL_PATIENCE: Duration = Duration::from_secs(30);
-/// How long a fault that was drawn, or has no duration, is kept beyond it for its effect to show.
+/// How long a fault is kept beyond its duration, if its effect has yet to show.
 const CONFIRM_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) struct Injection {
@@ -72,7 +72,7 @@ impl Injection {
             // No script on a host can make a cluster take a member back.
             Plan { errand: Some(_), .. } => None,
             Plan { cuts_ssh: true, .. } => Some(self.strike.duration),
-            Plan { lead_time, .. } => Some(self.strike.duration + *lead_time + LEASE_GRACE),
+            _ => Some(self.strike.duration + LEASE_GRACE),
         };
         let applied = self.plan.changes.iter().zip(&self.changes).map(async |(change, name)| {
             self.workspace(change.member).change(name, &change.apply, &change.undo, lease).await?;
@@ -87,10 +87,7 @@ impl Injection {
     /// Confirms the fault, keeps it until `due` or its condition, and heals it.
     pub async fn hold(self, due: Instant) -> Result<()> {
         let (nemesis, cancel) = (&self.nemesis, &self.nemesis.cancel);
-        let is_patient =
-            self.strike.drawn || self.strike.duration.is_zero() || self.plan.errand.is_some();
-        let patience =
-            if is_patient && !self.plan.cuts_ssh { CONFIRM_PATIENCE } else { Duration::ZERO };
+        let patience = if self.plan.cuts_ssh { Duration::ZERO } else { CONFIRM_PATIENCE };
         cancel.run_until_cancelled(self.confirm(due + patience)).await;
         if let Some(condition) = self.strike.step.until {
             let left = due.saturating_duration_since(Instant::now());

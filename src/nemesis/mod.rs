@@ -98,6 +98,12 @@ impl Nemesis {
             }
             None => self.rest(progress, Duration::ZERO).await?,
         }
+        // Neither could hold under a fault that a shorter one overlapped.
+        if matches!(step, Move::Check { .. } | Move::Await { condition: Condition::Healthy, .. }) {
+            while let Some(fault) = progress.overlapped.pop() {
+                fault.await??;
+            }
+        }
         match step {
             Move::Wait(wait) => self.rest(progress, *wait).await?,
             &Move::Await { condition, system, within } => {
@@ -245,8 +251,9 @@ impl Nemesis {
                 .values()
                 .any(|other| other.stops.iter().any(|name| name == self.members[node].name()))
         };
-        !effect.stops.iter().any(is_taken)
-            && !(strike.drawn && targets.iter().any(is_down))
+        let clashes =
+            effect.stops.iter().any(is_taken) || (strike.drawn && targets.iter().any(is_down));
+        !clashes
             && (strike.step.keep_majority != Some(true) || (0..self.systems.len()).all(survives))
     }
 

@@ -137,6 +137,8 @@ pub(crate) enum Move {
 pub(crate) struct Strike {
     pub kind: &'static Kind,
     pub target: Target,
+    /// It is a minority or a majority, in its own words or an earlier step's.
+    pub is_on_several: bool,
     /// The place of the system whose server it strikes.
     pub system: usize,
     pub duration: Duration,

@@ -111,6 +111,11 @@ pub(super) fn check(step: &Step, earlier: &[Step], setting: &Setting) -> Checked
         "name",
         "an earlier step has this name; choose another",
     )?;
+    require(
+        step.name.as_deref().is_none_or(|name| !Target::WORDS.contains(&name)),
+        "name",
+        "this word is a target; choose another name",
+    )?;
     let (system, within) = (system(step, setting)?, step.within.unwrap_or(DEFAULT_WITHIN));
     let subject = &setting.systems[system];
     require(
@@ -126,6 +131,7 @@ pub(super) fn check(step: &Step, earlier: &[Step], setting: &Setting) -> Checked
             strike(kind, step, earlier, system, setting).map(|strike| Move::Strike(strike.into()))
         }
         (None, Some(command), _) => {
+            require(!command.trim().is_empty(), "check", "give the command that must succeed")?;
             only_keys(step, "a check", &[&["check", "within", "of"]])?;
             Ok(Move::Check { command: command.clone(), system, within })
         }
@@ -170,7 +176,7 @@ fn strike(
     require(
         !duration.is_zero() || (kind.may_be_instant && step.until.is_none()),
         "duration",
-        "this fault needs a duration above zero, such as duration = \"10s\"",
+        "this fault needs a duration above zero, such as duration = \"10s\", also with `until`",
     )?;
     require(
         step.overlap <= earlier.last().and_then(|previous| previous.duration),
@@ -180,6 +186,7 @@ fn strike(
     let strike = Strike {
         kind,
         target: target(step, earlier, system, setting)?,
+        is_on_several: is_on_several(step, earlier),
         system,
         duration,
         ports: if kind.keys.contains(&"ports") { ports(step, setting)? } else { Vec::new() },
@@ -188,6 +195,12 @@ fn strike(
     };
     (kind.admits)(&strike, setting)?;
     Ok(strike)
+}
+
+fn is_on_several(step: &Step, earlier: &[Step]) -> bool {
+    let named = earlier.iter().position(|other| other.name.is_some() && other.name == step.target);
+    matches!(step.target.as_deref(), Some("minority" | "majority"))
+        || named.is_some_and(|at| is_on_several(&earlier[at], &earlier[..at]))
 }
 
 fn target(step: &Step, earlier: &[Step], system: usize, setting: &Setting) -> Checked<Target> {

@@ -38,7 +38,9 @@ pub(super) fn wake(connection: &mut Connection, sudo: &str) -> Result<()> {
         }
     };
     // If sudo has already given up, what it said is worth more than this write's error.
-    let _ = shell.write_all(format!("export KEELHAUL_SSH=\"$1\"; echo {marker}\n").as_bytes());
+    // One stream, so that the shell's "Killed" cannot arrive after the marker that ends a reply.
+    let _ = shell
+        .write_all(format!("exec 2>&1; export KEELHAUL_SSH=\"$1\"; echo {marker}\n").as_bytes());
     let said = read_until(
         &connection.session,
         shell,

@@ -134,12 +134,14 @@ impl Workspace {
         if let Some(lease) = lease {
             let timer = format!("timer-{id}");
             let command = format!(
-                "sleep {}\nuntil [ ! -e {1} ] || sh {1}; do sleep 5; done",
+                "for _ in $(seq {}); do [ -e applied ] || sleep 0.1; done\nsleep {}\nuntil [ ! -e {2} ] || sh {2}; do sleep 5; done",
+                10 * (DEADLINE.as_secs() + 2),
                 lease.as_secs() + 1,
                 quote(&file)
             );
             script += &self.define(&timer, &command);
-            script += &format!("start {timer}\n");
+            // The lease runs from the end of `apply`, which must not outlast its own undoing.
+            script += &format!("trap ': >\"$run/{timer}/applied\"' EXIT\nstart {timer}\n");
         }
         self.run(&(script + apply)).await.map(drop)
     }

@@ -25,14 +25,17 @@ await() {
     done
 }
 
-# Runs $run/$1/command in a session of its own, under a parent that records how it ends.
+# Runs $run/$1/command in a session of its own, under a parent that records how it ends
+# and, for a server, ends what it left running.
 start() {
     if alive "$1"; then return; fi
     rm -f "$run/$1/pid" "$run/$1/exit"
     # shellcheck disable=SC2016
     (cd "$run/$1" && exec setsid sh -c '
         setsid sh -c "cat /proc/\$\$/stat >pid.new && mv pid.new pid && exec sh ./command >>log 2>&1"
-        echo $? >exit') </dev/null >/dev/null 2>&1 9>&- &
+        status=$?
+        [ ! -d data ] || { read -r pid _ <pid && kill -s KILL -- "-$pid"; }
+        echo $status >exit') </dev/null >/dev/null 2>&1 9>&- &
     await 1000 test -e "$run/$1/pid"
 }
 
@@ -107,8 +110,10 @@ uptime_milliseconds() {
 
 # How many milliseconds the clock is from where it would be had no fault moved it.
 clock_shift() {
-    [ -e "$run/booted" ] || echo $(($(date +%s%3N) - $(uptime_milliseconds))) >"$run/booted"
-    echo $(($(date +%s%3N) - $(uptime_milliseconds) - $(cat "$run/booted")))
+    # After a reboot the time since boot says nothing, and the clock has been set afresh.
+    booted=$run/booted.$(cat /proc/sys/kernel/random/boot_id)
+    [ -e "$booted" ] || echo $(($(date +%s%3N) - $(uptime_milliseconds))) >"$booted"
+    echo $(($(date +%s%3N) - $(uptime_milliseconds) - $(cat "$booted")))
 }
 
 # Sets that to $1, and writes $2 and $1 into every log, whose times can then be corrected.

@@ -30,10 +30,12 @@ struct Section {
     rows: Vec<[String; 3]>,
 }
 
-fn file(path: &Path, name: &str) -> Option<String> {
-    let archived =
-        || archive::with_file(path, name, |file| Ok(std::io::read_to_string(file)?)).ok();
-    std::fs::read_to_string(path.join(name)).ok().or_else(archived)
+/// A folder may have been pruned, but an archive is whole or damaged.
+fn file(path: &Path, name: &str) -> Result<Option<String>> {
+    match path.is_file() {
+        true => archive::with_file(path, name, |file| Ok(Some(std::io::read_to_string(file)?))),
+        false => Ok(std::fs::read_to_string(path.join(name)).ok()),
+    }
 }
 
 /// As `--set` would name each.
@@ -60,7 +62,7 @@ fn flatten(value: &Value, path: &str, settings: &mut IndexMap<String, String>) {
 
 fn side(path: &Path) -> Result<Side> {
     let (run, [mut versions, mut settings, mut outcomes]) = (Run::read(path)?, Side::default());
-    let summary: Value = serde_json::from_str(&file(path, SUMMARY).unwrap_or_default())?;
+    let summary: Value = serde_json::from_str(&file(path, SUMMARY)?.unwrap_or_default())?;
     let list = |name: &str| summary[name].as_array().into_iter().flatten();
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let mut add = |name: String, fact: String| {
@@ -92,7 +94,7 @@ fn side(path: &Path) -> Result<Side> {
             format!("{} {}", text(&host["kernel"]), text(&host["architecture"])),
         )
     });
-    match file(path, SCENARIO).and_then(|text| toml::from_str::<Value>(&text).ok()) {
+    match file(path, SCENARIO)?.and_then(|text| toml::from_str::<Value>(&text).ok()) {
         Some(scenario) => flatten(&scenario, "", &mut settings),
         None => drop(settings.insert(SCENARIO.to_owned(), "not kept".to_owned())),
     }

@@ -20,6 +20,9 @@ const LINE_CHARS: usize = 320;
 /// The slowest operation of each of so many stretches of the run is kept.
 const STRETCHES: Nanos = 1000;
 
+/// A log line's time, its node's place, and its number.
+type Line = (Nanos, usize, u32);
+
 /// Places in `times`, which are in order, by falling worth: `first`, those nearest to each of
 /// `moments`, and then ever finer steps through the rest.
 fn choose(
@@ -134,7 +137,7 @@ fn logs(
 ) -> Result<(Vec<Value>, usize)> {
     let (nodes, clocks) =
         (&system.deployment.nodes, analysis::clocks(&analysis.manifest, &system.deployment));
-    let each_line = |take: &mut dyn FnMut((Nanos, usize, u32), &str)| {
+    let each_line = |take: &mut dyn FnMut(Line, &str)| {
         nodes.iter().zip(&clocks).enumerate().try_for_each(|(node, (facts, clock))| {
             // A line with no time goes with the one before.
             let (path, mut latest) = (bundle.path(&facts.log), 0);

@@ -100,11 +100,10 @@ pub(super) fn leadership(timeline: &Timeline) -> String {
         counted(timeline.losses(), "loss", "losses")
     );
     if timeline.losses() > 0 {
-        said += &format!(
-            " ({} {kind}), {} without a leader",
-            timeline.needless_losses(),
-            spoken(timeline.time_without_leader())
-        );
+        said += &format!(" ({} {kind})", timeline.needless_losses());
+    }
+    if timeline.time_without_leader() > 0 {
+        said += &format!(", {} without a leader", spoken(timeline.time_without_leader()));
     }
     said
 }

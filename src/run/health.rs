@@ -8,8 +8,9 @@ use tokio::time::Instant;
 
 use super::servers::Service;
 use super::{BadInput, Run, Site};
-use crate::systems::Logs;
+use crate::nemesis::Request;
 use crate::systems::logs::{Assume, Meaning, Timed};
+use crate::systems::{Logs, Membership};
 use crate::workload::{Ability, self_test};
 
 /// A cluster that is attached to must be healthy already.
@@ -97,6 +98,28 @@ pub(super) async fn test_patterns(run: &Run, site: &Site, at: usize) -> Result<(
         };
         return Err(BadInput(format!("{}: {why}", first.place)).into());
     }
+}
+
+/// A file whose `is_member` finds nobody would confirm every removal.
+pub(super) async fn test_membership(run: &Run, at: usize, service: &Service) -> Result<()> {
+    let (scenario, nodes) = (&run.plan.scenario, &service.nodes);
+    let Some(definition) = scenario.definitions[at]
+        .as_ref()
+        .filter(|own| own.system.about.membership != Membership::Fixed)
+    else {
+        return Ok(());
+    };
+    let (via, member) = (&nodes[0], &nodes[nodes.len() - 1]);
+    let said = match scenario.systems[at].ask(via, Request::IsMember, member).await {
+        Ok(true) => return Ok(()),
+        Ok(false) => format!(
+            "{}: membership.is_member prints nothing for {}, which is one",
+            definition.system.label,
+            member.workspace.name()
+        ),
+        Err(trouble) => trouble.to_string(),
+    };
+    Err(BadInput(said).into())
 }
 
 pub(super) async fn test_clients(run: &Run, at: usize, service: &Service) -> Result<()> {

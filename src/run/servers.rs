@@ -58,10 +58,19 @@ pub(super) async fn start(
         }
         for at in wave {
             let came_up = async {
-                let version = scenario.systems[at].initialise(&services[&at].nodes).await?;
+                let version = scenario.systems[at].initialise(&services[&at].nodes).await;
                 let secrets = services[&at].nodes[0].cluster.secrets.get();
                 run.scrubber.add(secrets.into_iter().flat_map(|secrets| secrets.values().cloned()));
+                for server in site
+                    .servers
+                    .iter()
+                    .filter(|_| secrets.is_some_and(|secrets| !secrets.is_empty()))
+                {
+                    server.scrub_again(run).await;
+                }
+                let version = version?;
                 health::await_health(run, site, at).await?;
+                health::test_membership(run, at, &services[&at]).await?;
                 health::test_patterns(run, site, at).await.map(|()| version)
             };
             let version = tokio::select! { version = came_up => version, exit = health::first_exit(run, site) => exit }?;

@@ -95,7 +95,12 @@ impl Stage for Running {
         let nodes = &self.services[system].nodes;
         let answer =
             self.run.plan.scenario.systems[system].ask(&nodes[via], request, &nodes[node]).await;
-        tracing::debug!(?request, via, node, ?answer);
+        tracing::debug!(
+            ?request,
+            via,
+            node,
+            answer = self.run.scrubber.scrub(&format!("{answer:?}"))
+        );
         if request == Request::IsMember && answer == Ok(false) {
             self.run.live.set_removed(system, node, true);
         }

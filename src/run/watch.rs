@@ -1,7 +1,7 @@
 //! The tasks that watch a run: probes, logs, stalls, and the hosts' locks.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{Seek, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -271,6 +271,17 @@ impl Server {
         let panic =
             lines.lines().find(|line| is_panic(line)).map(|line| line.chars().take(300).collect());
         Ok(Look { exit: process.exit, has_news: !process.log.is_empty(), panic })
+    }
+
+    /// For secrets that became known only after it had logged them.
+    pub async fn scrub_again(&self, run: &Run) {
+        let file = &mut self.copy.lock().await.file;
+        let scrubbed = run.scrubber.scrub(&String::from_utf8_lossy(&self.log(run)));
+        run.recorder.attempt(|| {
+            file.set_len(0)
+                .and_then(|()| file.rewind())
+                .and_then(|()| file.write_all(scrubbed.as_bytes()))
+        });
     }
 
     /// Kills the server and copies the rest of its log.

@@ -99,6 +99,12 @@ impl Scenario {
         let text = merge::fetch(Shelf::Scenarios, name, Path::new(""))?;
         let mut sources = Sources::default();
         let document = merge::document(&text, overrides, &mut sources)?;
+        if document.contains_key("commands") {
+            anyhow::bail!(
+                "{} defines a system, and is no scenario. Write one with the line: system.use = {name:?}",
+                text.label
+            );
+        }
         let mut file: ScenarioFile = sources.deserialize(document)?;
         let from_flag = overrides.iter().any(|set| set.path == "system.use");
         let definitions = definition::load(

@@ -284,7 +284,7 @@ fn search(definition: &Definition, name: &str, span: std::ops::Range<usize>) -> 
         Some(file) => Ok(file),
         None if is_bare(Path::new(name)) => find(name, remedy),
         None => Err(anyhow!(
-            "{name} does not exist. Correct the path, which starts from this file's folder"
+            "{name} does not exist, or is no file. Correct the path, which starts from this file's folder"
         )),
     };
     found.map_err(|error| definition.error(span, &error.to_string()))

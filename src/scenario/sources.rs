@@ -36,10 +36,11 @@ pub(crate) fn unknown<S: AsRef<str>>(what: &str, name: &str, valid: &[S]) -> Str
     let valid: Vec<&str> = valid.iter().map(AsRef::as_ref).collect();
     let likeness = |candidate: &&&str| (strsim::jaro_winkler(name, candidate) * 1000.0) as u32;
     match valid.iter().max_by_key(likeness) {
-        Some(nearest) => format!(
+        Some(nearest) if likeness(&nearest) >= 700 => format!(
             "unknown {what} `{name}`; did you mean `{nearest}`? The choices are: {}",
             valid.join(", ")
         ),
+        Some(_) => format!("unknown {what} `{name}`. The choices are: {}", valid.join(", ")),
         None => format!("unknown {what} `{name}`"),
     }
 }
@@ -121,7 +122,16 @@ fn reword(message: &str) -> String {
             .replace("a nonzero usize", "a whole number above zero")
             .replace("a nonzero u16", "a whole number from 1 to 65535")
             .replace("a nonzero u32", "a whole number above zero")
-            .replace("a nonzero u64", "a whole number above zero"),
+            .replace("a nonzero u64", "a whole number above zero")
+            .replace("expected u8", "expected a whole number, such as 25")
+            .replace("expected u16", "expected a whole number, such as 404")
+            .replace("expected struct Shape", "expected a reply such as { status = 404 }")
+            .replace("expected a map", "expected a table, such as { name = value }")
+            .replace("expected a sequence", "expected a list, such as [\"a\", \"b\"]")
+            .replace(
+                "map, expected a string",
+                "a table, expected text. A key with a dot in it needs quotes",
+            ),
     }
 }
 
@@ -148,6 +158,12 @@ impl File {
 
     fn error(&self, span: Range<usize>, message: &str) -> Error {
         let line = 1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
+        let has_hard_space =
+            self.text.lines().nth(line - 1).is_some_and(|line| line.contains('\u{a0}'));
+        let message = &format!(
+            "{message}{}",
+            if has_hard_space { ". This line has a no-break space; retype it" } else { "" }
+        );
         let mut marked = self
             .text
             .lines()

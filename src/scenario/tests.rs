@@ -94,7 +94,7 @@ fn what_a_system_or_the_hosts_cannot_take_is_refused_at_the_door() {
         &["workload.use=lease", "workload.reads=stale"],
         "needs reads that are never stale",
     );
-    refused(&of("consul"), &["nemesis.use=transfer"], "not before Consul 1.15");
+    refused(&of("consul"), &["nemesis.use=transfer"], "Consul can from 1.15");
     assert!(load(&of("consul"), &["nemesis.use=transfer", "system.version=1.15.4"]).is_ok());
     refused(ETCD, &["nemesis.use=clock-jumps"], "a lab's clock is this machine's");
     refused(ETCD, &["nemesis.use=rolling-upgrade"], "name the new program");
@@ -211,6 +211,12 @@ fn a_flawed_step_is_refused() {
     refused(&fault("target = \"n4\""), &[], "line 6: unknown target `n4`");
     refused(&fault("target = \"n1\"; ports = [\"gossip\"]"), &[], "unknown port `gossip`");
     refused(&fault("target = \"n1\"; overlap = \"1s\""), &[], "the step before must be a fault");
+    let second = "[[nemesis.steps]]\nfault = 'remove'\ntarget = 'many'";
+    refused(
+        &format!("{}\n{second}", fault("name = 'many'; target = 'majority'")),
+        &[],
+        "replaced one at a time",
+    );
     refused(&fault(""), &[], "a fault needs a target");
     refused(&step("fault = \"overlay-down\"; target = \"n1\""), &[], "needs a duration");
     refused(&step("fault = \"partiton\""), &[], "did you mean `partition`?");

@@ -22,7 +22,10 @@ fn a_stale_read_names_its_nodes_values_and_delay() {
         "A read on n3 (#10) returned 41 although 42, which replaced it, had been acknowledged \
          on n2 (#2) 3.2 s before the read began."
     );
-    assert_eq!(violation.title(), "stale-read on key a");
+    assert_eq!(
+        (violation.kind.to_string(), violation.key.to_string()),
+        ("stale-read".into(), "a".into())
+    );
     assert_eq!(violation.operations, [0, 2, 10]);
     let line = violation.details[2].to_string();
     assert_eq!(line, "#10 process 3 on n3: read 41, ok, 3.206000 to 3.207000 s");

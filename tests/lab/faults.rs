@@ -45,7 +45,7 @@ fn network(name: &str) {
             "30% of packets",
             "bridged by",
             "crossed its 1 link",
-            "packets from",
+            "packets to n",
             "across the ring",
             "its 6 links",
             "its 4 links",

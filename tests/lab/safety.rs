@@ -108,8 +108,8 @@ fn faults_on_servers_expire_without_the_controller_too() {
         await grep -q 'confirmed","id":5' b/faults.jsonl
         kill -9 $!
         look during
-        # The longest lease is the kill's: 9 s, 30 s for a shutdown, and 15 s.
-        sleep 58
+        # The leases are 24 s.
+        sleep 29
         look after
         keelhaul cleanup
         { snapshot n1 n2 n3; mounts; } | diff before -"#;

@@ -39,7 +39,7 @@ fn with_pre_vote_it_costs_none() {
 }
 
 fn weak_reads_fail(scenario: &str, mode: &str) {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let (ran, summary) = judged(&desk, &format!("{scenario} {BRIEF}"), 1);
     let (violations, cut_off) = (
         list(&summary["checks"]["linearizability"]["violations"]),
@@ -77,7 +77,7 @@ fn consul_replaces_a_leader_that_is_cut_off() {
 
 #[test]
 fn several_writers_win_one_nomad_job_index() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let (ran, summary) = judged(&desk, &format!("nomad-job-cas {BRIEF}"), 1);
     ran.says("Several writers won from one index");
     assert!(list(&summary["faults"]).is_empty());
@@ -85,7 +85,7 @@ fn several_writers_win_one_nomad_job_index() {
 
 #[test]
 fn the_same_race_on_nomads_variables_has_one_winner() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let (_, summary) =
         judged(&desk, &format!("nomad-job-cas --set system.store=variables {BRIEF}"), 0);
     assert_eq!(summary["systems"]["nomad"]["reads"], "log");
@@ -99,7 +99,7 @@ fn nomads_stale_variables_are_stale() {
 
 #[test]
 fn consul_and_an_old_nomad_share_hosts_and_keep_their_secrets() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let secret = "c2l4dGVlbiBieXRlIGtleQ==";
     let sets = format!(
         "--set system.nomad.version=1.3.14 --set workload.reads=default --set system.consul.config.encrypt={secret}"
@@ -125,7 +125,7 @@ fn consul_and_an_old_nomad_share_hosts_and_keep_their_secrets() {
 
 #[test]
 fn overlapping_and_one_way_faults_are_each_confirmed_and_healed() {
-    let (_alone, desk) = (alone(), Desk::new());
+    let (_lock, desk) = (together(), Desk::new());
     let steps = [
         "name = 'first'\nfault = 'overlay-down'\ntarget = 'follower'",
         "fault = 'overlay-down'\ntarget = 'first'\noverlap = '1s'",

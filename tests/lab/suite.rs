@@ -37,5 +37,6 @@ fn a_harness_error_stops_nothing_and_a_known_failure_counts_as_a_pass() {
     run("suite/b-fails.toml nonesuch").exits(254).says("unknown scenario `nonesuch`");
     run("suite/b-fails.toml nonesuch suite/c-passes.toml --keep-going --out all")
         .exits(1)
-        .says("1 failed, 1 passed");
+        .says("1 failed, 1 had harness trouble, 1 passed");
+    desk.run("report all").exits(1).says("error: nonesuch: unknown scenario");
 }

@@ -88,8 +88,9 @@ fn a_known_failure_counts_as_0_and_any_other_or_one_that_is_gone_is_flagged() {
     known(&desk, "weak", "stability", "flap");
     report().exits(1).says("again: weak").says("stale: weak");
     nights(&desk, &[("weak", "fe")]);
-    known(&desk, "weak", "run", "harness");
     report().exits(255);
+    known(&desk, "weak", "run", "harness");
+    report().exits(254).says("known.toml, line 4: unknown kind of run finding `harness`");
     desk.edit("known.toml", |text| text.replace("reason", "raeson"));
     report().exits(254).says("known.toml, line 5: unknown key `raeson`");
 }
@@ -104,6 +105,8 @@ fn an_archive_opens_like_its_bundle() {
     there.run("report .").exits(0).says("1 passed");
     there.run("report sent.tar.gz").exits(0).says("report: sent/report.html");
     assert_eq!(there.read("sent/operations.csv"), here.read("b/operations.csv"));
+    there.edit("sent/run.json", |text| text.replace("3.4.23", "3.4.24"));
+    there.run("report sent.tar.gz").exits(254).says("sent is in the way");
     there.write("bad.tar.gz", "not one");
     there.run("report bad.tar.gz").exits(254).says("cannot read bad.tar.gz as a bundle's archive");
 }

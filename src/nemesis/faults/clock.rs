@@ -39,7 +39,7 @@ fn plan(aim: &Aim) -> Plan {
     let (milliseconds, length) = (offset.as_millis(), spoken(nanos(offset.unsigned_abs())));
     let change = |_| Change {
         apply: format!("shift_clock {milliseconds} '{CLOCK_MARK}'"),
-        undo: format!("[ ! -e \"$run/booted\" ] || shift_clock 0 '{CLOCK_MARK}'"),
+        undo: format!("shift_clock 0 '{CLOCK_MARK}'"),
         witness: Some(format!(
             "off=$(clock_shift)\n[ $((off - {milliseconds})) -gt -500 ]\n[ $((off - {milliseconds})) -lt 500 ]\necho \"its clock was off by $off ms\""
         )),

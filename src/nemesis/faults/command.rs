@@ -14,13 +14,16 @@ pub(super) const KIND: Kind = Kind {
     tools: &[],
     needs: None,
     admits: |strike, _| {
+        let is_given = |command: &Option<String>| {
+            command.as_ref().is_some_and(|command| !command.trim().is_empty())
+        };
         require(
-            strike.step.inject.is_some(),
+            is_given(&strike.step.inject),
             "inject",
             "give the command to `inject` the fault with",
         )?;
         require(
-            strike.step.heal.is_some(),
+            is_given(&strike.step.heal),
             "heal",
             "give the command to `heal` it, which may run twice",
         )

@@ -43,7 +43,7 @@ pub(super) const TRANSFER: Kind = Kind {
         require(
             subject.can_transfer,
             "fault",
-            "this system cannot be told to hand the lead over, or not before Consul 1.15 and Nomad 1.7. Give such a system.version, or use `restart`",
+            "this system cannot be told to hand the lead over; use `restart`. (Consul can from 1.15 and Nomad from 1.7, if system.version says so.)",
         )?;
         require(
             setting.nodes.len() >= 2,

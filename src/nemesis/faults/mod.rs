@@ -9,11 +9,8 @@ mod network;
 mod overlay_down;
 mod process;
 
-use std::time::Duration;
-
 use super::Server;
 use super::schedule::Strike;
-use super::target::Target;
 use super::validate::{Checked, Setting, Subject, require};
 use crate::history::fault::Effect;
 use crate::overlay::Member;
@@ -87,8 +84,7 @@ pub(super) struct Plan {
     pub cuts_ssh: bool,
     pub blow: Option<Blow>,
     pub errand: Option<Errand>,
-    /// How long injecting it may take.
-    pub lead_time: Duration,
+
     /// It is healed only once its witnesses fail.
     pub witnesses_heal: bool,
     /// What its confirmation leaves in doubt.
@@ -172,7 +168,7 @@ fn deployed(strike: &Strike, setting: &Setting) -> Checked<()> {
 }
 
 fn one_target(strike: &Strike, why: &str) -> Checked<()> {
-    require(!matches!(strike.target, Target::Minority | Target::Majority), "target", why)
+    require(!strike.is_on_several, "target", why)
 }
 
 /// For the faults whose heal adds a member, which needs all the others to be there.

@@ -99,5 +99,5 @@ pub(super) fn stop(aim: &Aim, signal: &str) -> Change {
 }
 
 pub(super) fn ending(aim: &Aim, description: String, change: impl Fn(usize) -> Change) -> Plan {
-    Plan { blow: Some(Blow::Ends), lead_time: SHUTDOWN, ..aim.on_targets(description, change) }
+    Plan { blow: Some(Blow::Ends), ..aim.on_targets(description, change) }
 }

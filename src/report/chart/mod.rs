@@ -232,12 +232,17 @@ impl Chart {
                         fault.description,
                         if fault.confirmed { "" } else { " (not confirmed)" }
                     );
-                    add(chart.mark(
+                    let mut mark = chart.mark(
                         "fault",
                         fault.start..fault.until(),
                         &text,
                         format!("{text}, from {}", moment(timeline, fault.start)),
-                    ));
+                    );
+                    // Of "etcd on n1 killed", a narrow mark would show the part that says the least.
+                    if mark.width < text.len() as f64 * 0.7 && fault.confirmed {
+                        mark.text = format!("{} {}", fault.kind, fault.nodes.join(" "));
+                    }
+                    add(mark);
                 }
             });
         }

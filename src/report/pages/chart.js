@@ -63,7 +63,7 @@ function draw(chart) {
     const [left, right] = [start, end].map((time) => clamp(percent(time), 0, 100));
     element.hidden = end < view.from || start > view.to;
     Object.assign(element.style, { left: `${left}%`, width: `${right - left}%` });
-    if (element.firstChild) element.firstChild.hidden = right - left < 4.5;
+    if (element.firstChild) element.firstChild.hidden = right - left < 3;
   }
   const scale = 100 / (chart.to - chart.from);
   for (const plot of chart.rows.querySelectorAll(".track svg")) {

@@ -31,11 +31,14 @@ impl Described {
         Ok(format!("{SECRETS}{}\n", self.render(command, Use::Shell, &variables)?))
     }
 
-    /// The commands' texts go by standard input, so that no process list shows them.
+    /// Gives its output if it succeeds, and otherwise only its errors: the output may hold secrets.
+    /// Its text goes by standard input, so that no process list shows it.
     fn within_folder(&self, script: &str, limit: Duration) -> String {
         let (name, limit) = (self.about.name, limit.min(LONGEST).as_secs().max(1));
         format!(
-            "cd \"$run/{name}\"\nprintf %s {} | timeout {limit} sh -e",
+            "cd \"$run/{name}\"\nsaid=$(mktemp -d said.XXXXXX) status=0\n\
+             printf %s {} | timeout {limit} sh -e >$said/0 2>$said/1 || status=$?\n\
+             tail -c 100000 $said/$((status != 0))\nrm -r $said\nexit $status",
             quote(&format!("{{\n{script}}} </dev/null"))
         )
     }
@@ -99,11 +102,7 @@ impl Described {
         );
         if let Some(initialise) = &commands.initialise {
             let script = listens.clone() + &self.script(initialise, &first.cluster, 0, None)?;
-            // What it prints holds the secrets, so a failure shows only its errors.
-            let script = format!(
-                "umask 077\n{} >printed 2>complaints || {{ status=$?; tail -n 20 complaints; exit $status; }}\ncat printed\nrm printed",
-                self.within_folder(&script, LONGEST)
-            );
+            let script = self.within_folder(&script, LONGEST);
             let (output, place) = (first.workspace.attempt(&script).await?, self.place(initialise));
             let how = if output.status == 124 {
                 "took too long".to_owned()
@@ -114,7 +113,7 @@ impl Described {
                 output.status == 0,
                 "{place}: `initialise` {how} on {}. {}",
                 first.workspace.name(),
-                output.text()
+                output.text().chars().take(2000).collect::<String>()
             );
             for name in self.file.secrets.iter().map(Text::get_ref) {
                 let value = output.text().lines().find_map(|line| {

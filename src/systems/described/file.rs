@@ -163,9 +163,11 @@ impl<'de> Visitor<'de> for Replies {
     }
 }
 
+/// Its name, its declaration, and what it lets the store do.
+type Operation<'a> = (&'static str, Option<&'a Spanned<Exchange>>, Option<Ability>);
+
 impl Client {
-    /// Each operation's name, its declaration, and what it lets the store do.
-    pub fn operations(&self) -> [(&'static str, Option<&Spanned<Exchange>>, Option<Ability>); 5] {
+    pub fn operations(&self) -> [Operation<'_>; 5] {
         [
             ("read", self.read.as_ref(), None),
             ("write", self.write.as_ref(), None),

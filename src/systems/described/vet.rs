@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use toml::Spanned;
 
-use super::file::{Exchange, File, Replies, Text};
+use super::file::{Exchange, File, Replies, Shape, Text};
 use crate::nemesis::validate::Problem;
 use crate::systems::{SYSTEMS, find};
 use crate::workload::Ability;
 
 /// Names that keelhaul has a use for in a run's folder on a host.
-const TAKEN: [&str; 6] = ["nebula", "undo", "owner", "holder", "renewed", "booted"];
+const TAKEN: [&str; 6] = ["nebula", "undo", "owner", "holder", "renewed", "unhealed"];
 
 /// What is wrong with a file, and at which bytes.
 #[derive(Debug)]
@@ -60,15 +60,41 @@ pub(super) fn file(file: &File) -> Result<(), Flaw> {
         require(is_word(name, ""), path, "an upload's name has only letters, digits and `_`")?;
     }
     for (name, text) in &file.files {
-        let is_free =
-            !["log", "pid", "exit", "command", "data", "secrets", "program", "joins", "prepared"]
-                .contains(&name.as_str());
+        let is_free = ![
+            "log",
+            "pid",
+            "exit",
+            "command",
+            "data",
+            "secrets",
+            "program",
+            "joins",
+            "prepared",
+            "start.sh",
+            "server.log",
+            "client.log",
+        ]
+        .contains(&name.as_str());
         require(
             is_word(name, "-.") && is_free,
             text,
             "give this file a plain name that keelhaul has no use for, such as \"server.conf\"",
         )?;
     }
+    let start = &file.commands.start;
+    let stays = !start.get_ref().trim().is_empty() && !start.get_ref().trim_end().ends_with('&');
+    require(
+        stays,
+        start,
+        "give the command that runs the server in the foreground, as in \"exec {{ upload.server }}\"",
+    )?;
+    file.log.iter().try_for_each(|line| {
+        require(
+            !line.pattern.get_ref().is_empty(),
+            &line.pattern,
+            "an empty pattern fits every line; give one",
+        )
+    })?;
     require(
         file.ready.is_some() || file.role.is_some(),
         &file.name,
@@ -83,6 +109,11 @@ pub(super) fn file(file: &File) -> Result<(), Flaw> {
             role,
             "give either `leads`, or both `id` and `leader`",
         )?;
+        require(
+            id.is_none() || id != leader,
+            role,
+            "`id` and `leader` are one pointer, so every node would lead",
+        )?;
     }
     client(file)
 }
@@ -95,6 +126,21 @@ fn client(file: &File) -> Result<(), Flaw> {
         "`leader_only` needs a [role]",
     )?;
     replies(&client.failed)?;
+    let is_vague = |shape: &Shape| {
+        shape.status < 300 && shape.text.is_none() && shape.has.is_none() && shape.lacks.is_none()
+    };
+    require(
+        !client.failed.0.iter().any(is_vague),
+        &file.client,
+        "`failed` holds a plain success, which proves no failure",
+    )?;
+    for (name, value) in &client.headers {
+        require(
+            reqwest::header::HeaderName::try_from(name).is_ok(),
+            value,
+            "this is no header's name",
+        )?;
+    }
     for (name, declared, _) in client.operations() {
         let Some(declared) = declared else {
             let is_spared = client.program.is_some() || !["read", "write"].contains(&name);

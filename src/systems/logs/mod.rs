@@ -275,6 +275,11 @@ impl Reader {
     }
 }
 
+/// Whether the logs of a system of this name can be read.
+pub(crate) fn is_system(name: &str) -> bool {
+    DIALECTS.iter().any(|dialect| dialect.system == name)
+}
+
 fn plain_text(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes);
     if bytes.contains(&0x1b) {
