@@ -100,12 +100,7 @@ pub(super) fn api(plan: &Plan, at: usize, workspace: &Workspace, layout: &Layout
     let tunnel = (layout.apis[at].tunnel == Some(true))
         .then(|| workspace.remote.tunnel(address))
         .transpose()?;
-    Ok(Api::new(
-        address,
-        tunnel.as_deref(),
-        &plan.credentials[at],
-        plan.scenario.file.workload.timeout,
-    )?)
+    Api::new(address, tunnel.as_deref(), &plan.credentials[at], plan.scenario.file.workload.timeout)
 }
 
 fn address(plan: &Plan, at: usize, layout: &Layout) -> SocketAddr {

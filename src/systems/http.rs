@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::HeaderMap;
-use reqwest::{Method, RequestBuilder};
+use reqwest::{Method, RequestBuilder, Url};
 use serde::de::DeserializeOwned;
 
 use super::Credentials;
@@ -22,7 +22,8 @@ const ERROR_CHARS: usize = 200;
 #[derive(Clone)]
 pub(crate) struct Api {
     http: reqwest::Client,
-    base: String,
+    /// Parsed once: parsing its host takes longer than the rest of a request's making.
+    base: Url,
     /// The URL of the proxy that leads there, if it takes one.
     pub(super) tunnel: Option<String>,
     slow: bool,
@@ -42,7 +43,7 @@ impl Api {
         tunnel: Option<&str>,
         credentials: &Credentials,
         timeout: Duration,
-    ) -> reqwest::Result<Api> {
+    ) -> anyhow::Result<Api> {
         let slow = tunnel.is_some() || credentials.tls.is_some();
         let mut http = reqwest::Client::builder()
             .redirect(reqwest::redirect::Policy::none())
@@ -59,7 +60,7 @@ impl Api {
             // Loading the system's certificates takes longer than starting etcd.
             return Ok(Api {
                 http: http.tls_certs_only([]).build()?,
-                base: format!("http://{address}"),
+                base: format!("http://{address}").parse()?,
                 tunnel,
                 slow,
                 timeout,
@@ -76,7 +77,7 @@ impl Api {
             (http, base) =
                 (http.resolve(&name, address), format!("https://{name}:{}", address.port()));
         }
-        Ok(Api { http: http.build()?, base, tunnel, slow, timeout })
+        Ok(Api { http: http.build()?, base: base.parse()?, tunnel, slow, timeout })
     }
 
     /// Whether connecting takes a handshake, so that giving up on a connection is costly.
@@ -90,7 +91,11 @@ impl Api {
     }
 
     pub(super) fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        self.http.request(method, format!("{}{path}", self.base)).timeout(self.timeout)
+        let (mut url, (path, query)) =
+            (self.base.clone(), path.split_once('?').unwrap_or((path, "")));
+        url.set_path(path);
+        url.set_query(Some(query).filter(|query| !query.is_empty()));
+        self.http.request(method, url).timeout(self.timeout)
     }
 }
 

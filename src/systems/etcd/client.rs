@@ -35,13 +35,8 @@ pub(super) struct Gateway {
 }
 
 /// With `needs_leader`, a member that has none refuses at once instead of timing out.
-pub(super) fn request(
-    api: &Api,
-    path: &str,
-    body: &impl ToString,
-    needs_leader: bool,
-) -> RequestBuilder {
-    let request = api.request(Method::POST, &format!("/v3/{path}")).body(body.to_string());
+pub(super) fn request(api: &Api, path: &str, body: String, needs_leader: bool) -> RequestBuilder {
+    let request = api.request(Method::POST, &format!("/v3/{path}")).body(body);
     if needs_leader {
         request.header(HAS_LEADER, HeaderValue::from_static("true"))
     } else {
@@ -55,7 +50,7 @@ pub(super) async fn post(
     body: &Value,
     needs_leader: bool,
 ) -> Reply<Response> {
-    send(request(api, path, body, needs_leader)).await
+    send(request(api, path, body.to_string(), needs_leader)).await
 }
 
 pub(super) async fn call(
@@ -109,15 +104,17 @@ impl Gateway {
 #[async_trait]
 impl Client for Gateway {
     async fn read(&self, key: &str) -> Reply<Versioned> {
-        let range = json!({"key": self.key(key), "serializable": self.serializable});
-        let (response, body) = call(&self.api, "kv/range", range, !self.serializable).await?;
+        // The commonest requests are written out, which base64 makes safe, since that is quicker.
+        let range =
+            format!(r#"{{"key":"{}","serializable":{}}}"#, self.key(key), self.serializable);
+        let (response, body) =
+            accept(send(request(&self.api, "kv/range", range, !self.serializable)).await?)?;
         Ok(Versioned { value: value_in(&response, &body)?, version: 0 })
     }
 
     async fn write(&self, key: &str, value: u64) -> Reply<()> {
-        call(&self.api, "kv/put", json!({"key": self.key(key), "value": base64(value)}), true)
-            .await
-            .map(drop)
+        let put = format!(r#"{{"key":"{}","value":"{}"}}"#, self.key(key), base64(value));
+        accept(send(request(&self.api, "kv/put", put, true)).await?).map(drop)
     }
 
     async fn cas(&self, key: &str, expected: Versioned, value: u64) -> Reply<Swap> {

@@ -32,7 +32,8 @@ impl Stream {
         let mut create = range(&self.prefix);
         create["start_revision"] = (self.revision + 1).to_string().into();
         let body = json!({"create_request": create});
-        let sent = request(&self.api.with_timeout(FOR_EVER), "watch", &body, true).send();
+        let sent =
+            request(&self.api.with_timeout(FOR_EVER), "watch", body.to_string(), true).send();
         let reply = timeout(self.api.timeout, sent).await.map_err(|_| ended("timeout"))?;
         match reply.map_err(trouble)? {
             response if response.status() == 200 => Ok(response),
