@@ -20,7 +20,7 @@ pub(crate) fn spoken(length: Nanos) -> String {
         0 if length < MILLISECOND => format!("{:.1} ms", length as f64 / 1e6),
         ..=0 => format!("{} ms", (length + MILLISECOND / 2) / MILLISECOND),
         1..120 => format!("{:.1} s", length as f64 / 1e9).replace(".0 ", " "),
-        120..7200 => format!("{} min {} s", seconds / 60, seconds % 60),
+        120..7200 => format!("{} min {} s", seconds / 60, seconds % 60).replace(" 0 s", ""),
         _ => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
     }
 }

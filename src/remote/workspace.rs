@@ -134,8 +134,8 @@ impl Workspace {
         if let Some(lease) = lease {
             let timer = format!("timer-{id}");
             let command = format!(
-                "for _ in $(seq {}); do [ -e applied ] || sleep 0.1; done\nsleep {}\nuntil [ ! -e {2} ] || sh {2}; do sleep 5; done",
-                10 * (DEADLINE.as_secs() + 2),
+                "for _ in $(seq {}); do [ -e applied ] || sleep 1; done\nsleep {}\nuntil [ ! -e {2} ] || sh {2}; do sleep 5; done",
+                DEADLINE.as_secs() + 2,
                 lease.as_secs() + 1,
                 quote(&file)
             );

@@ -103,17 +103,15 @@ shrink_disk() {
 fill_disk() { has_disk "$1" && { cat /dev/zero >>"$run/$1/data/.ballast" 2>/dev/null || true; }; }
 free_disk() { ! has_disk "$1" || { rm -f "$run/$1/data/.ballast" && mount -o remount,size=1g "$run/$1/data"; }; }
 
-uptime_milliseconds() {
-    read -r up _ </proc/uptime
-    echo "${up%.*}${up#*.}0"
-}
-
 # How many milliseconds the clock is from where it would be had no fault moved it.
 clock_shift() {
     # After a reboot the time since boot says nothing, and the clock has been set afresh.
-    booted=$run/booted.$(cat /proc/sys/kernel/random/boot_id)
-    [ -e "$booted" ] || echo $(($(date +%s%3N) - $(uptime_milliseconds))) >"$booted"
-    echo $(($(date +%s%3N) - $(uptime_milliseconds) - $(cat "$booted")))
+    read -r boot </proc/sys/kernel/random/boot_id
+    now=$(date +%s%3N) && read -r up _ </proc/uptime
+    now=$((now - ${up%.*}${up#*.}0))
+    [ -e "$run/booted.$boot" ] || echo $now >"$run/booted.$boot"
+    read -r booted <"$run/booted.$boot"
+    echo $((now - booted))
 }
 
 # Sets that to $1, and writes $2 and $1 into every log, whose times can then be corrected.

@@ -32,22 +32,35 @@ fn etcds_early_fixes_hold() {
 
 #[test]
 #[ignore = "nightly"]
-fn a_deaf_follower_makes_etcd_flap_unless_it_has_pre_vote() {
-    let _alone = alone();
-    assert_eq!(kinds(&judged(&Desk::new(), "etcd-lossy-follower", 1).1), ["flap"]);
-    let (_, summary) =
-        judged(&Desk::new(), "etcd-lossy-follower --set system.config.pre-vote=true", 0);
-    assert_eq!(summary["figures"]["needless_losses"], 0);
+fn a_lossy_follower_deposes_etcds_leader_unless_it_has_pre_vote() {
+    let _lock = together();
+    let inflated_terms = |pre_vote: bool| {
+        let sets = format!(
+            "--set stability.flaps=warn --set stability.settle=3s --set system.config.pre-vote={pre_vote}"
+        );
+        let (_, summary) = judged(&Desk::new(), &format!("etcd-lossy-follower {sets}"), 0);
+        let is_its_doing = |found: &&Value| {
+            found["pattern"] == "inflated-term"
+                && found["suspect"]["name"] == summary["faults"][0]["nodes"][0]
+        };
+        list(&summary["checks"]["stability"]["diagnoses"]).iter().filter(is_its_doing).count()
+    };
+    assert!(inflated_terms(false) > 0);
+    assert_eq!(inflated_terms(true), 0);
 }
 
 #[test]
 #[ignore = "nightly"]
 fn two_of_three_consul_servers_cannot_elect_after_a_removal() {
-    let summary = passes("consul-two-crashes");
-    let (second, tenures) =
-        (&summary["faults"][1], list(&summary["checks"]["stability"]["tenures"]));
-    let within = |tenure: &Value| {
-        (second["start"].as_i64()..second["end"].as_i64()).contains(&tenure["start"].as_i64())
-    };
-    assert!(!tenures.iter().any(within), "{summary}");
+    for (cleans_up, elects) in [(true, false), (false, true)] {
+        let summary = passes(&format!(
+            "consul-two-crashes --set system.config.autopilot.cleanup_dead_servers={cleans_up}"
+        ));
+        let (second, tenures) =
+            (&summary["faults"][1], list(&summary["checks"]["stability"]["tenures"]));
+        let within = |tenure: &Value| {
+            (second["start"].as_i64()..second["end"].as_i64()).contains(&tenure["start"].as_i64())
+        };
+        assert_eq!(tenures.iter().any(within), elects, "{summary}");
+    }
 }

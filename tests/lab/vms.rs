@@ -159,8 +159,8 @@ fn etcd_across_distant_sites() {
 fn delays_and_clock_jumps_expire_without_the_controller() {
     let desk = Desk::new();
     let faults = [
-        "fault = 'delay'; target = 'vm1'; delay = '100ms'; duration = '15s'",
-        "fault = 'clock'; target = 'vm1'; offset = '-1h'; duration = '15s'; overlap = '15s'",
+        "fault = 'delay'; target = 'vm1'; delay = '100ms'; duration = '40s'",
+        "fault = 'clock'; target = 'vm1'; offset = '-1h'; duration = '40s'; overlap = '40s'",
     ];
     desk.write("s.toml", format!("[system]\nname = 'etcd'\nconfig.election-timeout = 2500\n[overlay]\nuse = 'wireguard'\n[workload]\nrate = 8{}", steps(&faults)));
     let script = r#"snapshot vm1 vm2 vm3 >before
@@ -170,8 +170,8 @@ fn delays_and_clock_jumps_expire_without_the_controller() {
         await grep -q 'confirmed","id":2' b/faults.jsonl
         kill -9 $!
         look during
-        # The leases are 30 s.
-        sleep 35
+        # The leases are 55 s.
+        sleep 65
         look after
         await keelhaul cleanup
         snapshot vm1 vm2 vm3 | diff before -"#;

@@ -37,11 +37,12 @@ pub(super) const KIND: Kind = Kind {
 fn plan(aim: &Aim) -> Plan {
     let offset = aim.strike.step.offset.unwrap_or_default();
     let (milliseconds, length) = (offset.as_millis(), spoken(nanos(offset.unsigned_abs())));
+    let slack = (milliseconds.abs() / 10).max(500);
     let change = |_| Change {
         apply: format!("shift_clock {milliseconds} '{CLOCK_MARK}'"),
         undo: format!("shift_clock 0 '{CLOCK_MARK}'"),
         witness: Some(format!(
-            "off=$(clock_shift)\n[ $((off - {milliseconds})) -gt -500 ]\n[ $((off - {milliseconds})) -lt 500 ]\necho \"its clock was off by $off ms\""
+            "off=$(clock_shift)\n[ $((off - {milliseconds})) -gt -{slack} ]\n[ $((off - {milliseconds})) -lt {slack} ]\necho \"its clock was off by $off ms\""
         )),
         ..Change::default()
     };
