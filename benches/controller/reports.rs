@@ -98,7 +98,7 @@ pub fn million(folder: &Path) -> Result<bool> {
         .arg(format!("file://{}#at={}", page.display(), (STALE * INTERVAL) as f64 / 1e9))
         .output()?;
     let opened = began.elapsed().as_secs_f64();
-    if !String::from_utf8_lossy(&shown.stdout).contains(" conflict\"><td>") {
+    if !String::from_utf8_lossy(&shown.stdout).contains(" conflict\"><td") {
         return Err("the page did not show the moment".into());
     }
     let size = text.len() as f64 / 1e6;

@@ -17,6 +17,7 @@ pub(crate) fn nanos(duration: std::time::Duration) -> Nanos {
 pub(crate) fn spoken(length: Nanos) -> String {
     let seconds = length / SECOND;
     match seconds {
+        0 if length == 0 => "0 s".to_owned(),
         0 if length < MILLISECOND => format!("{:.1} ms", length as f64 / 1e6),
         ..=0 => format!("{} ms", (length + MILLISECOND / 2) / MILLISECOND),
         1..120 => format!("{:.1} s", length as f64 / 1e9).replace(".0 ", " "),

@@ -206,6 +206,11 @@ fn a_vault_that_has_been_replaced_goes_on_answering() {
             && tenures[1]["node"] != *away
     );
     for violation in list(&summary["checks"]["linearizability"]["violations"]) {
-        assert!(list(&violation["details"]).last().unwrap()["node"] == *away, "{violation}");
+        assert!(
+            list(&violation["details"])
+                .iter()
+                .any(|operation| operation["node"] == *away && operation["context"] == false),
+            "{violation}"
+        );
     }
 }
