@@ -65,7 +65,8 @@ class Proxy(BaseHTTPRequestHandler):
         if key and "self-test" not in key:
             workload.set()
         call = self.path.rsplit("/", 1)[1]
-        lies_now = workload.is_set() and next(turns) % 7 == 0
+        # Revocations are few, so each is lied about.
+        lies_now = workload.is_set() and (next(turns) % 7 == 0 or call == "revoke")
         if call == "watch":
             return self.stream(self.forward(self.path, body))
         if lies_now and (LIE, call) in [("forget-write", "put"), ("forget-revoke", "revoke")]:
