@@ -5,6 +5,7 @@ use std::net::{TcpStream, ToSocketAddrs};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -13,7 +14,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ssh2::{MethodType, Session};
 
-use super::login::Key;
+use super::login::{Key, encoded};
 use super::{Login, host_key, set_timeout};
 
 /// Makes keelhaul answer with this variable's value when `ssh` runs it to ask for a passphrase.
@@ -67,7 +68,8 @@ impl Drop for Transport {
 }
 
 enum Credential<'a> {
-    File(&'a Key),
+    /// With a certificate, or plain.
+    File(&'a Key, Option<PathBuf>),
     Agent(ssh2::PublicKey),
 }
 
@@ -186,7 +188,13 @@ fn agent(session: &Session, login: &Login) -> Option<ssh2::Agent> {
 
 /// The agent's keys that the configuration names, then the files, then the agent's other keys.
 fn credentials<'a>(session: &Session, login: &'a Login) -> Vec<Credential<'a>> {
-    let named: Vec<String> = login.keys.iter().filter_map(Key::public).collect();
+    let certified = || {
+        let each = |key: &'a Key| key.certificates(login).map(move |file| (key, file));
+        login.keys.iter().flat_map(each)
+    };
+    let plain = login.keys.iter().filter_map(Key::public);
+    let named: Vec<String> =
+        plain.chain(certified().filter_map(|(_, file)| encoded(&file))).collect();
     let identities =
         agent(session, login).and_then(|agent| agent.identities().ok()).unwrap_or_default();
     let (named, others): (Vec<_>, Vec<_>) = identities
@@ -196,21 +204,26 @@ fn credentials<'a>(session: &Session, login: &'a Login) -> Vec<Credential<'a>> {
     named
         .into_iter()
         .map(Credential::Agent)
-        .chain(login.keys.iter().map(Credential::File))
+        .chain(certified().map(|(key, file)| Credential::File(key, Some(file))))
+        .chain(login.keys.iter().map(|key| Credential::File(key, None)))
         .chain(others)
         .collect()
 }
 
 fn offer(session: &Session, login: &Login, credential: &Credential) -> Result<(), String> {
     match credential {
-        Credential::File(key) if key.passphrase.is_none() && key.is_encrypted() => Err(format!(
+        Credential::File(key, _) if key.passphrase.is_none() && key.is_encrypted() => Err(format!(
             "{} needs its passphrase, from a terminal or {}",
             key.file.display(),
             super::PASSPHRASE_VARIABLE
         )),
-        Credential::File(key) => session
-            .userauth_pubkey_file(&login.user, None, &key.file, key.passphrase.as_deref())
-            .map_err(|error| format!("{}: {}", key.file.display(), error.message())),
+        Credential::File(key, certificate) => {
+            let (certificate, passphrase) = (certificate.as_deref(), key.passphrase.as_deref());
+            let offered = certificate.unwrap_or(&key.file).display();
+            session
+                .userauth_pubkey_file(&login.user, certificate, &key.file, passphrase)
+                .map_err(|error| format!("{offered}: {}", error.message()))
+        }
         // `userauth_agent` would try only the agent's first key.
         Credential::Agent(identity) => agent(session, login)
             .and_then(|agent| agent.userauth(&login.user, identity).ok())

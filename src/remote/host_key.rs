@@ -55,13 +55,39 @@ fn check(session: &Session, name: &str, line: &str, key: &[u8]) -> CheckResult {
         .map_or(CheckResult::Failure, |()| known.check(name, key))
 }
 
-/// The lines that are about this host, hashed ones included.
-fn known_keys(session: &Session, login: &Login) -> Result<Vec<String>> {
-    // No line holds this key, so a mismatch means that the line names the host.
-    let about_host = |line: &String| {
-        matches!(check(session, &spelling(login), line, b"?"), CheckResult::Mismatch)
+/// Whether a list such as `*.lab,!old.lab` covers the name. libssh2 takes each part literally.
+fn covers(patterns: &str, name: &str) -> bool {
+    let fits = |pattern: &str| {
+        let pattern = regex::escape(pattern).replace(r"\*", ".*").replace(r"\?", ".");
+        regex::Regex::new(&format!("(?i)^{pattern}$")).is_ok_and(|pattern| pattern.is_match(name))
     };
-    Ok(all_lines(login)?.into_iter().filter(about_host).collect())
+    let fits = |pattern: &str| {
+        if pattern.contains(['*', '?']) {
+            fits(pattern)
+        } else {
+            pattern.eq_ignore_ascii_case(name)
+        }
+    };
+    patterns.split(',').any(fits)
+        && !patterns.split(',').filter_map(|pattern| pattern.strip_prefix('!')).any(fits)
+}
+
+/// The lines that are about this host, hashed ones included, as libssh2 can read them.
+fn known_keys(session: &Session, login: &Login) -> Result<Vec<String>> {
+    let name = spelling(login);
+    let about_host = |line: String| {
+        let mut words = line.split_whitespace();
+        let (hosts, kind, key) = (words.next()?, words.next()?, words.next()?);
+        let hosts = match hosts.chars().next()? {
+            '|' => hosts,
+            '#' | '@' => return None,
+            _ => covers(hosts, &name).then_some(&name)?,
+        };
+        let line = format!("{hosts} {kind} {key}");
+        // No line holds this key, so a mismatch means that the line names the host.
+        matches!(check(session, &name, &line, b"?"), CheckResult::Mismatch).then_some(line)
+    };
+    Ok(all_lines(login)?.into_iter().filter_map(about_host).collect())
 }
 
 /// The algorithms to offer: first those of the keys we know, or another would look like a change.
@@ -91,8 +117,14 @@ pub(super) fn verify(session: &Session, login: &Login) -> Result<()> {
         );
     }
     if !login.accept_new {
+        // `ssh` adds no key for a host whose certificate it trusts.
+        let remedy = match all_lines(login)?.iter().any(|line| line.starts_with("@cert-authority"))
+        {
+            true => "Hosts' certificates are not checked, so add its plain key there",
+            false => "Log in once with ssh",
+        };
         bail!(
-            "the host key of {name} is not in {}. Log in once with ssh or, for fresh machines, give --accept-new-host-keys",
+            "the host key of {name} is not in {}. {remedy} or, for fresh machines, give --accept-new-host-keys",
             file.display()
         );
     }

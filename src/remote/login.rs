@@ -14,6 +14,8 @@ pub(crate) struct Login {
     pub port: u16,
     pub user: String,
     pub keys: Vec<Key>,
+    /// Those that the configuration names. One beside a key needs no naming.
+    pub certificates: Vec<PathBuf>,
     /// The agent's socket.
     pub agent: Option<PathBuf>,
     /// Of the agent's keys, offer only those among `keys`.
@@ -50,10 +52,22 @@ impl Key {
 
     /// The key's public half in base64, if its `.pub` file is there.
     pub(super) fn public(&self) -> Option<String> {
-        let text = std::fs::read_to_string(self.file.with_added_extension("pub"))
-            .or_else(|_| std::fs::read_to_string(&self.file));
-        text.ok()?.split_whitespace().nth(1).map(String::from)
+        encoded(&self.file.with_added_extension("pub")).or_else(|| encoded(&self.file))
     }
+
+    /// The certificates to try it with.
+    pub(super) fn certificates(&self, login: &Login) -> impl Iterator<Item = PathBuf> {
+        let mut beside = self.file.clone().into_os_string();
+        beside.push("-cert.pub");
+        let mut all = login.certificates.clone();
+        all.extend(Some(beside.into()).filter(|beside| !all.contains(beside)));
+        all.into_iter().filter(|file| file.is_file())
+    }
+}
+
+/// The public key or certificate in a file, in base64.
+pub(super) fn encoded(file: &Path) -> Option<String> {
+    std::fs::read_to_string(file).ok()?.split_whitespace().nth(1).map(String::from)
 }
 
 fn home() -> PathBuf {
@@ -154,6 +168,7 @@ impl Login {
                 .map(|hops| jump(hops, &config, &hostname, port, accept_new))
                 .or(command),
             keys: files.into_iter().map(|file| Key { file, passphrase: None }).collect(),
+            certificates: all("certificatefile").map(path).collect(),
             identities_only: one("identitiesonly") == Some("yes"),
             key_alias: one("hostkeyalias").map(String::from),
             // Even `StrictHostKeyChecking no` does not let a changed key in.

@@ -112,6 +112,34 @@ fn an_unknown_or_changed_host_key_is_refused_and_a_hashed_one_is_not() {
 }
 
 #[test]
+fn patterns_in_known_hosts_cover_what_they_do_for_ssh() {
+    in_lab(async |host| {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("known_hosts");
+        let known = std::fs::read_to_string(&host.login.known_hosts[0]).unwrap();
+        let right = known.split_once(' ').unwrap().1;
+        let wrong = &std::fs::read_to_string(host.login.keys[0].file.with_extension("key.pub"));
+        let login = Login { known_hosts: vec![file.clone()], ..host.login.clone() };
+        for (hosts, key, refusal) in [
+            ("10.77.*", right, None),
+            ("other,10.77.0.?\t", right, None),
+            ("10.77.*", wrong.as_ref().unwrap(), Some("has changed")),
+            ("10.77.*,!10.77.0.1", right, Some("Log in once")),
+            ("10.77.?", right, Some("Log in once")),
+            ("#,*", right, Some("Log in once")),
+            ("@cert-authority *", right, Some("certificates are not checked")),
+        ] {
+            std::fs::write(&file, format!("{hosts} {key}")).unwrap();
+            let ran = Remote::new(Host { login: login.clone(), ..host.clone() }).run("true").await;
+            match refusal {
+                Some(text) => assert!(failure(ran).contains(text), "{hosts}"),
+                None => drop(ran.unwrap()),
+            }
+        }
+    });
+}
+
+#[test]
 fn a_change_is_undone_by_its_lease_and_the_rest_on_release() {
     in_lab(async |host| {
         let workspace = Workspace::new(Remote::new(host));

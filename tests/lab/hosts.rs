@@ -47,6 +47,26 @@ fn every_kind_of_key_works_and_a_changed_host_key_never_does() {
 }
 
 #[test]
+fn a_certificate_works_beside_its_key_by_name_and_from_the_agent() {
+    let (_lock, desk) = (together(), Desk::new());
+    let script = r#"
+        ssh-keygen -q -t ed25519 -N '' -f authority; echo "cert-authority $(cat authority.pub)" >>$lab/client.key.pub
+        printf 'User root\nIdentitiesOnly yes\nUserKnownHostsFile %s/known_hosts\n' $lab >config
+        eval "$(ssh-agent -a $PWD/agent)"
+        check() { keelhaul doctor --nodes 10.77.0.1,10.77.0.2 --ssh-config "$@"; }
+        for kind in ed25519 ecdsa rsa; do
+            ssh-keygen -q -t $kind -N '' -f $kind; ssh-keygen -q -s authority -I test -n root $kind.pub
+            echo "$kind beside its key"; check config --key $kind
+            ssh-add -q $kind; mv $kind private
+            echo "$kind in the agent"; grep -v IdentitiesOnly config >any; check any
+            ssh-add -qD; mv $kind-cert.pub elsewhere
+            echo "$kind by name"; { cat config; echo "CertificateFile $PWD/elsewhere"; } >named; check named --key private
+        done
+        check config --key private || echo "with none: $?""#;
+    in_lab(&desk, script).exits(0).says("with none: 255");
+}
+
+#[test]
 fn a_run_outlives_sshd_keeps_others_out_and_takes_any_path() {
     let (_lock, desk) = (together(), Desk::new());
     let script = r#"
