@@ -1,7 +1,7 @@
 //! A bundle as one file: a gzipped tar with the bundle's files at its top.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -19,6 +19,19 @@ pub(crate) fn folder_of(path: &Path) -> Option<PathBuf> {
 
 fn open(archive: &Path) -> Result<tar::Archive<GzDecoder<File>>> {
     Ok(tar::Archive::new(GzDecoder::new(File::open(archive)?)))
+}
+
+/// Finds 511 of 512 cuts without reading through: gzip ends with the length of what it holds, and
+/// a tar is whole blocks.
+pub(crate) fn check_end(archive: &Path) -> Result<()> {
+    let check = || {
+        let (mut file, mut length) = (File::open(archive)?, [0; 4]);
+        file.seek(SeekFrom::End(-4))?;
+        file.read_exact(&mut length)?;
+        ensure!(u32::from_le_bytes(length) % 512 == 0, "it is cut off");
+        Ok(())
+    };
+    check().with_context(|| unreadable(archive))
 }
 
 fn unreadable(archive: &Path) -> String {

@@ -107,6 +107,11 @@ fn an_archive_opens_like_its_bundle() {
     assert_eq!(there.read("sent/operations.csv"), here.read("b/operations.csv"));
     there.edit("sent/run.json", |text| text.replace("3.4.23", "3.4.24"));
     there.run("report sent.tar.gz").exits(254).says("sent is in the way");
+    let whole = std::fs::read(here.path("b.tar.gz")).unwrap();
+    // The check is blind to one cut in 512, which this is not.
+    let cut = (whole.len() / 2..).find(|&cut| whole[cut - 4] != 0).unwrap();
+    there.write("cut/off.tar.gz", &whole[..cut]);
+    there.run("report cut").exits(254).says("it is cut off");
     there.write("bad.tar.gz", "not one");
     there.run("report bad.tar.gz").exits(254).says("cannot read bad.tar.gz as a bundle's archive");
 }
