@@ -1,19 +1,17 @@
 //! From a bundle's logs and probes to each system's timeline.
 
-use std::fs::File;
-use std::net::SocketAddr;
 use std::ops::Range;
 
 use anyhow::{Context, Result};
-use jiff::tz::Offset;
 
-use crate::bundle::{Bundle, Deployment, HostFacts, Manifest, NodeFacts, Sighting};
+use super::server_logs;
+use crate::bundle::{Bundle, Deployment, Manifest, SCENARIO, Sighting};
 use crate::history::event::{Nanos, SECOND};
 use crate::history::fault::Fault;
-use crate::leadership::{Case, Evidence, Fact, Lore, Node, NodeId, Observation, Run, Timeline};
+use crate::history::spans::Spans;
+use crate::leadership::{Case, Evidence, Fact, Observation, Run, Timeline};
 use crate::systems::described::Described;
-use crate::systems::logs::{self, Assume, Log, Meaning, Reader, Timed, Writer};
-use crate::systems::{self, About, Logs, Role, Version};
+use crate::systems::{self, About, Role};
 
 pub(super) fn about(bundle: &Bundle, deployment: &Deployment) -> Result<&'static About> {
     let Some(file) = &deployment.definition else {
@@ -30,81 +28,6 @@ pub(super) fn about(bundle: &Bundle, deployment: &Deployment) -> Result<&'static
     Ok(&described.about)
 }
 
-/// The clock of each node's log.
-pub(crate) fn clocks(manifest: &Manifest, deployment: &Deployment) -> Vec<Timed> {
-    let clock = |host: &HostFacts| {
-        // Only the servers that keelhaul starts are sure to log in UTC.
-        let offset = Offset::from_seconds(host.utc_offset).ok().filter(|_| deployment.attached);
-        let assume =
-            Assume { zone: offset.unwrap_or(Offset::UTC).to_time_zone(), now: manifest.origin };
-        Timed { assume, origin: manifest.origin.as_nanosecond() as Nanos + host.clock_correction() }
-    };
-    manifest.hosts.iter().map(clock).collect()
-}
-
-fn read_logs(
-    bundle: &Bundle,
-    manifest: &Manifest,
-    deployment: &Deployment,
-    about: &About,
-) -> Result<(Evidence, Lore)> {
-    let (clocks, origin) = (clocks(manifest, deployment), manifest.origin.as_nanosecond() as Nanos);
-    let each_log = |read: &mut dyn FnMut(usize, &str, &Timed, File) -> std::io::Result<()>| {
-        deployment.nodes.iter().zip(&clocks).enumerate().try_for_each(|(place, (node, clock))| {
-            let path = bundle.path(&node.log);
-            File::open(&path)
-                .and_then(|file| read(place, &node.log, clock, file))
-                .with_context(|| format!("cannot read {}", path.display()))
-        })
-    };
-    match about.logs {
-        Logs::Dialect(dialect) => {
-            let address =
-                |node: &NodeFacts| SocketAddr::new(node.address, deployment.raft_port).to_string();
-            let nodes: Vec<(&str, String)> =
-                deployment.nodes.iter().map(|node| (node.name.as_str(), address(node))).collect();
-            let version = deployment.version.as_deref().and_then(Version::find);
-            let mut reader = Reader::for_cluster(
-                dialect,
-                version,
-                &nodes,
-                Assume { zone: jiff::tz::TimeZone::UTC, now: manifest.origin },
-            );
-            each_log(&mut |place, name, clock, file| {
-                reader.assume = clock.assume.clone();
-                reader
-                    .read(
-                        &Log {
-                            file: name,
-                            writer: Writer::Node { place, offset: clock.origin - origin },
-                        },
-                        file,
-                    )
-                    .1
-            })?;
-            let findings = reader.finish(origin).pop().context("a cluster always has findings")?;
-            Ok((findings.evidence, findings.lore))
-        }
-        Logs::Patterns(patterns) => {
-            let node = |node: &NodeFacts| Node {
-                name: node.name.clone(),
-                address: Some(node.address.to_string()),
-            };
-            let mut evidence = Evidence {
-                nodes: deployment.nodes.iter().map(node).collect(),
-                ..Evidence::default()
-            };
-            each_log(&mut |place, name, clock, file| {
-                evidence.files.push(name.to_owned());
-                NodeId::new(place).map_or(Ok(()), |node| {
-                    logs::evidence(patterns, clock, node, file, &mut evidence)
-                })
-            })?;
-            Ok((evidence, Lore { remedies: Vec::new(), rejoin_bug: None }))
-        }
-    }
-}
-
 /// `end` is the last moment recorded, which stands in for a tear-down that never came.
 pub(super) fn timeline(
     bundle: &Bundle,
@@ -114,7 +37,9 @@ pub(super) fn timeline(
     faults: &[Fault],
     end: Nanos,
 ) -> Result<Timeline> {
-    let (mut evidence, lore) = read_logs(bundle, manifest, deployment, about)?;
+    let (mut evidence, mut lore) = server_logs::evidence(bundle, manifest, deployment, about)?;
+    lore.fit_to_config(&scenario_config(bundle, &deployment.name).unwrap_or_default());
+    let logs = server_logs::coverage(bundle, deployment, about, &evidence);
     let seen: Vec<Observation> = sightings
         .iter()
         .filter_map(|(time, seen)| observation(&evidence, &deployment.name, *time, seen))
@@ -133,15 +58,14 @@ pub(super) fn timeline(
         faults: faults.to_vec(),
         systems: [about.name].into_iter().chain(about.on).map(String::from).collect(),
         has_leader: about.has_leader,
-        logs_elections: match about.logs {
-            Logs::Dialect(_) => true,
-            Logs::Patterns(patterns) => {
-                patterns.iter().any(|pattern| pattern.means == Meaning::Won)
-            }
-        },
+        logs,
         raft_port: deployment.raft_port,
         watched: when(Sighting::WorkloadStart).unwrap_or(end)..end,
-        stalls: sightings.iter().filter_map(stall).collect(),
+        stalls: stalls(sightings),
+        controller_stalls: controller_stalls(sightings),
+        probes_after_heals: manifest.probes_after_heals,
+        clock_offset_error: (!manifest.lab)
+            .then(|| manifest.hosts.iter().map(|host| host.ssh_round_trip).max().unwrap_or(0)),
     };
     Ok(Timeline::new(Case {
         system: deployment.name.clone(),
@@ -151,6 +75,19 @@ pub(super) fn timeline(
         lore,
         run: Some(run),
     }))
+}
+
+/// The `system.config` that the bundle's scenario gave a system. It only colours the remedies, so
+/// a scenario that is missing or damaged is no error.
+fn scenario_config(bundle: &Bundle, system: &str) -> Option<toml::Table> {
+    let scenario: toml::Table =
+        std::fs::read_to_string(bundle.path(SCENARIO)).ok()?.parse().ok()?;
+    let sections = match scenario.get("system")? {
+        toml::Value::Array(sections) => &sections[..],
+        only => std::slice::from_ref(only),
+    };
+    let is_named = |section: &&toml::Value| section.get("name") == Some(&system.into());
+    sections.iter().find(is_named)?.get("config")?.as_table().cloned()
 }
 
 fn observation(
@@ -209,6 +146,21 @@ pub(super) fn calm(
     })
 }
 
+/// When a host or the controller did not run.
+pub(super) fn stalls(sightings: &[(Nanos, Sighting)]) -> Spans {
+    sightings.iter().filter_map(stall).collect()
+}
+
+pub(super) fn controller_stalls(sightings: &[(Nanos, Sighting)]) -> Spans {
+    let of_controller =
+        |(_, seen): &&(_, Sighting)| matches!(seen, Sighting::Stall { host: None, .. });
+    sightings.iter().filter(of_controller).filter_map(stall).collect()
+}
+
 fn stall((time, seen): &(Nanos, Sighting)) -> Option<Range<Nanos>> {
-    if let Sighting::Stall { length, .. } = seen { Some(time - length..*time) } else { None }
+    if let Sighting::Stall { length, .. } = seen {
+        Some(time.saturating_sub(*length)..*time)
+    } else {
+        None
+    }
 }

@@ -1,8 +1,15 @@
 //! Recordings to checks to one verdict. `run` and `report` both come this way, from disk.
 
+mod availability;
 mod leaders;
+mod majority;
 pub(crate) mod nights;
+mod reach;
+mod repeated_line;
+mod requests;
 pub(crate) mod runs;
+mod server_logs;
+mod substance;
 mod summary;
 mod traffic;
 mod verdict;
@@ -13,16 +20,20 @@ use anyhow::{Context, Result};
 
 use crate::bundle::{Bundle, Counts, Deployment, HISTORY, Manifest, Recording, Sighting};
 use crate::checker;
-use crate::history::event::Nanos;
+use crate::history::event::{Nanos, nanos};
 use crate::history::fault::{Fault, FaultEvent};
+use crate::history::spans::Spans;
 use crate::history::{History, ReadOptions};
 use crate::leadership::Timeline;
 use crate::systems::About;
+use requests::Requests;
+use substance::Substance;
 
-pub(crate) use leaders::clocks;
+pub(crate) use availability::Availability;
+pub(crate) use server_logs::clocks;
 pub(crate) use summary::Figures;
 pub(crate) use traffic::Traffic;
-pub(crate) use verdict::{Finding, Outcome, RUN, STABILITY, moment_of};
+pub(crate) use verdict::{AVAILABILITY, Finding, Outcome, RUN, STABILITY, moment_of};
 
 pub(crate) struct Analysis {
     pub manifest: Manifest,
@@ -32,21 +43,30 @@ pub(crate) struct Analysis {
     /// Every recording has its end marker.
     pub complete: bool,
     pub interrupted: bool,
+    /// The run was stopped before its final reads, for a reason that has a finding of its own.
+    ended_early: bool,
     /// What may remain on the hosts, and the command that removes it.
     pub left_behind: Vec<String>,
     pub cleanup: Option<String>,
     pub faults: Vec<Fault>,
+    controller_stalls: Spans,
     pub systems: Vec<SystemAnalysis>,
 }
 
 pub(crate) struct SystemAnalysis {
     pub about: &'static About,
     pub deployment: Deployment,
+    /// The version that a fault upgraded a node to, if one did.
+    upgraded_to: Option<String>,
     pub history: History,
     /// Of the workload's check.
     pub report: checker::Report,
     pub timeline: Timeline,
     pub traffic: Traffic,
+    pub availability: Availability,
+    substance: Substance,
+    /// The findings about faults that no request met.
+    unreached: Vec<Finding>,
 }
 
 fn faults(events: &Recording<FaultEvent>) -> Vec<Fault> {
@@ -74,45 +94,17 @@ pub(crate) fn timelines(bundle: &Bundle, now: Nanos) -> Result<Vec<Timeline>> {
 }
 
 pub(crate) fn analyse(bundle: &Bundle) -> Result<Analysis> {
-    let (manifest, sightings, fault_events) =
-        (bundle.manifest()?, bundle.sightings()?, bundle.fault_events()?);
-    let (faults, mut systems) = (faults(&fault_events), Vec::new());
-    let path = bundle.path(HISTORY);
-    let in_file = || path.display().to_string();
-    for deployment in &manifest.systems {
-        let options = ReadOptions {
-            system: Some(deployment.name.clone()),
-            independent: Some(false),
-            ..ReadOptions::default()
-        };
-        let history = History::read(File::open(&path).with_context(in_file)?, &options)
-            .with_context(in_file)?;
-        let (about, traffic) = (leaders::about(bundle, deployment)?, Traffic::of(&history));
-        let end = traffic.end.max(sightings.entries.last().map_or(0, |&(time, _)| time));
-        let timeline = leaders::timeline(
-            bundle,
-            &manifest,
-            (deployment, about),
-            &sightings.entries,
-            &faults,
-            end,
-        )?;
-        let calm = leaders::calm(&timeline, &faults, &sightings.entries);
-        let options = checker::Options {
-            model: Some(deployment.workload.model()),
-            calm,
-            ..checker::Options::default()
-        };
-        let report = for_a_run(checker::check(&history, &options).with_context(in_file)?, &faults);
-        systems.push(SystemAnalysis {
-            about,
-            deployment: deployment.clone(),
-            history,
-            report,
-            timeline,
-            traffic,
-        });
-    }
+    let manifest = bundle.manifest()?;
+    let sightings = bundle.sightings()?;
+    let fault_events = bundle.fault_events()?;
+    let faults = faults(&fault_events);
+    let analyse_system =
+        |deployment| analyse_system(bundle, &manifest, deployment, &sightings.entries, &faults);
+    let systems = manifest.systems.iter().map(analyse_system).collect::<Result<_>>()?;
+    let complete = bundle.has_whole_history()? && sightings.complete && fault_events.complete;
+    let stops_the_run = |seen: &Sighting| {
+        matches!(seen, Sighting::Interrupted | Sighting::Error { .. } | Sighting::Exit { .. })
+    };
     let left = sightings.entries.iter().filter_map(|(_, seen)| match seen {
         Sighting::LeftBehind { what, cleanup } => Some((what.clone(), cleanup.clone())),
         _ => None,
@@ -122,7 +114,9 @@ pub(crate) fn analyse(bundle: &Bundle) -> Result<Analysis> {
         manifest,
         verdict: Outcome::Unknown,
         findings: Vec::new(),
-        complete: bundle.has_whole_history()? && sightings.complete && fault_events.complete,
+        complete,
+        ended_early: !complete || sightings.entries.iter().any(|(_, seen)| stops_the_run(seen)),
+        controller_stalls: leaders::controller_stalls(&sightings.entries),
         interrupted: sightings.entries.iter().any(|(_, seen)| *seen == Sighting::Interrupted),
         left_behind,
         cleanup: cleanups.pop(),
@@ -132,6 +126,73 @@ pub(crate) fn analyse(bundle: &Bundle) -> Result<Analysis> {
     analysis.findings = verdict::findings(&analysis, &sightings.entries, &fault_events.entries);
     analysis.verdict = analysis.findings.first().map_or(Outcome::Pass, |finding| finding.outcome);
     Ok(analysis)
+}
+
+fn analyse_system(
+    bundle: &Bundle,
+    manifest: &Manifest,
+    deployment: &Deployment,
+    sightings: &[(Nanos, Sighting)],
+    faults: &[Fault],
+) -> Result<SystemAnalysis> {
+    let path = bundle.path(HISTORY);
+    let in_file = || path.display().to_string();
+    let options = ReadOptions {
+        system: Some(deployment.name.clone()),
+        independent: Some(false),
+        ..ReadOptions::default()
+    };
+    let history =
+        History::read(File::open(&path).with_context(in_file)?, &options).with_context(in_file)?;
+    let about = leaders::about(bundle, deployment)?;
+    let traffic = Traffic::of(&history, &leaders::controller_stalls(sightings));
+    let end = traffic.end.max(sightings.last().map_or(0, |&(time, _)| time));
+    let timeline =
+        leaders::timeline(bundle, manifest, (deployment, about), sightings, faults, end)?;
+    let options = checker::Options {
+        model: Some(deployment.workload.model()),
+        calm: leaders::calm(&timeline, faults, sightings),
+        ..checker::Options::default()
+    };
+    let report = for_a_run(checker::check(&history, &options).with_context(in_file)?, faults);
+
+    let requests = Requests::of(&history, deployment, about.client_is_program);
+    let inputs = availability::Inputs {
+        history: &history,
+        requests: &requests,
+        cluster: &majority::Cluster {
+            faults,
+            systems: [about.name].into_iter().chain(about.on).collect(),
+            nodes: deployment.nodes.iter().map(|node| node.name.as_str()).collect(),
+            election_timeout: nanos(deployment.stability.election_timeout()),
+        },
+        timeline: &timeline,
+        stalls: &leaders::stalls(sightings),
+        limit: nanos(deployment.stability.available_within()),
+    };
+    let mut availability = availability::check(&inputs);
+    server_logs::quote_repeated_lines(bundle, manifest, deployment, &mut availability.outages)?;
+    Ok(SystemAnalysis {
+        about,
+        deployment: deployment.clone(),
+        upgraded_to: upgraded_to(deployment, faults),
+        unreached: reach::findings(&inputs),
+        substance: Substance::of(&history, &requests),
+        history,
+        report,
+        timeline,
+        traffic,
+        availability,
+    })
+}
+
+/// An upgrade's description ends with the new version, in the bundles of every release.
+fn upgraded_to(deployment: &Deployment, faults: &[Fault]) -> Option<String> {
+    let is_upgrade = |fault: &&Fault| {
+        fault.kind == "upgrade" && fault.confirmed && fault.effect.concerns(&deployment.name)
+    };
+    let (_, version) = faults.iter().rfind(is_upgrade)?.description.rsplit_once(" to ")?;
+    Some(version.to_owned()).filter(|version| deployment.version.as_ref() != Some(version))
 }
 
 /// Puts first the violations that a node under a fault took part in: a weak read mode also lags by
@@ -171,11 +232,19 @@ impl Analysis {
 }
 
 impl SystemAnalysis {
-    /// `Consul 1.7.3`
+    /// `Consul 1.7.3`, or after an upgrade `etcd 3.4.3 → 3.4.23`.
     pub fn title(&self) -> String {
-        format!("{} {}", self.about.title, self.deployment.version.as_deref().unwrap_or_default())
-            .trim_end()
-            .to_owned()
+        let mut title = self.about.title.to_owned();
+        title.extend(self.deployment.version.as_ref().map(|version| format!(" {version}")));
+        title.extend(self.upgraded_to.as_ref().map(|version| format!(" → {version}")));
+        title
+    }
+
+    /// The nodes of a `set` run whose own copy was not held against the cluster's.
+    pub fn uncompared_replicas(&self) -> Vec<&str> {
+        let Some(totals) = &self.report.set else { return Vec::new() };
+        let nodes = self.deployment.nodes.iter().map(|node| node.name.as_str());
+        nodes.filter(|node| !totals.replicas_compared.iter().any(|name| name == node)).collect()
     }
 
     /// The name of the workload's check.

@@ -71,7 +71,7 @@ impl Run {
         let summary = serde_json::json!({
             "format": FORMAT, "scenario": scenario, "verdict": Outcome::Error, "reasons": [why], "warnings": [], "findings": [finding],
             "figures": Figures::default(), "complete": false, "left_behind": [], "origin": Timestamp::now(), "seed": 0,
-            "operations": Counts::default(), "faults": [], "checks": {"linearizability": null, "stability": null}, "systems": {},
+            "operations": Counts::default(), "faults": [], "checks": super::summary::no_checks(), "systems": {},
         });
         bundle.write_json(SUMMARY, &summary)?;
         Run::read(&bundle.folder)

@@ -3,10 +3,15 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Analysis, Finding, SystemAnalysis};
+use super::{AVAILABILITY, Analysis, Finding, Outcome, SystemAnalysis};
 use crate::bundle::{FORMAT, HISTORY};
 use crate::history::event::Nanos;
 use crate::leadership::Timeline;
+
+/// The checks that every summary lists, null where they were not made.
+pub(super) fn no_checks() -> Value {
+    json!({"linearizability": null, "stability": null, "availability": null})
+}
 
 impl Analysis {
     pub fn summary(&self) -> Value {
@@ -17,7 +22,7 @@ impl Analysis {
             .iter()
             .map(|system| (system.deployment.name.clone(), system.summary()))
             .collect();
-        let unchecked = json!({"linearizability": null, "stability": null});
+        let unchecked = no_checks();
         json!({
             "format": FORMAT,
             "scenario": manifest.scenario,
@@ -42,7 +47,7 @@ impl Analysis {
 
 impl SystemAnalysis {
     fn summary(&self) -> Value {
-        let mut checks = json!({"linearizability": null, "stability": null});
+        let mut checks = no_checks();
         if !self.deployment.is_base {
             let report = &mut checks[self.check()];
             *report = json!(self.report);
@@ -50,6 +55,10 @@ impl SystemAnalysis {
             for (at, violation) in self.report.violations.iter().enumerate() {
                 report["violations"][at]["remark"] = json!(self.remark(violation));
             }
+            checks[AVAILABILITY] = json!(self.availability);
+            let findings = self.availability.findings().into_iter();
+            let reasons = findings.filter(|finding| finding.outcome != Outcome::Pass);
+            checks[AVAILABILITY]["reasons"] = reasons.map(|finding| finding.text).collect();
         }
         if self.about.has_leader {
             checks["stability"] = json!(self.timeline);
@@ -63,7 +72,7 @@ impl SystemAnalysis {
         json!({
             "version": self.deployment.version, "store": self.deployment.store, "reads": self.deployment.reads,
             "workload": Some(self.deployment.workload).filter(|_| !self.deployment.is_base),
-            "operations": self.traffic.counts, "checks": checks,
+            "operations": self.traffic.counts, "unavailable": self.traffic.unavailable(), "checks": checks,
         })
     }
 }
@@ -79,6 +88,9 @@ pub(crate) struct Figures {
     pub unavailable: Option<Nanos>,
     pub latency_p50: Option<Nanos>,
     pub latency_p99: Option<Nanos>,
+    /// Counted only by the workload `set`.
+    pub acknowledged_writes: Option<usize>,
+    pub lost_writes: Option<usize>,
 }
 
 impl Analysis {
@@ -88,7 +100,16 @@ impl Analysis {
             || ran().filter(|system| system.about.has_leader).map(|system| &system.timeline);
         let latency =
             |nth: usize| ran().filter_map(|system| Some(system.traffic.latency?[nth])).max();
+        let sets = || {
+            ran()
+                .filter(|system| !system.deployment.is_base)
+                .filter_map(|system| system.report.set.as_ref())
+        };
         Figures {
+            acknowledged_writes: sets()
+                .map(|set| set.acknowledged_writes)
+                .reduce(usize::saturating_add),
+            lost_writes: sets().map(|set| set.lost_writes).reduce(usize::saturating_add),
             duration: self.systems.iter().map(|system| system.timeline.span.end).max().unwrap_or(0),
             needless_losses: timelines()
                 .map(Timeline::needless_losses)

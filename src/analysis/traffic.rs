@@ -7,6 +7,7 @@ use hdrhistogram::Histogram;
 
 use crate::bundle::Counts;
 use crate::history::event::{Nanos, SECOND};
+use crate::history::spans::Spans;
 use crate::history::{History, Operation, Outcome, Symbol};
 
 /// A pause in successful writes counts from this length,
@@ -20,7 +21,7 @@ pub(crate) struct Traffic {
     pub seconds: Vec<Second>,
     /// Of the whole run, as in a [`Second`].
     pub latency: Option<[Nanos; 3]>,
-    /// When clients could not write.
+    /// When clients could not write, although the controller was running.
     pub write_gaps: Vec<Range<Nanos>>,
     /// When the latest successful read and write were called.
     pub last_read: Option<Nanos>,
@@ -47,7 +48,7 @@ fn count(counts: &mut Counts, operation: &Operation) {
 }
 
 /// Only what changes nothing has a read mode.
-fn only_reads(operation: &Operation) -> bool {
+pub(super) fn only_reads(operation: &Operation) -> bool {
     operation.mode != Symbol::NONE || operation.function.is_read()
 }
 
@@ -61,7 +62,7 @@ fn percentiles(latencies: &Histogram<u32>) -> Option<[Nanos; 3]> {
 }
 
 impl Traffic {
-    pub fn of(history: &History) -> Traffic {
+    pub fn of(history: &History, controller_stalls: &Spans) -> Traffic {
         let (mut traffic, mut all) = (Traffic::default(), histogram());
         history.operations.iter().for_each(|operation| count(&mut traffic.counts, operation));
         let mut completed: Vec<&Operation> = history
@@ -104,8 +105,10 @@ impl Traffic {
         traffic.end =
             completed.last().map(|operation| operation.ret_time.0).max(called).unwrap_or(0);
         let writes = completed.iter().filter(|operation| !only_reads(operation));
+        let gaps = gaps(writes.map(|write| (write.ret_time.0, write.outcome == Outcome::Ok)));
+        let while_running = gaps.into_iter().flat_map(|gap| controller_stalls.gaps(gap));
         traffic.write_gaps =
-            gaps(writes.map(|write| (write.ret_time.0, write.outcome == Outcome::Ok)));
+            while_running.filter(|gap| gap.end - gap.start >= SHORTEST_GAP).collect();
         Traffic { latency: percentiles(&all), ..traffic }
     }
 

@@ -4,14 +4,17 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Analysis, SystemAnalysis};
+use super::{Analysis, SystemAnalysis, substance};
 use crate::bundle::Sighting;
 use crate::checker::{Verdict, Violation};
-use crate::history::event::{Nanos, counted, spoken};
+use crate::history::event::{Nanos, SECOND, counted, spoken};
 use crate::history::fault::FaultEvent;
+use crate::history::spans::length;
 
 /// More violations are only counted. summary.json has them all.
 const MAX_VIOLATIONS_TOLD: usize = 3;
+/// A shorter stall of the controller is common on a busy machine, and gets no warning.
+const LONG_STALL: Nanos = 5 * SECOND;
 
 /// A run's verdict. The greatest wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -43,6 +46,7 @@ impl std::fmt::Display for Outcome {
 /// The check of the run itself: its faults, its servers and its recordings.
 pub(crate) const RUN: &str = "run";
 pub(crate) const STABILITY: &str = "stability";
+pub(crate) const AVAILABILITY: &str = "availability";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Finding {
@@ -102,7 +106,9 @@ pub(super) fn findings(
         )];
         if !system.deployment.is_base {
             checks.insert(0, (system.check(), violations(system)));
-            checks.push((RUN.to_owned(), substance(analysis, system)));
+            checks.push((AVAILABILITY.to_owned(), system.availability.findings()));
+            checks.push((RUN.to_owned(), substance::findings(analysis, system)));
+            checks.push((RUN.to_owned(), system.unreached.clone()));
         }
         let title = if analysis.systems.len() > 1 {
             format!("{}: ", system.about.title)
@@ -159,6 +165,7 @@ fn conduct(analysis: &Analysis, sightings: &[(Nanos, Sighting)]) -> Vec<Finding>
         };
         found.push(Finding::new(outcome, kind, Some(*time), text));
     }
+    found.extend(long_stalls(analysis));
     if !analysis.complete {
         let text = "The recordings have no end marker: the run was killed, could not write, or is still going.";
         found.push(Finding::new(Outcome::Unknown, "incomplete", None, text));
@@ -169,6 +176,19 @@ fn conduct(analysis: &Analysis, sightings: &[(Nanos, Sighting)]) -> Vec<Finding>
     found
 }
 
+fn long_stalls(analysis: &Analysis) -> Option<Finding> {
+    let long: Vec<_> =
+        analysis.controller_stalls.iter().filter(|stall| length(stall) >= LONG_STALL).collect();
+    let first = long.first()?.start;
+    let text = format!(
+        "The controller did not run for {}{}, from {} on. That time does not count against the system.",
+        spoken(long.iter().map(length).sum()),
+        if long.len() > 1 { format!(" in {} stalls", long.len()) } else { String::new() },
+        spoken(first)
+    );
+    Some(Finding::new(Outcome::Pass, "stalled", Some(first), text))
+}
+
 fn faults(analysis: &Analysis, events: &[(Nanos, FaultEvent)]) -> Vec<Finding> {
     let mut found = Vec::new();
     for fault in &analysis.faults {
@@ -177,7 +197,7 @@ fn faults(analysis: &Analysis, events: &[(Nanos, FaultEvent)]) -> Vec<Finding> {
         };
         let (what, why) =
             (&fault.description, fault.problem.as_deref().unwrap_or("the run ended first"));
-        if !fault.confirmed {
+        if !fault.confirmed && !fault.was_not_looked_for() {
             add(
                 Outcome::Unknown,
                 "unconfirmed-fault",
@@ -275,31 +295,4 @@ fn violations(system: &SystemAnalysis) -> Vec<Finding> {
 fn stability(system: &SystemAnalysis) -> Vec<Finding> {
     let notes = system.timeline.reasons.iter().chain(&system.timeline.warnings);
     notes.map(|note| Finding::new(note.verdict.into(), note.kind, note.time, &note.text)).collect()
-}
-
-/// No empty pass: enough must have succeeded, and some of it after the last heal.
-fn substance(analysis: &Analysis, system: &SystemAnalysis) -> Vec<Finding> {
-    let (traffic, needed, mut found) = (&system.traffic, analysis.manifest.min_ok, Vec::new());
-    if traffic.counts.ok < needed {
-        found.push(format!(
-            "Only {} operations succeeded, and a pass needs {needed} (workload.min_ok).",
-            traffic.counts.ok
-        ));
-    }
-    let last_heal = analysis.faults.iter().map(|fault| fault.until()).max();
-    let lacking = [("write", traffic.last_write), ("read", traffic.last_read)]
-        .into_iter()
-        .filter(|&(_, last)| last <= last_heal);
-    let lacking: Vec<&str> = lacking.map(|(what, _)| what).collect();
-    if !lacking.is_empty() {
-        found.push(format!(
-            "No {} succeeded{}.",
-            lacking.join(" and no "),
-            if last_heal.is_some() { " after the last heal" } else { "" }
-        ));
-    }
-    found
-        .into_iter()
-        .map(|text| Finding::new(Outcome::Unknown, "too-few-operations", None, text))
-        .collect()
 }

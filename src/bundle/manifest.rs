@@ -19,6 +19,9 @@ pub(crate) struct Manifest {
     /// With fewer successful operations on a system, the run cannot pass.
     pub min_ok: u64,
     pub lab: bool,
+    /// Each node's probe was recorded anew after every heal, even if its answer had not changed.
+    #[serde(default)]
+    pub probes_after_heals: bool,
     pub hosts: Vec<HostFacts>,
     /// keelhaul itself, then what it deployed.
     pub binaries: Vec<Binary>,

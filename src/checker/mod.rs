@@ -19,6 +19,7 @@ mod relax;
 mod report;
 mod rounds;
 mod search;
+mod self_contradiction;
 mod shrink;
 #[cfg(test)]
 mod tests;
@@ -32,7 +33,7 @@ pub(crate) use describe::{detail, duration};
 pub(crate) use explain::NIL_HINT;
 pub use models::{Error, ModelKind};
 #[cfg(feature = "controller")]
-pub(crate) use promises::{NO_LEASE, OWN_COPY};
+pub(crate) use promises::{NO_LEASE, OWN_COPY, SetTotals};
 pub use report::{Detail, Key, Report, Seconds, Verdict, Violation, ViolationKind};
 
 use crate::history::{History, Outcome};
@@ -119,6 +120,7 @@ pub fn check(history: &History, options: &Options) -> Result<Report, Error> {
             None => undecided.push((Limit::Defect, *part)),
         }
     }
+    self_contradiction::add_violations(history, &mut violations);
     let mut reasons = reasons(&plan, undecided, options);
     if !history.operations.iter().any(|op| matches!(op.outcome, Outcome::Ok | Outcome::Mismatch)) {
         reasons.push("no operation completed successfully, so there was nothing to check".into());
@@ -135,6 +137,7 @@ pub fn check(history: &History, options: &Options) -> Result<Report, Error> {
         violations,
         model: plan.model,
         reasons,
+        set: None,
     })
 }
 

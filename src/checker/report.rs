@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::ModelKind;
+use super::promises::SetTotals;
 #[cfg(feature = "controller")]
 use crate::history::excerpt;
 
@@ -59,6 +60,9 @@ pub struct Report {
     pub model: ModelKind,
     /// Why the verdict is `unknown`. Beside a `fail`, the keys that stayed undecided.
     pub reasons: Vec<String>,
+    /// What the model `set` counted.
+    #[serde(flatten)]
+    pub(crate) set: Option<SetTotals>,
 }
 
 #[cfg(feature = "controller")]
@@ -67,7 +71,18 @@ impl Report {
     pub(crate) fn scope(&self) -> String {
         let count = |n: usize, noun| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
         let (operations, keys) = (count(self.operations, "operation"), count(self.keys, "key"));
-        format!("{operations} on {keys}, {} model", self.model)
+        let mut scope = format!("{operations} on {keys}, {} model", self.model);
+        if let Some(set) = &self.set {
+            scope += &format!(
+                "; {} of {} lost",
+                set.lost_writes,
+                count(set.acknowledged_writes, "acknowledged write")
+            );
+            if set.replicas_compared.is_empty() {
+                scope += "; replicas not compared";
+            }
+        }
+        scope
     }
 }
 

@@ -12,6 +12,7 @@ mod hosts;
 mod init;
 mod lab;
 mod list;
+mod log_files;
 mod logging;
 mod output;
 mod plan;

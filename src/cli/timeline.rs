@@ -1,22 +1,22 @@
 //! `keelhaul timeline`
 
-use std::fs::File;
 use std::io::{BufWriter, ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use super::log_files::LogFiles;
 use super::{Exit, Failure, output};
 use crate::leadership::{Case, Settings, Timeline};
 use crate::report;
-use crate::systems::logs::{self, Assume, Log, Reader, Writer};
+use crate::systems::logs::Assume;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Logs of Consul, Nomad, Vault or etcd: files, folders, gzip, or - for standard input
+    /// Logs of Consul, Nomad, Vault or etcd: files (also compressed), folders, or - for standard input
     #[arg(required = true, value_name = "LOG")]
     logs: Vec<PathBuf>,
     /// Print the timeline as JSON
@@ -43,23 +43,25 @@ fn zone(text: &str) -> Result<TimeZone, &'static str> {
 }
 
 pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
-    let mut reader = Reader::new(Assume {
+    let mut files = LogFiles::new(Assume {
         zone: args.timezone.clone().unwrap_or(TimeZone::UTC),
         now: Timestamp::now(),
     });
     let mut exit = Exit::Pass;
     for input in &args.logs {
-        if let Err(error) = read_input(&mut reader, input) {
+        if let Err(error) = files.read_input(input) {
             output::notice(format_args!("error: {error:#}"));
+            files.doubt(format!("{error:#}"));
             exit = Exit::BadInput;
         }
     }
-    let Some(first) = reader.first_time() else { return Ok(Exit::BadInput) };
-    if reader.assumed_zone && args.timezone.is_none() {
-        output::notice(
-            "warning: some times name no zone, and were read as UTC. If that is wrong, give --timezone",
+    if files.reader.assumed_zone && args.timezone.is_none() {
+        files.warn(
+            "Some times name no zone, and were read as UTC. If that is wrong, give --timezone",
         );
     }
+    let LogFiles { reader, notes } = files;
+    let Some(first) = reader.first_time() else { return Ok(Exit::BadInput) };
     let (origin, limits) = (
         Timestamp::from_nanosecond(first.into())?,
         Settings::default().limits(args.election_timeout),
@@ -74,11 +76,16 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
     };
     let mut timelines: Vec<Timeline> =
         reader.finish(first).into_iter().map(case).map(Timeline::new).collect();
+    for timeline in &mut timelines {
+        notes.iter().for_each(|note| timeline.add_note(note.clone()));
+    }
     timelines.sort_by(|a, b| {
         Exit::from(b.verdict).cmp(&a.verdict.into()).then_with(|| a.system.cmp(&b.system))
     });
 
     if args.json {
+        let warnings = notes.iter().filter(|_| exit != Exit::BadInput);
+        warnings.for_each(|note| output::notice(format_args!("warning: {note}")));
         print_json(&timelines)?;
     } else {
         output::result(
@@ -117,100 +124,4 @@ fn print_json(timelines: &[Timeline]) -> Result<()> {
         }
         _ => Ok(()),
     }
-}
-
-fn read_input(reader: &mut Reader, input: &Path) -> Result<()> {
-    let name = if input == "-" { "standard input".to_owned() } else { input.display().to_string() };
-    let known = if input == "-" {
-        let (known, outcome) = reader.read(
-            &Log { file: "stdin", writer: Writer::Unknown { family: "-", label: "stdin" } },
-            std::io::stdin().lock(),
-        );
-        outcome.with_context(|| format!("cannot read all of {name}"))?;
-        known
-    } else {
-        // A folder may hold other things beside logs, as long as it holds some.
-        let files = files_under(input)?;
-        let counts =
-            files.iter().map(|file| read_file(reader, file)).collect::<Result<Vec<usize>>>()?;
-        let skipped: Vec<String> = files
-            .iter()
-            .zip(&counts)
-            .filter(|(_, known)| **known == 0)
-            .map(|(file, _)| file.display().to_string())
-            .collect();
-        if !skipped.is_empty() && skipped.len() < files.len() {
-            let more = if skipped.len() > 5 {
-                format!(" and {} more", skipped.len() - 5)
-            } else {
-                String::new()
-            };
-            output::notice(format_args!(
-                "warning: no known line in {}{more}",
-                skipped[..skipped.len().min(5)].join(", ")
-            ));
-        }
-        counts.iter().sum()
-    };
-    if known == 0 {
-        bail!(
-            "{name} has no line about Raft that keelhaul knows. Give the log of a Consul, Nomad, Vault or etcd server, with its timestamps, at level INFO"
-        );
-    }
-    Ok(())
-}
-
-fn files_under(path: &Path) -> Result<Vec<PathBuf>> {
-    if !path.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    let mut files = Vec::new();
-    for entry in std::fs::read_dir(path)
-        .with_context(|| format!("cannot read the folder {}", path.display()))?
-    {
-        let entry = entry?;
-        // Links to folders could loop, and a pipe or socket could block.
-        if entry.file_type()?.is_dir() || entry.path().is_file() {
-            files.extend(files_under(&entry.path())?);
-        }
-    }
-    files.sort();
-    Ok(files)
-}
-
-fn read_file(reader: &mut Reader, path: &Path) -> Result<usize> {
-    let (file, stem) = (
-        path.display().to_string(),
-        unrotated(&path.file_name().unwrap_or_default().to_string_lossy()),
-    );
-    let folder = path.parent().unwrap_or(Path::new(""));
-    // `n1/server.log` is better called n1.
-    let generic = ["server", "agent", "syslog", "messages", "journal"].contains(&stem.as_str())
-        || logs::is_system(&stem);
-    let label = folder
-        .file_name()
-        .filter(|_| generic)
-        .map_or(stem.clone(), |name| name.to_string_lossy().into_owned());
-    let input = File::open(path).map_err(|error| anyhow!("cannot read {file}: {error}"))?;
-    let family = folder.join(&stem).display().to_string();
-    let writer = Writer::Unknown { family: &family, label: &label };
-    match reader.read(&Log { file: &file, writer }, input) {
-        (known, Ok(())) => Ok(known),
-        (known, Err(error)) if error.kind() == ErrorKind::UnexpectedEof && known > 0 => {
-            output::notice(format_args!(
-                "warning: {file} is cut off; the lines before the cut were read"
-            ));
-            Ok(known)
-        }
-        (_, Err(error)) => bail!("cannot read {file}: {error}"),
-    }
-}
-
-/// `consul` from `consul.log.2.gz` or `consul-1665619437.log`.
-fn unrotated(name: &str) -> String {
-    let name = name.split_once(".log").map_or(name, |(stem, _)| stem).trim_end_matches(".gz");
-    let dated = name
-        .rsplit_once('-')
-        .filter(|(_, date)| date.len() >= 8 && date.bytes().all(|byte| byte.is_ascii_digit()));
-    dated.map_or(name, |(stem, _)| stem).to_owned()
 }

@@ -31,6 +31,23 @@ pub(crate) fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }
 
+/// `n1`, `n1 and n2`, `n1, n2 and n3`.
+pub(crate) fn listed(names: &[impl AsRef<str>]) -> String {
+    let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
+    match names.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => names.concat(),
+    }
+}
+
+/// `1,698`.
+pub(crate) fn with_commas(count: usize) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        _ => format!("{},{:03}", with_commas(count / 1000), count % 1000),
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Event {
     pub index: u64,
@@ -90,6 +107,17 @@ pub(crate) enum Function {
 
 /// The `error` of a CAS that the server refused because it saw another value.
 pub(crate) const MISMATCH: &str = "mismatch";
+
+// The errors that keelhaul itself writes begin with these words. Like `MISMATCH` they are part of
+// the bundle's format: analysis tells a client's trouble from a server's by them.
+/// No connection to the server could be made.
+pub(crate) const CANNOT_CONNECT: &str = "cannot connect: ";
+/// A client program could not be started, or did not get through `init`.
+pub(crate) const CANNOT_START_CLIENT: &str = "cannot start the client: ";
+/// A client program ended, hung or printed something other than a reply, and was started again.
+pub(crate) const CLIENT_RESTARTED: &str = "the client ";
+/// A client program hung. It may have been waiting for a server that did.
+pub(crate) const CLIENT_HUNG: &str = "the client gave no reply in time";
 
 #[cfg(test)]
 mod tests {

@@ -2,10 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::event::Nanos;
+use super::event::{Nanos, nanos};
 
 /// Written into each server's log when its host's clock jumps, before the shift in milliseconds.
 pub(crate) const CLOCK_MARK: &str = "keelhaul shifted the clock by";
+
+/// The `problem` of a `command` fault that has no `confirm`. It is part of the bundle's format.
+pub(crate) const EFFECT_NOT_LOOKED_FOR: &str =
+    "it has no `confirm`, so its effect was not looked for";
+
+/// TCP stalls for over a second once a packet is lost three times running. With fewer packets lost
+/// than this, a busy link goes for many minutes without that.
+const LEAST_DISRUPTIVE_LOSS_PERCENT: u8 = 5;
 
 /// One line of `faults.jsonl`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,6 +67,10 @@ pub(crate) struct Effect {
     pub ports: Vec<u16>,
     /// The links are lossy or slow, and so unsound, but not dead.
     pub partial: bool,
+    /// The share of the packets that a partial fault drops.
+    pub loss_percent: Option<u8>,
+    /// The longest that a partial fault holds a packet.
+    pub longest_delay: Option<Nanos>,
     /// The nodes that are stopped, paused, removed or damaged.
     pub stops: Vec<String>,
     /// The nodes that are told to hand the lead over.
@@ -88,10 +100,42 @@ impl Quorum<'_> {
 }
 
 impl Effect {
+    /// Whether it only slows or thins the traffic, and too little to cost a leader its majority.
+    pub fn is_mild(&self, election_timeout: Nanos) -> bool {
+        // hashicorp/raft's leader steps down after half a timeout without a reply, and waits up to
+        // a fifth of one between heartbeats. So a round trip of a quarter is the least that matters.
+        let is_short = |delay: Nanos| delay < election_timeout / 8;
+        self.loss_percent.is_some_and(|percent| percent < LEAST_DISRUPTIVE_LOSS_PERCENT)
+            || self.longest_delay.is_some_and(is_short)
+    }
+
+    pub fn is_of_unknown_size(&self) -> bool {
+        self.partial && self.loss_percent.is_none() && self.longest_delay.is_none()
+    }
+
+    /// Older bundles give a partial fault's size only in its description, which is either
+    /// `5% of packets … dropped` or `packets … delayed by 1.5 s`. They do not give the jitter,
+    /// which is less than the delay.
+    fn with_size_from(mut self, description: &str) -> Effect {
+        if self.is_of_unknown_size() {
+            let percent = description.split_once("% of packets ").map(|(percent, _)| percent);
+            self.loss_percent = percent.and_then(|percent| percent.parse().ok());
+            let delay = description.rsplit_once(" delayed by ").map(|(_, delay)| delay);
+            let delay = delay.and_then(|delay| humantime::parse_duration(delay).ok());
+            self.longest_delay = delay.map(|delay| nanos(delay).saturating_mul(2));
+        }
+        self
+    }
+
     /// Whether `a` and `b` lack a sound two-way link on `port`.
     pub fn severs(&self, a: &str, b: &str, port: Option<u16>) -> bool {
         let on_port = self.ports.is_empty() || port.is_some_and(|port| self.ports.contains(&port));
-        on_port && self.cuts.iter().any(|(x, y)| (x == a && y == b) || (x == b && y == a))
+        on_port && self.cuts_between(a, b)
+    }
+
+    /// Whether any traffic between `a` and `b` is cut, in either direction.
+    pub fn cuts_between(&self, a: &str, b: &str) -> bool {
+        self.cuts.iter().any(|(x, y)| (x == a && y == b) || (x == b && y == a))
     }
 
     pub fn concerns(&self, system: &str) -> bool {
@@ -119,6 +163,9 @@ pub(crate) struct Fault {
     /// When its effect was seen to be gone.
     pub restored: Option<Nanos>,
     pub confirmed: bool,
+    /// When its effect was seen.
+    #[serde(skip)]
+    pub confirmed_at: Option<Nanos>,
     pub healed: bool,
     pub evidence: Option<String>,
     pub problem: Option<String>,
@@ -136,21 +183,31 @@ impl Fault {
             match event.clone() {
                 FaultEvent::Start { id, kind, nodes, description, effect } => {
                     let start = time;
+                    let effect = effect.with_size_from(&description);
                     faults.insert(
                         id,
                         Fault { kind, nodes, description, start, effect, ..Fault::default() },
                     );
                     None
                 }
-                FaultEvent::Confirmed { id, evidence } => {
-                    update(id, &|f| (f.confirmed, f.evidence) = (true, Some(evidence.clone())))
-                }
+                FaultEvent::Confirmed { id, evidence } => update(id, &|f| {
+                    f.confirmed = true;
+                    f.confirmed_at = Some(time);
+                    f.evidence = Some(evidence.clone());
+                }),
                 FaultEvent::Heal { id } => update(id, &|f| f.end = Some(time)),
                 FaultEvent::Healed { id } => {
                     update(id, &|f| (f.healed, f.restored) = (true, Some(time)))
                 }
                 FaultEvent::Problem { id, problem } => {
-                    update(id, &|f| f.problem = Some(problem.clone()))
+                    update(id, &|f| {
+                        f.problem = Some(problem.clone());
+                        // Older bundles record such a fault as confirmed, by its exit status.
+                        if f.was_not_looked_for() {
+                            f.confirmed = false;
+                            f.evidence = None;
+                        }
+                    })
                 }
                 FaultEvent::Skipped { .. } | FaultEvent::Unmet { .. } => None,
             };
@@ -158,8 +215,36 @@ impl Fault {
         faults.into_values().collect()
     }
 
+    /// Whether it was injected without error, but gives no way to confirm its effect.
+    pub fn was_not_looked_for(&self) -> bool {
+        self.problem.as_deref() == Some(EFFECT_NOT_LOOKED_FOR)
+    }
+
+    pub fn is_active_at(&self, moment: Nanos) -> bool {
+        (self.start..=self.until()).contains(&moment)
+    }
+
     /// When the fault stopped mattering. One that was never healed lasts for ever.
     pub fn until(&self) -> Nanos {
         self.restored.unwrap_or(Nanos::MAX)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::history::event::SECOND;
+
+    #[test]
+    fn an_older_bundles_partial_fault_gets_its_size_from_its_description() {
+        let is_mild = |description: &str| {
+            let effect = Effect { partial: true, ..Effect::default() }.with_size_from(description);
+            (!effect.is_of_unknown_size()).then(|| effect.is_mild(SECOND))
+        };
+        assert_eq!(is_mild("1% of packets to and from n1 dropped on port 2380"), Some(true));
+        assert_eq!(is_mild("80% of packets from n1 dropped"), Some(false));
+        assert_eq!(is_mild("packets to n1 delayed by 2 ms"), Some(true));
+        assert_eq!(is_mild("packets to n1 delayed by 1.5 s"), Some(false));
+        assert_eq!(is_mild("something else"), None);
     }
 }

@@ -18,6 +18,8 @@ mod pairing;
 mod record;
 mod scan;
 mod source;
+#[cfg(feature = "controller")]
+pub(crate) mod spans;
 mod stream;
 mod tuples;
 mod value;

@@ -1,5 +1,6 @@
 //! Pairs each call with its completion as the records arrive.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use indexmap::IndexSet;
@@ -22,6 +23,8 @@ pub(super) struct Pairing {
     keys: IndexSet<KeyId, FxBuildHasher>,
     /// The operation that each process of each system is waiting for.
     open: FxHashMap<(Symbol, Value), usize>,
+    /// The writes of which no record so far has had a `value`.
+    valueless: BTreeSet<usize>,
     system: Option<Symbol>,
     needs_times: bool,
     records: u32,
@@ -121,7 +124,12 @@ impl Pairing {
             mode: record.mode,
             error: Symbol::NONE,
         });
-        self.operations.len() - 1
+        let at = self.operations.len() - 1;
+        let writes = matches!(record.function, Function::Write | Function::Put | Function::Append);
+        if writes && !record.has_value {
+            self.valueless.insert(at);
+        }
+        at
     }
 
     #[inline]
@@ -166,6 +174,9 @@ impl Pairing {
         if outcome == Outcome::Ok && record.value != operation.value {
             self.take_value(at, record.value, line);
         }
+        if !self.valueless.is_empty() && record.has_value && self.valueless.remove(&at) {
+            self.operations[at].value = record.value;
+        }
         Ok(())
     }
 
@@ -208,6 +219,7 @@ impl Pairing {
     }
 
     pub fn finish(mut self, options: &ReadOptions, started: Instant) -> Result<History, ReadError> {
+        self.refuse_valueless_writes()?;
         self.tell_files_apart();
         let mut history = History {
             operations: self.operations,
@@ -224,6 +236,18 @@ impl Pairing {
         }
         history.read_time = started.elapsed();
         Ok(history)
+    }
+
+    /// Taking them for writes of null would check another history than the one that was recorded.
+    fn refuse_valueless_writes(&self) -> Result<(), ReadError> {
+        let may_have_landed = |&&at: &&usize| self.operations[at].outcome != Outcome::Fail;
+        let Some(&at) = self.valueless.iter().find(may_have_landed) else { return Ok(()) };
+        let file = self.files.iter().rfind(|(_, start)| *start <= at);
+        let message = format!(
+            "a write{} has no `value`; name what it wrote `value`, even if that is 0, \"\" or null",
+            file.map(|(name, _)| format!(" in {name}")).unwrap_or_default()
+        );
+        Err(ReadError::at(self.operations[at].line, message))
     }
 
     /// Clients that each write their own file may all call themselves process 0.

@@ -17,6 +17,8 @@ pub(super) struct Record {
     pub function: Function,
     pub key: Value,
     pub value: Payload,
+    /// The record has a field `value`, even if that is null.
+    pub has_value: bool,
     pub observed: Value,
     pub system: Symbol,
     pub node: Symbol,
@@ -54,6 +56,7 @@ impl Record {
         function: Function::Other,
         key: Value::NULL,
         value: Payload::NULL,
+        has_value: false,
         observed: Value::MISSING,
         system: Symbol::NONE,
         node: Symbol::NONE,
@@ -74,6 +77,7 @@ impl Record {
         let f = fields.present("f").ok_or_else(|| fields.lacks("f"))?;
         let f = word(f).ok_or_else(|| format!("f is {f}, but must be a name such as \"read\""))?;
         let (phase, time) = fields.phase()?;
+        fields.refuse_misnamed_result(phase, Function::named(f.as_bytes()))?;
         let value = fields.get("value").unwrap_or(&Json::Null);
         let key = fields.get("key").unwrap_or(&Json::Null);
         if loses_digits(value) || loses_digits(key) {
@@ -90,6 +94,7 @@ impl Record {
             f: values.symbol(&f.into()),
             key: values.intern(key),
             value: values.payload(value),
+            has_value: fields.get("value").is_some(),
             observed: fields.get("observed").map_or(Value::MISSING, |json| values.intern(json)),
             phase,
             time,
@@ -121,6 +126,23 @@ impl<'a> Fields<'a> {
              and a whole operation process, f, call and return",
             super::excerpt(&found.join(", "))
         )
+    }
+
+    /// A read with no `value` saw null, since encoders may leave nulls out. But one that holds its
+    /// result under another name would be misread as that.
+    fn refuse_misnamed_result(&self, phase: Phase, function: Function) -> Result<(), String> {
+        const OTHER_NAMES: [&str; 8] =
+            ["val", "v", "values", "result", "res", "output", "returned", "data"];
+        let is_ok = matches!(phase, Phase::Complete(Outcome::Ok) | Phase::Whole(Outcome::Ok, _));
+        if !is_ok || !function.is_read() || self.get("value").is_some() {
+            return Ok(());
+        }
+        match OTHER_NAMES.into_iter().find(|name| self.present(name).is_some()) {
+            Some(name) => {
+                Err(format!("a read has `{name}` but no `value`; name what it saw `value`"))
+            }
+            None => Ok(()),
+        }
     }
 
     fn phase(&self) -> Result<(Phase, Time), String> {

@@ -40,7 +40,7 @@ pub(super) fn event(
     names: &mut Names,
     values: &mut Values,
 ) -> Option<(Record, usize)> {
-    let mut scanner = Scanner { rest: bytes, names, values };
+    let mut scanner = Scanner { rest: bytes, names, values, has_other_fields: false };
     let mut record = Record::BLANK;
     let mut phase = None;
     scanner.expect(b'{')?;
@@ -53,13 +53,17 @@ pub(super) fn event(
     scanner.expect(b'}')?;
     record.phase = phase?;
     let is_plain = record.function != Function::Other && record.process.as_integer().is_some();
-    is_plain.then_some((record, bytes.len() - scanner.rest.len()))
+    // Another field may hold the value under a wrong name.
+    let may_be_misnamed =
+        scanner.has_other_fields && !record.has_value && record.phase != Phase::Invoke;
+    (is_plain && !may_be_misnamed).then_some((record, bytes.len() - scanner.rest.len()))
 }
 
 struct Scanner<'a, 'v> {
     rest: &'a [u8],
     names: &'v mut Names,
     values: &'v mut Values,
+    has_other_fields: bool,
 }
 
 impl<'a> Scanner<'a, '_> {
@@ -81,6 +85,7 @@ impl<'a> Scanner<'a, '_> {
             record.key = self.scalar()?;
         } else if self.name(b"\"value\":") {
             record.value = self.payload()?;
+            record.has_value = true;
         } else if self.name(b"\"node\":") {
             record.node = self.symbol()?;
         } else if self.name(b"\"system\":") {
@@ -93,6 +98,7 @@ impl<'a> Scanner<'a, '_> {
             record.observed = self.scalar()?;
         } else {
             self.ignored_field()?;
+            self.has_other_fields = true;
         }
         Some(())
     }

@@ -82,6 +82,13 @@ impl Timeline {
         })
     }
 
+    /// Whether one tenure covers all of `span`.
+    pub fn kept_one_leader(&self, span: Range<Nanos>) -> bool {
+        self.tenures.iter().any(|tenure| {
+            tenure.start <= Some(span.start) && tenure.end.is_none_or(|end| end >= span.end)
+        })
+    }
+
     pub fn time_without_leader(&self) -> Nanos {
         self.leaderless().map(|gap| gap.end - gap.start).sum()
     }

@@ -1,35 +1,50 @@
-//! Which losses were forced, and which of the others make flaps.
+//! Which losses a fault forced, and which were needless.
 
-use std::ops::Range;
+use std::collections::BTreeMap;
 
 use super::observation::{Evidence, Fact, NodeId};
 use super::tenure::{Loss, Tenure};
 use super::{Limits, Run};
 use crate::history::event::{Nanos, SECOND, nanos};
-use crate::history::fault::{Effect, Quorum};
+use crate::history::fault::{Effect, Fault, Quorum};
 
+/// The times of the losses that each fault forced, by the fault's place in [`Run::faults`].
+pub(super) type ForcedLosses = BTreeMap<usize, Vec<Nanos>>;
+
+/// Sets the `loss` of every tenure that has ended.
 pub(super) fn classify(
     evidence: &Evidence,
     tenures: &mut [Tenure],
     limits: &Limits,
     run: Option<&Run>,
-) {
+) -> ForcedLosses {
+    let mut forced = ForcedLosses::new();
     for tenure in tenures {
         let Some(end) = tenure.end else { continue };
         let from =
             end.saturating_sub(nanos(limits.forced_within)).max(tenure.start.unwrap_or(Nanos::MIN));
-        tenure.loss = match run {
-            None if was_planned(evidence, tenure, from, end) => Some(Loss::Forced),
-            None => Some(Loss::Unexplained),
-            Some(run) if end >= run.watched.end => {
-                tenure.end = None;
-                None
-            }
-            Some(run) if end < run.watched.start => Some(Loss::Startup),
-            Some(run) if was_forced(evidence, run, tenure.node, from, end) => Some(Loss::Forced),
-            Some(_) => Some(Loss::Needless),
+        let Some(run) = run else {
+            let is_planned = was_planned(evidence, tenure, from, end);
+            tenure.loss = Some(if is_planned { Loss::Forced } else { Loss::Unexplained });
+            continue;
+        };
+        // A log may date a loss before the fault that caused it.
+        let latest_end = end.saturating_add(evidence.resolution() + run.clock_error(end));
+        tenure.loss = if end >= run.watched.end {
+            tenure.end = None;
+            None
+        } else if end < run.watched.start {
+            Some(Loss::Startup)
+        } else if let Some(fault) =
+            forcing_fault(evidence, run, limits, tenure.node, from, latest_end)
+        {
+            forced.entry(fault).or_default().push(end);
+            Some(Loss::Forced)
+        } else {
+            Some(Loss::Needless)
         };
     }
+    forced
 }
 
 fn was_planned(evidence: &Evidence, tenure: &Tenure, from: Nanos, end: Nanos) -> bool {
@@ -41,29 +56,39 @@ fn was_planned(evidence: &Evidence, tenure: &Tenure, from: Nanos, end: Nanos) ->
     })
 }
 
-/// Whether, at any time in `from..=end`, faults stopped or unseated `leader`, or left it without a
-/// majority of the voters.
-fn was_forced(evidence: &Evidence, run: &Run, leader: NodeId, from: Nanos, end: Nanos) -> bool {
+/// The fault that, at some time in `from..=end`, stopped or unseated `leader`, or left it without
+/// a majority of the voters. Where several did that together, it is the latest of them.
+fn forcing_fault(
+    evidence: &Evidence,
+    run: &Run,
+    limits: &Limits,
+    leader: NodeId,
+    from: Nanos,
+    end: Nanos,
+) -> Option<usize> {
+    let leader = evidence.name(leader);
+    let election_timeout = nanos(limits.election_timeout());
     // The leader's standing can only worsen when a fault starts or the voters change.
     let starts =
         run.faults.iter().map(|fault| fault.start).filter(|start| (from..=end).contains(start));
     let changes = evidence.during(from..=end).iter().filter(|seen| standing(seen.fact).is_some());
-    starts.chain(changes.map(|seen| seen.time)).chain([from]).any(|moment| {
-        let active =
-            run.faults.iter().filter(|fault| fault.start <= moment && moment <= fault.until());
-        let (effects, leader): (Vec<&Effect>, _) =
-            (active.map(|fault| &fault.effect).collect(), evidence.name(leader));
-        let voters =
+    starts.chain(changes.map(|seen| seen.time)).chain([from]).find_map(|moment| {
+        let matters =
+            |fault: &Fault| fault.is_active_at(moment) && !fault.effect.is_mild(election_timeout);
+        let latest = run.faults.iter().rposition(matters)?;
+        let effects: Vec<&Effect> =
+            run.faults.iter().filter(|fault| matters(fault)).map(|fault| &fault.effect).collect();
+        let voters: Vec<&str> =
             voters(evidence, moment).into_iter().map(|voter| evidence.name(voter)).collect();
         // A fault on the system that this one runs on is a fault on this one.
-        let struck = |system: &String| {
-            let quorum = Quorum { system, voters: Vec::clone(&voters), raft_port: run.raft_port };
+        let is_struck = |system: &String| {
+            let quorum = Quorum { system, voters: voters.clone(), raft_port: run.raft_port };
             let unseats = |effect: &&Effect| {
                 effect.concerns(system) && effect.unseats.iter().any(|node| node == leader)
             };
             effects.iter().any(unseats) || !quorum.upholds(leader, &effects)
         };
-        !effects.is_empty() && run.systems.iter().any(struck)
+        run.systems.iter().any(is_struck).then_some(latest)
     })
 }
 
@@ -94,19 +119,4 @@ fn voters(evidence: &Evidence, moment: Nanos) -> Vec<NodeId> {
         }
     }
     evidence.ids().filter(|node| standings[node.index()] == Standing::Voter).collect()
-}
-
-/// The runs of `losses`, given as times in order, that are long and dense enough to be flaps.
-pub(super) fn flaps(losses: impl Iterator<Item = Nanos>, limits: &Limits) -> Vec<Range<usize>> {
-    let (mut flaps, mut run, mut previous) = (Vec::new(), 0..0, Nanos::MIN);
-    for (at, time) in losses.chain([Nanos::MAX]).enumerate() {
-        if time == Nanos::MAX || time.saturating_sub(previous) > nanos(limits.flap_gap) {
-            if run.len() >= limits.flap_losses {
-                flaps.push(run);
-            }
-            run = at..at;
-        }
-        (run.end, previous) = (at + 1, time);
-    }
-    flaps
 }

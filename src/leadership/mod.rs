@@ -1,12 +1,15 @@
 //! Observations to tenures, losses, flaps, their diagnosis, and the stability verdict. Pure.
 
 mod diagnosis;
+mod flap;
 mod json;
 mod lanes;
 mod limits;
 mod loss;
 mod observation;
+mod probed_tenures;
 mod recovery;
+mod run;
 mod tenure;
 mod verdict;
 
@@ -16,35 +19,18 @@ use jiff::Timestamp;
 
 use crate::checker::Verdict;
 use crate::history::event::Nanos;
-use crate::history::fault::Fault;
 
 pub(crate) use diagnosis::{Basis, Diagnosis, Lore, Pattern, RejoinBug, Remedy};
 pub(crate) use limits::{Limits, Settings, Severity};
 pub(crate) use loss::Standing;
 pub(crate) use observation::{Evidence, Fact, Node, NodeId, Observation, Term};
 pub(crate) use recovery::{Outlook, Recovery};
+pub(crate) use run::{LogCoverage, Run};
 pub(crate) use tenure::{Loss, Tenure};
 pub(crate) use verdict::Note;
 
 /// How many flaps, and how many needless losses, get a chain of evidence.
 pub(crate) const MAX_DIAGNOSES: usize = 500;
-
-/// What the controller knew. Logs alone come without it.
-pub(crate) struct Run {
-    pub faults: Vec<Fault>,
-    /// The system, and the one that it runs on, if any.
-    pub systems: Vec<String>,
-    /// Without one, there is only recovery to judge: every node answering.
-    pub has_leader: bool,
-    /// The system's log is known to show its elections.
-    pub logs_elections: bool,
-    /// Only cuts of this port take a leader's majority.
-    pub raft_port: u16,
-    /// From the first operation to tear-down.
-    pub watched: Range<Nanos>,
-    /// When a host or the controller did not run.
-    pub stalls: Vec<Range<Nanos>>,
-}
 
 /// One cluster's leadership, judged.
 pub(crate) struct Timeline {
@@ -61,6 +47,8 @@ pub(crate) struct Timeline {
     /// Known only of a run.
     pub outlook: Option<Outlook>,
     pub has_leader: bool,
+    /// The logs would have shown every election. Without that, a pass does not mean "stable".
+    pub saw_every_election: bool,
     pub verdict: Verdict,
     pub reasons: Vec<Note>,
     pub warnings: Vec<Note>,
@@ -91,15 +79,15 @@ impl Timeline {
     pub fn new(mut case: Case) -> Timeline {
         case.evidence.sort();
         let (evidence, run) = (&case.evidence, case.run.as_ref());
-        let mut tenures = tenure::tenures(evidence);
-        loss::classify(evidence, &mut tenures, &case.limits, run);
+        let mut tenures = tenures(evidence);
+        let forced_losses = loss::classify(evidence, &mut tenures, &case.limits, run);
 
         let mut needless: Vec<usize> =
             (0..tenures.len()).filter(|&at| tenures[at].is_needless()).collect();
         needless.sort_unstable_by_key(|&at| (tenures[at].end, at));
         let doctor = diagnosis::Doctor { case: &case, tenures: &tenures };
-        let runs = loss::flaps(needless.iter().filter_map(|&at| tenures[at].end), &case.limits);
-        let flaps: Vec<Flap> = runs
+        let loss_times: Vec<Nanos> = needless.iter().filter_map(|&at| tenures[at].end).collect();
+        let flaps: Vec<Flap> = flap::find(&loss_times, last_win(&tenures), &case.limits)
             .into_iter()
             .enumerate()
             .map(|(nth, run)| doctor.flap(&needless[run], nth < MAX_DIAGNOSES))
@@ -122,12 +110,31 @@ impl Timeline {
             recoveries: recoveries.unwrap_or_default(),
             outlook,
             has_leader: case.run.as_ref().is_none_or(|run| run.has_leader),
+            saw_every_election: case.run.as_ref().is_none_or(|run| run.logs.is_whole()),
             verdict: Verdict::Pass,
             reasons: Vec::new(),
             warnings: Vec::new(),
         };
-        verdict::judge(&mut timeline, &case.limits, case.run.as_ref());
+        verdict::judge(&mut timeline, &case.limits, case.run.as_ref(), &forced_losses);
         timeline
+    }
+
+    /// Adds a warning, or a reason why the verdict is no pass.
+    pub fn add_note(&mut self, note: Note) {
+        if note.verdict == Verdict::Pass {
+            self.warnings.push(note);
+            return;
+        }
+        self.reasons.push(note);
+        self.reasons.sort_by_key(|reason| reason.verdict != Verdict::Fail);
+        self.verdict = self.reasons[0].verdict;
+    }
+
+    /// Whether the leader did not flap, and a flap could not have gone unseen.
+    pub fn was_seen_to_be_stable(&self) -> bool {
+        let has_repeated_losses =
+            self.warnings.iter().any(|note| note.kind == verdict::REPEATED_LOSSES);
+        self.has_leader && self.saw_every_election && self.flaps.is_empty() && !has_repeated_losses
     }
 
     /// Elections won, the first included.
@@ -154,6 +161,23 @@ impl Timeline {
     pub fn moment(&self, time: Nanos) -> Timestamp {
         self.origin.checked_add(jiff::SignedDuration::from_nanos(time)).unwrap_or(self.origin)
     }
+}
+
+/// All tenures, in the order in which they were first seen.
+fn tenures(evidence: &Evidence) -> Vec<Tenure> {
+    let mut tenures = tenure::from_logs(evidence);
+    probed_tenures::add(evidence, &mut tenures);
+    probed_tenures::drop_false_claims(evidence, &mut tenures);
+    tenure::add_from_hearsay(evidence, &mut tenures);
+    tenures.sort_unstable_by_key(|tenure| tenure.opened_by);
+    tenure::end_at_later_wins(&mut tenures);
+    tenures
+}
+
+fn last_win(tenures: &[Tenure]) -> Option<Nanos> {
+    // A tenure that ended at the instant of its win is a loss, not the end of a flap.
+    let lasted = |tenure: &&Tenure| !tenure.is_needless() || tenure.end > tenure.start;
+    tenures.iter().filter(lasted).filter_map(|tenure| tenure.start).max()
 }
 
 impl Flap {

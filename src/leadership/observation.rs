@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 
 use serde::Serialize;
 
-use crate::history::event::Nanos;
+use crate::history::event::{Nanos, SECOND};
 
 pub(crate) type Term = NonZeroU32;
 
@@ -116,6 +116,8 @@ pub(crate) struct Evidence {
     pub files: Vec<String>,
     /// The text of observed lines by file and number, as far as there was room.
     pub lines: HashMap<(u16, NonZeroU32), Box<str>>,
+    /// Some log gives its times in whole seconds.
+    pub has_whole_seconds: bool,
 }
 
 /// A line of a log.
@@ -129,6 +131,11 @@ pub(crate) struct Source {
 impl Evidence {
     pub fn name(&self, node: NodeId) -> &str {
         &self.nodes[node.index()].name
+    }
+
+    /// How much later than its log says an event may have happened.
+    pub fn resolution(&self) -> Nanos {
+        if self.has_whole_seconds { SECOND } else { 0 }
     }
 
     pub fn ids(&self) -> impl Iterator<Item = NodeId> + use<> {

@@ -6,8 +6,6 @@ use serde::Serialize;
 use super::observation::{Evidence, Fact, NodeId, Observation, Term};
 use crate::history::event::{Nanos, SECOND};
 
-/// How far a probe may disagree with a log about one moment: its timeout, and the clocks' error.
-const PROBE_SLACK: Nanos = 3 * SECOND;
 /// How long the news of one election takes to reach every node.
 const NEWS_SLACK: Nanos = 5 * SECOND;
 /// One term seen twice further apart than this is more likely a cluster that was rebuilt.
@@ -56,7 +54,7 @@ impl Tenure {
         Some(&evidence.observations[self.closed_by?.get() as usize - 1])
     }
 
-    fn open(at: usize, node: NodeId, seen: &Observation) -> Tenure {
+    pub(super) fn open(at: usize, node: NodeId, seen: &Observation) -> Tenure {
         let start = Some(seen.time);
         Tenure {
             node,
@@ -69,23 +67,14 @@ impl Tenure {
         }
     }
 
-    fn close(&mut self, at: usize, seen: &Observation) {
+    pub(super) fn close(&mut self, at: usize, seen: &Observation) {
         self.end = Some(seen.time);
         self.closed_by = std::num::NonZeroU32::new(at as u32 + 1);
     }
 }
 
-/// All tenures, in the order in which they were first seen.
-pub(super) fn tenures(evidence: &Evidence) -> Vec<Tenure> {
-    let mut tenures = from_logs(evidence);
-    add_from_probes(evidence, &mut tenures);
-    add_from_hearsay(evidence, &mut tenures);
-    tenures.sort_unstable_by_key(|tenure| tenure.opened_by);
-    end_at_later_wins(&mut tenures);
-    tenures
-}
-
-fn from_logs(evidence: &Evidence) -> Vec<Tenure> {
+/// The tenures that the nodes' own logs show.
+pub(super) fn from_logs(evidence: &Evidence) -> Vec<Tenure> {
     #[derive(Clone, Copy, PartialEq)]
     enum Role {
         Unknown,
@@ -140,67 +129,8 @@ fn from_logs(evidence: &Evidence) -> Vec<Tenure> {
     tenures
 }
 
-/// Fills in for logs that are quiet or cut short.
-fn add_from_probes(evidence: &Evidence, tenures: &mut Vec<Tenure>) {
-    let logged = tenures.len();
-    let mut leading: Vec<Option<usize>> = vec![None; evidence.nodes.len()];
-    for (at, seen) in evidence.observations.iter().enumerate() {
-        if !(seen.fact.is_probe() || seen.fact == Fact::Exited) || seen.fact == Fact::ProbedSilent {
-            continue;
-        }
-        let current = &mut leading[seen.node.index()];
-        if let Some(open) = current.take() {
-            let tenure = &mut tenures[open];
-            if seen.fact == Fact::ProbedLeader && seen.term == tenure.term {
-                *current = Some(open);
-                continue;
-            }
-            // A reply can be torn, with the role from before a step-down and the term from after.
-            if tenure.end.is_none() && (open >= logged || seen.fact != Fact::ProbedLeader) {
-                tenure.close(at, seen);
-            }
-        }
-        if seen.fact != Fact::ProbedLeader {
-            continue;
-        }
-        let covers = |tenure: &Tenure| {
-            let found = tenure.opening(evidence).fact == Fact::FoundLeading;
-            let began = found || tenure.start.is_some_and(|start| start - PROBE_SLACK <= seen.time);
-            let lasted = tenure.end.is_none_or(|end| seen.time <= end + PROBE_SLACK);
-            tenure.node == seen.node && began && lasted
-        };
-        let nearest = (0..logged).filter(|&i| covers(&tenures[i])).min_by_key(|&i| {
-            let start = tenures[i].start.unwrap_or_default();
-            (start > seen.time, (seen.time - start).abs())
-        });
-        *current = nearest.or_else(|| {
-            tenures.push(Tenure::open(at, seen.node, seen));
-            Some(tenures.len() - 1)
-        });
-    }
-    // A fall that a quiet log showed belongs to the tenure that probes saw end there.
-    let mut probed = tenures.split_off(logged);
-    tenures.retain(|fall| {
-        let same = |tenure: &&mut Tenure| {
-            let near = tenure.end.zip(fall.end).is_some_and(|(a, b)| (a - b).abs() <= PROBE_SLACK);
-            let unclaimed = tenure.closing(evidence).is_some_and(|closing| closing.fact.is_probe());
-            tenure.node == fall.node
-                && fall.start.is_none()
-                && near
-                && unclaimed
-                && tenure.start <= fall.end
-        };
-        let joined = probed
-            .iter_mut()
-            .find(same)
-            .map(|tenure| (tenure.end, tenure.closed_by) = (fall.end, fall.closed_by));
-        joined.is_none()
-    });
-    tenures.append(&mut probed);
-}
-
 /// Adds the tenures of leaders whose own logs are not at hand.
-fn add_from_hearsay(evidence: &Evidence, tenures: &mut Vec<Tenure>) {
+pub(super) fn add_from_hearsay(evidence: &Evidence, tenures: &mut Vec<Tenure>) {
     let mut speaks = vec![false; evidence.nodes.len()];
     for seen in &evidence.observations {
         speaks[seen.node.index()] = true;
@@ -230,7 +160,7 @@ fn add_from_hearsay(evidence: &Evidence, tenures: &mut Vec<Tenure>) {
 }
 
 /// A leader that is cut off or paused may notice long after it has been replaced.
-fn end_at_later_wins(tenures: &mut [Tenure]) {
+pub(super) fn end_at_later_wins(tenures: &mut [Tenure]) {
     let mut open: Vec<usize> = Vec::new();
     for next in 0..tenures.len() {
         let winner = tenures[next];

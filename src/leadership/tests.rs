@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::*;
 use crate::history::event::{MILLISECOND, SECOND};
-use crate::history::fault::Effect;
+use crate::history::fault::{Effect, Fault};
 use Fact::*;
 
 /// Three nodes, a, b and c, and what they logged. Times are in milliseconds.
@@ -12,6 +12,8 @@ struct Story {
     stalls: Vec<Range<Nanos>>,
     settings: Settings,
     lore: Lore,
+    has_leader: bool,
+    clock_offset_error: Option<Nanos>,
 }
 
 fn id(name: char) -> NodeId {
@@ -29,6 +31,8 @@ impl Story {
             stalls: vec![],
             settings: Settings::default(),
             lore: Lore::default(),
+            has_leader: true,
+            clock_offset_error: None,
         };
         story.win(100, 'a', 2).agree(200, 'a')
     }
@@ -101,16 +105,37 @@ impl Story {
         self
     }
 
+    /// Changes what the latest fault did.
+    fn effect(mut self, change: impl FnOnce(&mut Effect)) -> Story {
+        change(&mut self.faults.last_mut().unwrap().effect);
+        self
+    }
+
+    fn stop(self, node: char, from: i64, to: i64) -> Story {
+        let stops = Effect { stops: vec![node.into()], ..Effect::default() };
+        self.cut(node, from, to, &[]).effect(|effect| *effect = stops)
+    }
+
+    /// Has every needless loss count towards a flap, as a scenario's `flap_losses = 3` does.
+    fn counting_losses(mut self) -> Story {
+        self.settings.flap_losses = 3.try_into().ok();
+        self
+    }
+
     fn judge(self, run_end: Option<i64>) -> Timeline {
-        let Story { evidence, faults, stalls, settings, lore } = self;
+        let Story { evidence, faults, stalls, settings, lore, has_leader, clock_offset_error } =
+            self;
         let run = run_end.map(|end| Run {
             faults,
             systems: vec!["s".into()],
-            has_leader: true,
-            logs_elections: true,
+            has_leader,
+            logs: LogCoverage { knows_wins: true, silent_nodes: Vec::new() },
             raft_port: 1,
             watched: SECOND..end * MILLISECOND,
-            stalls,
+            stalls: stalls.iter().cloned().collect(),
+            controller_stalls: stalls.into_iter().collect(),
+            probes_after_heals: false,
+            clock_offset_error,
         });
         let limits = settings.limits(Duration::from_secs(1));
         Timeline::new(Case {
@@ -212,7 +237,7 @@ fn three_close_needless_losses_are_a_flap_and_fewer_are_warnings() {
 
 #[test]
 fn a_scenario_can_make_flaps_a_warning() {
-    let mut story = Story::new().deposals(&[5000, 7000, 9000], Outranked);
+    let mut story = Story::new().deposals(&[5000, 15_000, 25_000], Outranked);
     story.settings.flaps = Some(limits::Severity::Warn);
     let timeline = story.run();
     assert_eq!((timeline.verdict, timeline.warnings.len()), (Verdict::Pass, 1));
@@ -305,7 +330,7 @@ fn in_logs_alone_a_shutdown_or_transfer_excuses_a_loss() {
 #[test]
 fn each_pattern_is_told_from_the_others() {
     let c = Some(id('c'));
-    let away = || Story::new().cut('c', 2000, 4900, &[]);
+    let away = || Story::new().counting_losses().cut('c', 2000, 4900, &[]);
     assert_eq!(cause(&away().deposals(&[5000], Outranked).run()), (Pattern::InflatedTerm, c));
     assert_eq!(
         cause(&away().deposals(&[5000], OutrankedByNonvoter).run()),
@@ -364,7 +389,8 @@ fn a_bug_is_named_only_when_the_version_or_the_evidence_fits() {
             Story { lore: Lore { remedies: vec![], rejoin_bug: Some(bug) }, ..story }.run();
         timeline.diagnoses[0].1.note.clone().unwrap_or_default()
     };
-    let looping = || Story::new().deposals(&[5000, 6002, 7004], OutrankedByNonvoter);
+    let looping =
+        || Story::new().counting_losses().deposals(&[5000, 6002, 7004], OutrankedByNonvoter);
     assert!(told(Some(true), looping()).starts_with("S 1.0 has BUG"));
     assert!(told(None, looping()).starts_with("This fits BUG"));
     assert!(!told(Some(false), looping()).contains("BUG"));
@@ -376,8 +402,144 @@ fn a_bug_is_named_only_when_the_version_or_the_evidence_fits() {
 }
 
 #[test]
-fn limits_grow_with_the_election_timeout_unless_set() {
-    let settings = Settings { settle: Some(Duration::from_secs(2)), ..Settings::default() };
-    let limits = settings.limits(Duration::from_secs(5));
-    assert_eq!((limits.flap_gap.as_secs(), limits.settle.as_secs()), (54, 2));
+fn one_burst_of_losses_is_a_flap_only_if_the_scenario_counts_losses() {
+    let burst = || Story::new().deposals(&[5000, 6002, 7004], OutrankedByNonvoter);
+    assert_eq!(burst().run().verdict, Verdict::Pass);
+    assert_eq!(burst().counting_losses().run().verdict, Verdict::Fail);
+}
+
+#[test]
+fn a_partial_fault_excuses_a_loss_only_if_it_is_large_enough() {
+    let loss = |loss_percent: Option<u8>, delay: Option<i64>| {
+        let story = Story::new().cut('a', 5000, 9000, &[]).effect(|effect| {
+            effect.partial = true;
+            effect.loss_percent = loss_percent;
+            effect.longest_delay = delay.map(|delay| delay * MILLISECOND);
+        });
+        losses(&story.fall(6000, 'a', LostQuorum, None).run())[0]
+    };
+    assert_eq!([loss(Some(1), None), loss(None, Some(1))], [Loss::Needless; 2]);
+    assert_eq!([loss(Some(25), None), loss(None, Some(400))], [Loss::Forced; 2]);
+}
+
+#[test]
+fn many_losses_under_one_fault_are_a_finding() {
+    let judged = |loss_percent: Option<u8>, times: &[i64]| {
+        let story = Story::new().cut('a', 5000, 15_000, &[]).effect(|effect| {
+            effect.partial = true;
+            effect.loss_percent = loss_percent;
+        });
+        story.deposals(times, LostQuorum).run()
+    };
+    let many = judged(Some(50), &[6000, 8000, 10_000]);
+    assert_eq!((many.verdict, many.warnings[0].kind), (Verdict::Pass, "repeated-losses"));
+    assert!(!many.was_seen_to_be_stable());
+    assert_eq!(judged(None, &[6000, 8000, 10_000]).verdict, Verdict::Unknown);
+    assert!(judged(None, &[6000, 8000]).was_seen_to_be_stable());
+}
+
+#[test]
+fn a_log_may_date_a_forced_loss_early_by_its_resolution_or_its_clocks_drift() {
+    let logged_early = |by: i64| {
+        Story::new().stop('a', 200_000, 201_000).say(200_000 - by, 'a', Stopping, None, 0)
+    };
+    assert_eq!(losses(&logged_early(90).run()), [Loss::Needless]);
+    let drifting = |by| Story { clock_offset_error: Some(0), ..logged_early(by) };
+    assert_eq!(losses(&drifting(90).run()), [Loss::Forced]);
+    assert_eq!(losses(&drifting(900).run()), [Loss::Needless]);
+    for (by, expected) in [(900, Loss::Forced), (1100, Loss::Needless)] {
+        let mut story = logged_early(by);
+        story.evidence.has_whole_seconds = true;
+        assert_eq!(losses(&story.run()), [expected]);
+    }
+}
+
+#[test]
+fn a_stalled_controller_puts_recovery_off_and_is_no_evidence_of_it() {
+    let stalled = |stall: Range<i64>| {
+        let mut story =
+            Story::new().cut('c', 2000, 10_000, &[]).say(3000, 'c', ProbedCandidate, None, 0);
+        story.stalls.push(stall.start * SECOND..stall.end * SECOND);
+        story
+    };
+    let seen_late = stalled(10..75).agree(75_100, 'a').run();
+    assert_eq!((seen_late.verdict, seen_late.recoveries[0].took), (Verdict::Pass, None));
+    assert_eq!(stalled(10..75).judge(Some(76_000)).outlook, Some(Outlook::Pending));
+    assert_eq!(stalled(10..75).run().verdict, Verdict::Fail);
+    let unwatched = stalled(12..75).agree(11_000, 'a').judge(Some(76_000));
+    assert_eq!(unwatched.outlook, Some(Outlook::Pending));
+}
+
+#[test]
+fn a_node_that_never_comes_back_from_a_fault_is_a_failure_to_recover() {
+    for has_leader in [true, false] {
+        let ready = || {
+            Story { has_leader, ..Story::new() }.say(
+                300,
+                'a',
+                if has_leader { ProbedLeader } else { ProbedFollower },
+                None,
+                0,
+            )
+        };
+        let restarted = || {
+            ready().stop('c', 2000, 4000).say(2100, 'c', Exited, None, 0).say(
+                4100,
+                'c',
+                ProbedSilent,
+                None,
+                0,
+            )
+        };
+        assert_eq!(restarted().run().outlook, Some(Outlook::NeverReady(vec![id('c')])));
+        assert_eq!(restarted().run().verdict, Verdict::Fail);
+        assert_eq!(
+            restarted().say(9000, 'c', ProbedFollower, Some('a'), 0).run().verdict,
+            Verdict::Pass
+        );
+        let unstruck = ready().stop('b', 2000, 4000).say(3000, 'c', ProbedSilent, None, 0);
+        assert_eq!(unstruck.run().verdict, Verdict::Unknown);
+    }
+}
+
+#[test]
+fn a_leader_that_probes_see_long_before_its_log_line_has_one_tenure() {
+    let takeover = || {
+        Story::new().stop('a', 5000, 30_000).say(5000, 'a', Exited, None, 0).say(
+            7000,
+            'b',
+            ProbedLeader,
+            None,
+            0,
+        )
+    };
+    let late_line = takeover().win(14_000, 'b', 3).agree(31_000, 'b').run();
+    assert_eq!((late_line.verdict, late_line.elections()), (Verdict::Pass, 2));
+    assert_eq!(late_line.tenures[1].start, Some(7 * SECOND));
+    let won_again = takeover()
+        .say(9000, 'b', ProbedCandidate, None, 0)
+        .win(14_000, 'b', 3)
+        .agree(31_000, 'b')
+        .run();
+    assert_eq!(won_again.elections(), 3);
+}
+
+#[test]
+fn a_restarting_nodes_brief_claim_costs_the_leader_nothing() {
+    let claim = |term| {
+        Story::new().stop('c', 5000, 6000).say(6100, 'c', ProbedLeader, None, term).say(
+            6330,
+            'c',
+            ProbedFollower,
+            Some('a'),
+            0,
+        )
+    };
+    let unfounded = claim(0).run();
+    assert_eq!(
+        (unfounded.verdict, unfounded.losses(), unfounded.time_without_leader()),
+        (Verdict::Pass, 0, 0)
+    );
+    assert_eq!(claim(3).run().losses(), 2);
+    assert_eq!(claim(0).say(5500, 'a', ProbedSilent, None, 0).run().losses(), 2);
 }

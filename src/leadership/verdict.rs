@@ -1,14 +1,18 @@
 //! The stability verdict, with its reasons and warnings.
 
 use super::limits::Severity;
-use super::{Flap, Limits, MAX_DIAGNOSES, Outlook, Run, Timeline, loss, tenure};
+use super::loss::ForcedLosses;
+use super::{Flap, Limits, MAX_DIAGNOSES, NodeId, Outlook, Run, Timeline, flap, last_win, tenure};
 use crate::checker::Verdict;
-use crate::history::event::{Nanos, SECOND, counted, nanos, spoken};
+use crate::history::event::{Nanos, SECOND, counted, listed, nanos, spoken};
 
 /// A stall explains only the losses that come this soon after it.
 const STALL_REACH: Nanos = 3 * SECOND;
 /// More findings of one kind are only counted.
 const MAX_LISTED: usize = 10;
+/// One fault explains the loss of the leader that it finds, and perhaps of the next.
+const MANY_FORCED_LOSSES: usize = 3;
+pub(super) const REPEATED_LOSSES: &str = "repeated-losses";
 
 /// A reason or a warning. In JSON it is its text.
 #[derive(Clone, Debug)]
@@ -41,24 +45,28 @@ impl Findings {
     }
 }
 
-pub(super) fn judge(timeline: &mut Timeline, limits: &Limits, run: Option<&Run>) {
+pub(super) fn judge(
+    timeline: &mut Timeline,
+    limits: &Limits,
+    run: Option<&Run>,
+    forced: &ForcedLosses,
+) {
     let mut found = Findings::default();
     double_wins(timeline, &mut found);
     flaps(timeline, limits, run, &mut found);
     lone_losses(timeline, &mut found);
     recovery(timeline, limits, &mut found);
     if let Some(run) = run {
+        many_forced_losses(forced, limits, run, &mut found);
         unlogged(timeline, run, &mut found);
+        silent_logs(run, &mut found);
     }
     if timeline.tenures.is_empty() && timeline.has_leader {
         let advice = if run.is_some() { "" } else { " Add the logs of the other servers." };
         let text = format!("No leader was seen at any time, so there is nothing to judge.{advice}");
         found.add(Verdict::Unknown, "no-leader", None, text);
     }
-    found.0.sort_by_key(|note| note.verdict != Verdict::Fail);
-    (timeline.warnings, timeline.reasons) =
-        found.0.into_iter().partition(|note| note.verdict == Verdict::Pass);
-    timeline.verdict = timeline.reasons.first().map_or(Verdict::Pass, |note| note.verdict);
+    found.0.into_iter().for_each(|note| timeline.add_note(note));
 }
 
 fn double_wins(timeline: &Timeline, found: &mut Findings) {
@@ -140,7 +148,29 @@ fn stalls_explain(timeline: &Timeline, flap: &Flap, limits: &Limits, run: &Run) 
     let mut rest: Vec<Nanos> =
         losses.filter(|&time| flap.covers(time) && !stalled(&time)).collect();
     rest.sort_unstable();
-    loss::flaps(rest.into_iter(), limits).is_empty()
+    flap::find(&rest, last_win(&timeline.tenures), limits).is_empty()
+}
+
+/// Leaders that fall one after another under one fault are worth knowing of, though each is excused.
+fn many_forced_losses(forced: &ForcedLosses, limits: &Limits, run: &Run, found: &mut Findings) {
+    let many = forced.iter().filter(|(_, losses)| losses.len() >= MANY_FORCED_LOSSES);
+    for (&place, losses) in many.take(MAX_LISTED) {
+        let fault = &run.faults[place];
+        let first = losses.iter().copied().min().unwrap_or_default();
+        let last = losses.iter().copied().max().unwrap_or_default();
+        let mut text = format!(
+            "The lead was lost {} times in {} under the one fault \"{}\".",
+            losses.len(),
+            spoken(last - first),
+            fault.description
+        );
+        let mut verdict = Verdict::Pass;
+        if fault.effect.is_of_unknown_size() && limits.flaps == Severity::Fail {
+            text += " The bundle does not say how large that fault was, so this may be a flap.";
+            verdict = Verdict::Unknown;
+        }
+        found.add(verdict, REPEATED_LOSSES, Some(first), text);
+    }
 }
 
 fn lone_losses(timeline: &Timeline, found: &mut Findings) {
@@ -168,7 +198,7 @@ fn unlogged(timeline: &Timeline, run: &Run, found: &mut Findings) {
     let evidence = &timeline.evidence;
     let probed = timeline.tenures.iter().find(|tenure| tenure.opening(evidence).fact.is_probe());
     let Some(tenure) = probed else { return };
-    let (verdict, remedy) = match run.logs_elections {
+    let (verdict, remedy) = match run.logs.knows_wins {
         true => (Verdict::Unknown, "The servers must log at level INFO or finer."),
         false => (Verdict::Pass, "Give the system's file a [[log]] pattern that means \"won\"."),
     };
@@ -179,43 +209,51 @@ fn unlogged(timeline: &Timeline, run: &Run, found: &mut Findings) {
     found.add(verdict, "unlogged-election", tenure.start, text);
 }
 
+/// A node whose log is empty may have led between two probes.
+fn silent_logs(run: &Run, found: &mut Findings) {
+    if run.has_leader && run.logs.knows_wins && !run.logs.silent_nodes.is_empty() {
+        let text = format!(
+            "Nothing was read from the log of {}, so short tenures may have been missed. Have every server log to its standard output, at level INFO or finer.",
+            listed(&run.logs.silent_nodes)
+        );
+        found.add(Verdict::Pass, "unlogged-election", None, text);
+    }
+}
+
 fn recovery(timeline: &Timeline, limits: &Limits, found: &mut Findings) {
-    let (settle, within) = (spoken(nanos(limits.settle)), spoken(nanos(limits.recover_within)));
+    let settle = spoken(nanos(limits.settle));
+    let within = spoken(nanos(limits.recover_within));
+    let names = |nodes: &[NodeId]| {
+        listed(&nodes.iter().map(|&node| timeline.evidence.name(node)).collect::<Vec<_>>())
+    };
     let (verdict, text) = match &timeline.outlook {
         None | Some(Outlook::Recovered) => return,
-        Some(Outlook::Unobserved(nodes)) => {
-            let names: Vec<&str> = nodes.iter().map(|&node| timeline.evidence.name(node)).collect();
-            (
-                Verdict::Unknown,
-                format!(
-                    "Recovery could not be seen, because {} left probes unanswered.",
-                    names.join(" and ")
-                ),
-            )
+        Some(Outlook::Unobserved(nodes)) => (
+            Verdict::Unknown,
+            format!("Recovery could not be seen, because {} left probes unanswered.", names(nodes)),
+        ),
+        Some(Outlook::Pending) => {
+            let state = if timeline.has_leader { "named one leader" } else { "been ready" };
+            let text = format!(
+                "The run ended before every node had {state} for {settle} after the last heal."
+            );
+            (Verdict::Unknown, text)
         }
-        Some(_) if !timeline.has_leader => (
-            Verdict::Unknown,
-            format!(
-                "The run ended before every node had been ready for {settle} after the last heal."
-            ),
-        ),
-        Some(Outlook::Pending) => (
-            Verdict::Unknown,
-            format!(
-                "The run ended before every node had named one leader for {settle} after the last heal."
-            ),
-        ),
-        Some(Outlook::Overdue) => (
+        Some(Outlook::NeverReady(nodes)) => (
             Verdict::Fail,
             format!(
-                "The cluster did not recover: within {within} of the last heal its nodes never began to name one leader for {settle} unbroken."
+                "The cluster did not recover: {} never became ready within {within} of the last heal.",
+                names(nodes)
             ),
         ),
+        Some(Outlook::Overdue) => {
+            let state = if timeline.has_leader { "name one leader" } else { "be ready together" };
+            let text = format!(
+                "The cluster did not recover: within {within} of the last heal its nodes never began to {state} for {settle} unbroken."
+            );
+            (Verdict::Fail, text)
+        }
     };
-    found.add(
-        verdict,
-        "no-recovery",
-        timeline.recoveries.iter().map(|recovery| recovery.healed).max(),
-        text,
-    );
+    let last_heal = timeline.recoveries.iter().map(|recovery| recovery.healed).max();
+    found.add(verdict, "no-recovery", last_heal, text);
 }

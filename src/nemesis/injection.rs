@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::faults::{Blow, Plan};
 use super::schedule::Strike;
 use super::{Nemesis, RETRY};
-use crate::history::fault::{Effect, FaultEvent};
+use crate::history::fault::{EFFECT_NOT_LOOKED_FOR, Effect, FaultEvent};
 use crate::remote::Workspace;
 
 /// How long after its due time a host heals a fault by itself.
@@ -114,13 +114,13 @@ impl Injection {
 
     /// Keeps trying: a cut drops nothing while another fault has the same link down.
     async fn confirm(&self, end: Instant) {
+        if self.plan.cannot_be_confirmed {
+            return self.problem(EFFECT_NOT_LOOKED_FOR.to_owned());
+        }
         loop {
             match self.effect().await {
                 Ok(evidence) => {
                     self.nemesis.stage.record(FaultEvent::Confirmed { id: self.id, evidence });
-                    if let Some(caveat) = self.plan.caveat {
-                        self.problem(caveat.to_owned());
-                    }
                     return;
                 }
                 Err(why) if Instant::now() >= end => return self.problem(format!("{why:#}")),

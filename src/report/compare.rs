@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::analysis::runs::Run;
 use crate::bundle::{SCENARIO, SUMMARY, archive};
-use crate::history::event::spoken;
+use crate::history::event::{spoken, with_commas};
 
 const SECTIONS: [&str; 3] = ["Versions and hosts", "Settings", "Outcomes"];
 const MISSING: &str = "-";
@@ -117,7 +117,12 @@ fn side(path: &Path) -> Result<Side> {
         ("latency, 99th percentile", time(figures.latency_p99)),
     ];
     outcomes.insert("verdict".to_owned(), run.verdict.to_string());
-    outcomes.extend(facts.map(|(name, fact)| (name.to_owned(), fact)).into_iter().chain(kinds));
+    let counts = [
+        ("acknowledged writes", figures.acknowledged_writes),
+        ("lost writes", figures.lost_writes),
+    ];
+    let counts = counts.into_iter().filter_map(|(name, count)| Some((name, with_commas(count?))));
+    outcomes.extend(counts.chain(facts).map(|(name, fact)| (name.to_owned(), fact)).chain(kinds));
     Ok([versions, settings, outcomes])
 }
 

@@ -8,7 +8,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::chart::Chart;
-use super::{counterexample, moment, moments, text};
+use super::{counterexample, headline, moment, moments, text};
 use crate::analysis::{Analysis, SystemAnalysis, moment_of};
 use crate::bundle::{Bundle, SCENARIO};
 use crate::history::event::{Nanos, spoken};
@@ -51,7 +51,7 @@ pub(super) fn run(bundle: &Bundle, analysis: &Analysis) -> Result<String> {
         });
         json!({
             "description": fault.description, "time": fault.start, "start": seconds(Some(fault.start)), "end": seconds(fault.end),
-            "restored": seconds(fault.restored), "confirmed": fault.confirmed,
+            "restored": seconds(fault.restored), "confirmed": fault.confirmed, "unchecked": fault.was_not_looked_for(),
             "evidence": fault.evidence, "problem": fault.problem, "recovered": recovered.collect::<Vec<_>>(),
         })
     });
@@ -67,7 +67,7 @@ pub(super) fn run(bundle: &Bundle, analysis: &Analysis) -> Result<String> {
             "manifest": manifest,
             "started": manifest.origin.strftime("%Y-%m-%d %H:%M:%S UTC").to_string(),
             "verdict": analysis.verdict,
-            "headline": text::headline(analysis),
+            "headline": headline::headline(analysis),
             "findings": findings.collect::<Vec<_>>(),
             "cleanup": analysis.cleanup, "repeat": format!("keelhaul run {SCENARIO}{}", if manifest.lab { "" } else { " --hosts FILE" }), "titles": analysis.systems.iter().map(SystemAnalysis::title).collect::<Vec<_>>(),
             "systems": ran.map(|system| system_section(bundle, analysis, system)).collect::<Result<Vec<_>>>()?,
@@ -95,6 +95,7 @@ fn system_section(
         "deployment": system.deployment,
         "operations": text::operations(system),
         "check": {"name": system.check(), "verdict": report.verdict, "scope": report.scope()},
+        "availability": {"verdict": system.availability.verdict, "summary": text::availability(system)},
         "leaderless": (!system.about.has_leader).then_some(text::LEADERLESS),
         "data": data,
         "left_out": left_out,

@@ -259,6 +259,8 @@ impl Index<'_> {
             "p50_ns",
             "p99_ns",
             "bundle",
+            "acknowledged_writes",
+            "lost_writes",
         ];
         sheet(path, &header, |sheet| {
             let nights = self.nights.scenarios.values().flatten();
@@ -294,7 +296,11 @@ impl Index<'_> {
                             .into_iter()
                             .chain(counts)
                             .chain(figures.map(cell))
-                            .chain([self.relative(&run.path)]),
+                            .chain([self.relative(&run.path)])
+                            .chain(
+                                [run.figures.acknowledged_writes, run.figures.lost_writes]
+                                    .map(cell),
+                            ),
                     )
                 },
             )

@@ -7,7 +7,7 @@ use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use crate::analysis::nights::Nights;
-use crate::analysis::{Analysis, Finding, Outcome, RUN, STABILITY};
+use crate::analysis::{AVAILABILITY, Analysis, Finding, Outcome, RUN, STABILITY};
 
 pub(super) fn render(analysis: &Analysis) -> Result<String> {
     let scenario = &analysis.manifest.scenario;
@@ -19,6 +19,7 @@ pub(super) fn render(analysis: &Analysis) -> Result<String> {
         let checks = [
             (!system.deployment.is_base).then(|| system.check()),
             system.about.has_leader.then(|| STABILITY.to_owned()),
+            (!system.deployment.is_base).then(|| AVAILABILITY.to_owned()),
         ];
         for check in checks.into_iter().flatten() {
             let own = analysis

@@ -4,6 +4,7 @@ mod chart;
 pub(crate) mod compare;
 pub(crate) mod counterexample;
 pub(crate) mod csv;
+mod headline;
 pub(crate) mod html;
 pub(crate) mod index;
 mod junit;
@@ -28,8 +29,8 @@ pub(crate) fn write_all(bundle: &Bundle, analysis: &Analysis) -> Result<()> {
     let finding = |finding: &crate::analysis::Finding| {
         format!("- **{}**: {}\n", finding.label(), index::markdown(&finding.text))
     };
-    let [scenario, headline] =
-        [&analysis.manifest.scenario, &text::headline(analysis)].map(|text| index::markdown(text));
+    let [scenario, headline] = [&analysis.manifest.scenario, &headline::headline(analysis)]
+        .map(|text| index::markdown(text));
     let findings: String = analysis.findings.iter().map(finding).collect();
     bundle.write(
         MARKDOWN,

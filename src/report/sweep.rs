@@ -24,6 +24,9 @@ pub(crate) struct Measures {
     pub storm_outlasted_fault: Option<bool>,
     pub unavailable_seconds: Option<f64>,
     pub leaderless_seconds: Option<f64>,
+    /// Counted only by the workload `set`.
+    pub acknowledged_writes: Option<u64>,
+    pub lost_writes: Option<u64>,
     /// From the sweep's folder.
     pub bundle: Option<String>,
 }
@@ -55,6 +58,12 @@ const PLOTTED: [Measure; 3] = [
     },
 ];
 
+const LOST_WRITES: Measure = Measure {
+    title: "Acknowledged writes lost",
+    of: |row| row.lost_writes.map(|count| count as f64),
+    may_be_lower_bound: false,
+};
+
 fn tenths(seconds: Option<f64>) -> String {
     cell(seconds.map(|seconds| format!("{seconds:.1}")))
 }
@@ -72,6 +81,8 @@ impl Table {
             "unavailable_s",
             "leaderless_s",
             "bundle",
+            "acknowledged_writes",
+            "lost_writes",
         ];
         let header: Vec<&str> =
             self.axes.iter().map(|(path, _)| path.as_str()).chain(columns).collect();
@@ -88,6 +99,8 @@ impl Table {
                     tenths(row.unavailable_seconds),
                     tenths(row.leaderless_seconds),
                     cell(row.bundle.as_ref()),
+                    cell(row.acknowledged_writes),
+                    cell(row.lost_writes),
                 ];
                 sheet.row(row.values.iter().chain(&cells))
             })
@@ -98,15 +111,21 @@ impl Table {
             .iter()
             .zip(lines)
             .map(|(row, cells)| json!({"cells": cells, "bundle": row.bundle}));
-        let groups = self.axes.iter().enumerate().map(|(axis, (path, _))| json!({"path": path, "plots": PLOTTED.iter().map(|measure| self.plot(axis, measure)).collect::<Vec<_>>()}));
+        let measures = || self.counts_writes().then_some(&LOST_WRITES).into_iter().chain(&PLOTTED);
+        let groups = self.axes.iter().enumerate().map(|(axis, (path, _))| json!({"path": path, "plots": measures().map(|measure| self.plot(axis, measure)).collect::<Vec<_>>()}));
         let context = json!({"scenario": self.scenario, "groups": groups.collect::<Vec<_>>(), "header": header, "rows": rows.collect::<Vec<_>>()});
         let page = folder.join(PAGE);
         std::fs::write(&page, super::html::render("sweep.html", context)?)
             .with_context(|| format!("cannot write {}", page.display()))
     }
 
+    fn counts_writes(&self) -> bool {
+        self.rows.iter().any(|row| row.lost_writes.is_some())
+    }
+
     fn cells(&self) -> (Vec<&str>, Vec<Vec<String>>) {
         let columns = ["run", "system", "verdict", "needless losses", "storm (s)", "no writes (s)"];
+        let columns = columns.into_iter().chain(self.counts_writes().then_some("lost writes"));
         let line = |row: &Measures| {
             let storm = format!(
                 "{}{}",
@@ -121,7 +140,14 @@ impl Table {
                 storm,
                 tenths(row.unavailable_seconds),
             ];
-            row.values.iter().cloned().chain(cells).collect()
+            let counts = row.lost_writes.zip(row.acknowledged_writes);
+            let lost = cell(counts.map(|(lost, acknowledged)| format!("{lost} of {acknowledged}")));
+            row.values
+                .iter()
+                .cloned()
+                .chain(cells)
+                .chain(self.counts_writes().then_some(lost))
+                .collect()
         };
         (
             self.axes.iter().map(|(path, _)| path.as_str()).chain(columns).collect(),

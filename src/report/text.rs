@@ -1,93 +1,16 @@
 //! Results for the terminal.
 
+use super::headline::headline;
 use super::{moment, word};
-use crate::analysis::{Analysis, Outcome, SystemAnalysis};
+use crate::analysis::{Analysis, SystemAnalysis};
 use crate::bundle::{Bundle, REPORT};
-use crate::checker::{ModelKind, Verdict};
+use crate::checker::Verdict;
 use crate::history::event::{counted, spoken};
 use crate::leadership::{Diagnosis, Timeline};
 
 /// More are in the HTML and the JSON.
 const MAX_DIAGNOSES: usize = 3;
 const MAX_VIOLATIONS: usize = 3;
-
-/// What a system did, if its workload's check passed and if it failed.
-fn deeds(system: &SystemAnalysis) -> [&'static str; 2] {
-    match system.report.model {
-        ModelKind::Set => ["kept every acknowledged write", "lost a write, or its replicas differ"],
-        ModelKind::Watch => ["kept its promise to every watcher", "broke its promise to a watcher"],
-        ModelKind::Lease => ["kept every lease to its time", "did not keep a lease to its time"],
-        ModelKind::Lock => {
-            ["let one holder of a lock commit at a time", "let two clients hold a lock"]
-        }
-        _ => ["stayed linearizable", "gave results that are not linearizable"],
-    }
-}
-
-/// The verdict in a sentence.
-pub(super) fn headline(analysis: &Analysis) -> String {
-    let titles = |test: &dyn Fn(&SystemAnalysis) -> bool| {
-        analysis
-            .systems
-            .iter()
-            .filter(|system| test(system))
-            .map(SystemAnalysis::title)
-            .collect::<Vec<_>>()
-            .join(" and ")
-    };
-    let [kept, broke] = analysis.systems.first().map(deeds).unwrap_or_default();
-    match analysis.verdict {
-        Outcome::Pass => {
-            let (faults, warnings) = (analysis.faults.len(), analysis.warnings().count());
-            let is_stable = analysis
-                .systems
-                .iter()
-                .all(|system| system.about.has_leader && system.timeline.flaps.is_empty());
-            let stable = match is_stable {
-                true if kept.starts_with("stayed") => " and stable",
-                true => " and stayed stable",
-                false => "",
-            };
-            let through = if faults == 0 {
-                "with no fault".to_owned()
-            } else {
-                format!("through {}", counted(faults, "fault", "faults"))
-            };
-            let with = if warnings == 0 {
-                String::new()
-            } else {
-                format!(", with {}", counted(warnings, "warning", "warnings"))
-            };
-            format!(
-                "{} {kept}{stable} {through}{with}.",
-                titles(&|system| !system.deployment.is_base)
-            )
-        }
-        Outcome::Fail => {
-            let parts = [
-                (titles(&|system| !system.report.violations.is_empty()), broke),
-                (
-                    titles(&|system| system.timeline.verdict == Verdict::Fail),
-                    "did not keep a stable leader",
-                ),
-            ];
-            let said: Vec<String> = parts
-                .iter()
-                .filter(|(who, _)| !who.is_empty())
-                .map(|(who, what)| format!("{who} {what}"))
-                .collect();
-            match analysis.findings.first().map(|finding| finding.kind.as_str()) {
-                _ if !said.is_empty() => said.join(", and ") + ".",
-                Some("unmet-check") => "A check of the schedule did not hold.".to_owned(),
-                _ => "A server exited or panicked with no fault to blame.".to_owned(),
-            }
-        }
-        Outcome::Unknown => {
-            "The run found nothing wrong, but did not show enough to pass.".to_owned()
-        }
-        Outcome::Error => "The test itself could not be carried out.".to_owned(),
-    }
-}
 
 pub(super) const LEADERLESS: &str = "no verdict, since this system has no leader";
 
@@ -105,7 +28,26 @@ pub(super) fn leadership(timeline: &Timeline) -> String {
     if timeline.time_without_leader() > 0 {
         said += &format!(", {} without a leader", spoken(timeline.time_without_leader()));
     }
+    if !timeline.saw_every_election {
+        said += "; short tenures may have been missed";
+    }
     said
+}
+
+/// `at most 2.1 s without a write while a majority was up; the limit is 15 s`
+pub(super) fn availability(system: &SystemAnalysis) -> String {
+    let availability = &system.availability;
+    let limit = spoken(availability.available_within);
+    match availability.longest {
+        _ if availability.verdict == Verdict::Unknown => {
+            "too few writes reached a server".to_owned()
+        }
+        0 => format!("writes never stopped while a majority was up (limit {limit})"),
+        longest => format!(
+            "up to {} without a write while a majority was up (limit {limit})",
+            spoken(longest)
+        ),
+    }
 }
 
 pub(super) fn operations(system: &SystemAnalysis) -> String {
@@ -137,6 +79,11 @@ pub(crate) fn run(analysis: &Analysis, bundle: &Bundle) -> String {
                 system.check() + ":",
                 report.verdict,
                 report.scope()
+            ));
+            lines.push(format!(
+                "  availability:    {}, {}",
+                system.availability.verdict,
+                availability(system)
             ));
         }
         let judged =

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::future::join_all;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -22,6 +23,11 @@ use crate::workload::{Session, Store};
 /// The logs in the bundle may lag this far behind the servers.
 const LOG_LAG: Nanos = SECOND;
 const LOOK_EVERY: Duration = Duration::from_millis(500);
+const LONGEST_REST: Duration = Duration::from_secs(10);
+/// The wait for recovery takes at most this many times as long as the limits allow.
+const STALL_ALLOWANCE: u32 = 3;
+/// Enough for a slow client program to start.
+const FIRST_WRITE_PATIENCE: Duration = Duration::from_secs(30);
 
 pub(super) async fn exercise(
     run: &Arc<Run>,
@@ -39,6 +45,7 @@ pub(super) async fn exercise(
 
     let outcome: Result<()> = async {
         let earliest_end = Instant::now() + plan.scenario.file.workload.duration;
+        await_first_writes(run, &sessions).await?;
         let passes = plan.scenario.file.nemesis.repeat.map_or(1, u16::from);
         let halt = run.cancel.child_token();
         let guard = plan
@@ -114,18 +121,46 @@ fn nemesis(
     })
 }
 
+/// A fault that struck before any write had succeeded would have nothing to lose. If none
+/// succeeds in time the schedule begins all the same, and the verdict says what that is worth.
+async fn await_first_writes(run: &Run, sessions: &[Arc<Session>]) -> Result<()> {
+    let all_have_written = join_all(sessions.iter().map(|session| session.first_write()));
+    let patient = tokio::time::timeout(FIRST_WRITE_PATIENCE, all_have_written);
+    run.unless_cancelled(async { Ok(patient.await.map(drop).unwrap_or_default()) }).await
+}
+
 /// Asks the same analysis that will give the verdict, until it can tell either way.
 async fn await_recovery(run: &Run) -> Result<()> {
     run.phase("waiting for recovery");
-    loop {
-        let (asked, bundle, now) =
-            (Instant::now(), run.bundle.clone(), run.recorder.now() - LOG_LAG);
+    let mut was_overdue = false;
+    let mut waited = Duration::ZERO;
+    // Stalls put the deadline off, and on a machine that never stops stalling would do so for ever.
+    let patience = longest_recovery(run)?.saturating_mul(STALL_ALLOWANCE);
+    while waited < patience {
+        let asked = Instant::now();
+        let bundle = run.bundle.clone();
+        let now = run.recorder.now() - LOG_LAG;
         let timelines =
             tokio::task::spawn_blocking(move || analysis::timelines(&bundle, now)).await??;
-        if timelines.iter().all(|timeline| timeline.outlook != Some(Outlook::Pending)) {
-            return Ok(());
+        let outlooks = || timelines.iter().map(|timeline| timeline.outlook.as_ref());
+        let has_recovered = outlooks().all(|outlook| outlook == Some(&Outlook::Recovered));
+        let is_overdue = outlooks().all(|outlook| outlook != Some(&Outlook::Pending));
+        // A controller that has just been stalled may not have recorded that yet, so it looks twice.
+        if has_recovered || (is_overdue && was_overdue) {
+            break;
         }
+        was_overdue = is_overdue;
         // Long logs take long to read, and the servers may share these cores.
-        run.pause(LOOK_EVERY.max(4 * asked.elapsed())).await?;
+        let rest = (4 * asked.elapsed()).clamp(LOOK_EVERY, LONGEST_REST);
+        run.pause(rest).await?;
+        waited += rest;
     }
+    Ok(())
+}
+
+/// The longest that any of the run's systems may take to be seen to have recovered.
+fn longest_recovery(run: &Run) -> Result<Duration> {
+    let limits = run.bundle.manifest()?.systems.into_iter().map(|system| system.stability);
+    let longest = limits.map(|limits| limits.recover_within.saturating_add(limits.settle)).max();
+    Ok(longest.unwrap_or_default().saturating_add(LONGEST_REST))
 }

@@ -1,6 +1,6 @@
 //! The latest that the probes have seen, for choosing targets and waiting for health.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::systems::{Role, View};
@@ -10,6 +10,8 @@ pub(super) struct Live {
     systems: Mutex<Vec<Cluster>>,
     /// The workload has begun.
     started: AtomicBool,
+    /// How many faults have been healed.
+    heals: AtomicUsize,
 }
 
 struct Cluster {
@@ -91,6 +93,7 @@ impl Live {
         Live {
             systems: Mutex::new(systems.map(cluster).collect()),
             started: AtomicBool::new(false),
+            heals: AtomicUsize::new(0),
         }
     }
 
@@ -186,6 +189,14 @@ impl Live {
 
     pub fn exit(&self, system: usize, node: usize) -> Option<i32> {
         self.systems()[system].nodes[node].exit
+    }
+
+    pub fn count_heal(&self) {
+        self.heals.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub fn heals(&self) -> usize {
+        self.heals.load(Ordering::Relaxed)
     }
 
     pub fn start(&self) {

@@ -134,6 +134,7 @@ pub(crate) async fn run(
         origin: recorder.origin,
         min_ok: file.workload.min_ok.get(),
         lab: plan.hosts.lab,
+        probes_after_heals: true,
         hosts: Vec::new(),
         binaries: Vec::new(),
         systems: Vec::new(),

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use super::Run;
 use super::servers::Service;
 use crate::bundle::Sighting;
-use crate::history::fault::FaultEvent;
+use crate::history::fault::{EFFECT_NOT_LOOKED_FOR, FaultEvent};
 use crate::nemesis::{Request, Server, Stage};
 
 pub(super) struct Running {
@@ -42,9 +42,11 @@ impl Stage for Running {
                 descriptions.insert(id, description);
             }
             FaultEvent::Healed { id } => {
+                run.live.count_heal();
                 run.unhealed.fetch_sub(1, Ordering::Relaxed);
                 run.news(format!("healed: {}", descriptions.remove(&id).unwrap_or_default()));
             }
+            FaultEvent::Problem { problem, .. } if problem == EFFECT_NOT_LOOKED_FOR => {}
             FaultEvent::Problem { problem, .. } => {
                 run.news(format!("trouble with the fault: {problem}"))
             }

@@ -191,7 +191,11 @@ fn measure(run: Measures, name: &str, system: &Value, faults: &Value) -> Measure
                 .flatten()
                 .any(|flap| outlasted(flap) == Some(true)),
         ),
-        unavailable_seconds: Some(seconds(&spans(&stability["write_gaps"]))),
+        // A system with no leader has no `stability`, and an older summary no `unavailable`.
+        unavailable_seconds: (system["unavailable"].as_f64().map(|time| time / 1e9))
+            .or_else(|| Some(seconds(&spans(&stability["write_gaps"])))),
+        acknowledged_writes: system["checks"]["set"]["acknowledged_writes"].as_u64(),
+        lost_writes: system["checks"]["set"]["lost_writes"].as_u64(),
         leaderless_seconds: stability["time_without_leader"].as_f64().map(|time| time / 1e9),
         ..run
     }

@@ -138,7 +138,8 @@ impl Server {
         std::fs::read(run.bundle.path(&self.log_path)).unwrap_or_default()
     }
 
-    /// Records the node's own view whenever that changes, and again after each fault on the server.
+    /// Records the node's own view whenever that changes, and again after each fault on the server
+    /// and after every heal, so that recovery rests on answers that were given after it.
     pub async fn probe(self: Arc<Self>, run: Arc<Run>, node: Node, stop: CancellationToken) {
         let timeout =
             if node.api.is_slow_to_connect() { SLOW_PROBE_TIMEOUT } else { PROBE_TIMEOUT };
@@ -150,6 +151,7 @@ impl Server {
         let mut recorded = None;
         loop {
             let (asked, blame) = (Instant::now(), run.live.blame(self.system, self.node));
+            let heals = run.live.heals();
             let Some(view) = stop.run_until_cancelled(system.probe(&node)).await else { return };
             if blame != run.live.blame(self.system, self.node) {
                 continue;
@@ -158,7 +160,7 @@ impl Server {
                 view.as_ref().map_or((Role::Unobserved, None), |view| (view.role, view.term));
             let leader = run.live.update(self.system, self.node, view).map(name);
             let seen = (
-                blame,
+                (blame, heals),
                 Sighting::Probe {
                     system: self.process(&run).to_owned(),
                     node: name(self.node),

@@ -10,7 +10,8 @@ use reqwest::{Method, RequestBuilder, Url};
 use serde::de::DeserializeOwned;
 
 use super::Credentials;
-use crate::workload::{Reply, Trouble};
+use crate::history::event::CANNOT_CONNECT;
+use crate::workload::{Reply, Trouble, written_number};
 
 /// Shorter than any request's timeout, since only a failure to connect proves that nothing was sent.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -113,7 +114,7 @@ pub(super) fn trouble(error: reqwest::Error) -> Trouble {
     let cause = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
     let cause = cause.map(ToString::to_string).unwrap_or_default();
     match () {
-        () if error.is_connect() => Trouble::Refused(format!("cannot connect: {cause}")),
+        () if error.is_connect() => Trouble::Refused(format!("{CANNOT_CONNECT}{cause}")),
         () if error.is_timeout() => Trouble::Unknown("timeout".to_owned()),
         () => Trouble::Unknown(cause),
     }
@@ -153,7 +154,7 @@ impl Response {
 
     /// A value that keelhaul wrote.
     pub fn number(&self, text: &str) -> Reply<u64> {
-        text.parse().map_err(|_| self.unreadable())
+        written_number(text).ok_or_else(|| Trouble::garbage(text, self.summary()))
     }
 
     pub fn base64_number(&self, text: &str) -> Reply<u64> {
@@ -162,7 +163,7 @@ impl Response {
 }
 
 pub(super) fn from_base64(text: &str) -> Option<String> {
-    String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok()
+    Some(String::from_utf8_lossy(&BASE64_STANDARD.decode(text).ok()?).into_owned())
 }
 
 pub(super) fn base64(text: impl ToString) -> String {

@@ -113,6 +113,8 @@ pub(crate) struct About {
     pub has_leader: bool,
     /// Only the leader serves clients.
     pub leader_only: bool,
+    /// Its client is a user's program, whose errors may be its own or a server's.
+    pub client_is_program: bool,
     /// The system that it runs on.
     pub on: Option<&'static str>,
     /// A pattern for its write-ahead log, within its data.
@@ -208,6 +210,7 @@ impl About {
         logs: Logs::Patterns(&[]),
         has_leader: true,
         leader_only: false,
+        client_is_program: false,
         on: None,
         write_ahead_log: None,
         membership: Membership::Fixed,

@@ -5,6 +5,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+const GARBAGE_CHARS: usize = 200;
 
 /// Why an operation has no result.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -15,6 +18,46 @@ pub(crate) enum Trouble {
     /// It may have been applied, or may be later.
     #[error("{0}")]
     Unknown(String),
+    /// It was carried out, and saw a value that is no number, which no client can have written.
+    #[error("{}", .0.message)]
+    Garbage(Box<Garbage>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Garbage {
+    /// What the store held, or its beginning.
+    pub value: String,
+    /// In a transaction, the key that held it.
+    pub key: Option<String>,
+    /// For the self-test, where the likelier cause is a client that misreads the reply.
+    pub message: String,
+}
+
+impl Trouble {
+    /// Names the key of a transaction at which garbage was found.
+    pub fn at_key(mut self, key: &str) -> Trouble {
+        if let Trouble::Garbage(garbage) = &mut self {
+            garbage.key = Some(key.to_owned());
+        }
+        self
+    }
+
+    pub fn garbage(value: &str, message: String) -> Trouble {
+        let value = value.chars().take(GARBAGE_CHARS).collect();
+        Trouble::Garbage(Box::new(Garbage { value, key: None, message }))
+    }
+}
+
+/// The number that a store holds as `text`, if that is exactly how a client would have written it.
+pub(crate) fn written_number(text: &str) -> Option<u64> {
+    let is_plain = text == "0" || text.starts_with(|first: char| ('1'..='9').contains(&first));
+    text.parse().ok().filter(|_| is_plain)
+}
+
+/// The number that a store holds as `text`, or else the text itself, for the history.
+pub(crate) fn stored_value(text: &str) -> Value {
+    written_number(text)
+        .map_or_else(|| text.chars().take(GARBAGE_CHARS).collect::<String>().into(), Value::from)
 }
 
 pub(crate) type Reply<T> = Result<T, Trouble>;
@@ -86,6 +129,11 @@ pub(crate) fn unsupported<T>() -> Reply<T> {
 /// Those with a default are called only if the store has the [`Ability`].
 #[async_trait]
 pub(crate) trait Client: Send + Sync {
+    /// Runs before each operation, and outside its time: a client program may have to be started.
+    async fn get_ready(&self) -> Reply<()> {
+        Ok(())
+    }
+
     async fn read(&self, key: &str) -> Reply<Versioned>;
     async fn write(&self, key: &str, value: u64) -> Reply<()>;
 
@@ -107,6 +155,11 @@ pub(crate) trait Client: Send + Sync {
         unsupported()
     }
 
+    /// Whether a list can come from the node's own copy.
+    fn lists_own_copy(&self) -> bool {
+        true
+    }
+
     /// Follows the changes after `index`.
     fn watcher(&self, _prefix: &str, _index: u64) -> Reply<Box<dyn Watcher>> {
         unsupported()
@@ -126,7 +179,7 @@ pub(crate) trait Client: Send + Sync {
 pub(crate) const WATCH_WAIT: Duration = Duration::from_secs(1);
 
 /// A key less the prefix, the index of its change, and its value unless it was deleted.
-pub(crate) type Change = (String, u64, Option<u64>);
+pub(crate) type Change = (String, u64, Option<Value>);
 
 pub(crate) enum News {
     /// From a store that promises every change, in order.

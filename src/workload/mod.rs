@@ -3,6 +3,10 @@
 mod client;
 mod lease;
 mod lock;
+#[cfg(test)]
+mod model_store;
+#[cfg(test)]
+mod model_tests;
 mod register;
 pub(crate) mod self_test;
 mod session;
@@ -21,7 +25,7 @@ use session::Process;
 
 pub(crate) use client::{
     Ability, Access, Change, Claim, Client, Lease, Leases, Listing, News, Reply, Swap, Trouble,
-    Versioned, WATCH_WAIT, Watcher, unsupported,
+    Versioned, WATCH_WAIT, Watcher, stored_value, unsupported, written_number,
 };
 pub(crate) use session::{Session, Store};
 

@@ -26,9 +26,9 @@ impl Generator for Register {
 
     async fn finish(&self, session: &Session) {
         session
-            .each_key(
-                |mut process, key| async move { process.read(&format!("k{key}")).await.is_some() },
-            )
+            .each_key(|mut process, key| async move {
+                process.read(&format!("k{key}")).await.is_some() || process.saw_garbage()
+            })
             .await;
     }
 }

@@ -34,7 +34,7 @@ pub(crate) async fn run(subject: &Subject<'_>, key: &str) -> Result<()> {
             Trial { subject, client: subject.strongest, key, end, mismatches: Vec::new() };
         if let Err(trouble) = trial.all().await {
             let repeats = troubles.iter().rev().take_while(|earlier| **earlier == trouble).count();
-            let is_senseless = matches!(trouble, Trouble::Unknown(_)) && repeats >= MOST_REPEATS;
+            let is_senseless = !matches!(trouble, Trouble::Refused(_)) && repeats >= MOST_REPEATS;
             if Instant::now() < end && !is_senseless {
                 troubles.push(trouble);
                 sleep(PAUSE).await;
@@ -172,7 +172,9 @@ impl Trial<'_> {
         while self.mismatches.is_empty() {
             match watcher.next().await? {
                 News::Changes(changes)
-                    if changes.iter().any(|(key, _, value)| key == "a" && *value == Some(1)) =>
+                    if changes
+                        .iter()
+                        .any(|(key, _, value)| key == "a" && *value == Some(1.into())) =>
                 {
                     break;
                 }

@@ -10,11 +10,16 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::client::Garbage;
 use super::{Ability, Client, Generator, Profile, Reply, Trouble, Versioned};
-use crate::history::event::{Event, EventKind, Function};
+use crate::history::event::{Event, EventKind, Function, MISMATCH};
 
 /// How many final reads are under way at once on each node.
 const FINAL_READERS: u64 = 4;
+/// How soon a final read that every node has failed is tried again.
+const FINAL_RETRY: Duration = Duration::from_millis(250);
+/// A final reader gives up once this many keys in a row could not be read through any node.
+const MOST_UNREADABLE_IN_A_ROW: usize = 2;
 /// A timer cannot wait for less, so a client that is this little ahead goes on.
 const SHORTEST_WAIT: Duration = Duration::from_millis(1);
 
@@ -27,6 +32,8 @@ pub(crate) struct Session {
     values: AtomicU64,
     /// The clients may begin.
     pub(super) ready: CancellationToken,
+    /// A write has succeeded.
+    has_written: CancellationToken,
     /// They are to end their turns.
     pub(super) stop: CancellationToken,
     /// The final reads are over.
@@ -68,6 +75,7 @@ pub(super) struct Process<'a> {
     pub mode: Option<&'static str>,
     number: u64,
     operations: u32,
+    saw_garbage: bool,
 }
 
 impl Session {
@@ -78,6 +86,7 @@ impl Session {
             keys: Mutex::new(Keys { live: (0..count).map(|key| (key, 0)).collect(), next: count }),
             values: AtomicU64::new(1),
             ready: abandon.child_token(),
+            has_written: CancellationToken::new(),
             stop: abandon.child_token(),
             done: abandon.child_token(),
             profile,
@@ -110,6 +119,11 @@ impl Session {
         tokio::join!(self.generator.accompany(&self), clients);
     }
 
+    /// Returns once a write has succeeded.
+    pub async fn first_write(&self) {
+        self.has_written.cancelled().await;
+    }
+
     pub fn stop(&self) {
         self.stop.cancel();
     }
@@ -139,7 +153,16 @@ impl Session {
     pub(super) fn process(&self, node: usize) -> Process<'_> {
         let number = self.store.processes.fetch_add(1, Ordering::Relaxed);
         let rng = fastrand::Rng::with_seed(number);
-        Process { session: self, node, rng, only_reads: false, mode: None, number, operations: 0 }
+        Process {
+            session: self,
+            node,
+            rng,
+            only_reads: false,
+            mode: None,
+            number,
+            operations: 0,
+            saw_garbage: false,
+        }
     }
 
     /// One that no other operation writes.
@@ -169,13 +192,28 @@ impl Session {
                     && (key % nodes == own || live.contains(key))
             };
             let number = self.process(0).number;
+            let mut unreadable_in_a_row = 0;
             for key in (0..count).rev().filter(mine) {
-                while !read(Process { number, ..self.process(node as usize) }, key).await {
+                // An election may be under way, so every node is tried for as long as one request may take.
+                let give_up = Instant::now() + self.profile.timeout;
+                let mut failures = 0;
+                let was_read = loop {
+                    if read(Process { number, ..self.process(node as usize) }, key).await {
+                        break true;
+                    }
                     // A node that fails one read would take a timeout for each of the others.
                     node = (node + 1) % nodes;
-                    if node == own {
-                        return;
+                    failures += 1;
+                    let has_tried_all = failures % nodes == 0;
+                    if has_tried_all
+                        && (Instant::now() >= give_up || !self.pause(FINAL_RETRY).await)
+                    {
+                        break false;
                     }
+                };
+                unreadable_in_a_row = if was_read { 0 } else { unreadable_in_a_row + 1 };
+                if unreadable_in_a_row == MOST_UNREADABLE_IN_A_ROW {
+                    return;
                 }
             }
         };
@@ -215,6 +253,11 @@ impl<'a> Process<'a> {
             roll if roll >= read + write + cas && has(Ability::Delete) => Function::Delete,
             _ => Function::Write,
         }
+    }
+
+    /// Whether its latest operation saw garbage. That is a result, although the caller gets none.
+    pub fn saw_garbage(&self) -> bool {
+        self.saw_garbage
     }
 
     pub async fn read(&mut self, key: &str) -> Option<Versioned> {
@@ -274,9 +317,7 @@ impl<'a> Process<'a> {
         describe: impl FnOnce(&T, &mut Event),
     ) -> Option<T> {
         let (store, abandon) = (&self.session.store, &self.session.abandon);
-        if abandon.is_cancelled() {
-            return None;
-        }
+        let readiness = abandon.run_until_cancelled(self.client().get_ready()).await?;
         self.operations += 1;
         let mut event = Event {
             index: 0,
@@ -293,23 +334,59 @@ impl<'a> Process<'a> {
             observed: None,
         };
         (store.record)(&mut event);
-        let reply = abandon.run_until_cancelled(request).await;
+        let reply = match readiness {
+            Ok(()) => abandon.run_until_cancelled(request).await,
+            Err(trouble) => Some(Err(trouble)),
+        };
         let reply =
             reply.unwrap_or_else(|| Err(Trouble::Unknown("the run was stopped".to_owned())));
         event.kind = EventKind::Ok;
         match &reply {
             Ok(result) => describe(result, &mut event),
-            Err(Trouble::Unknown(error)) if event.mode.is_none() => {
-                (event.kind, event.error) = (EventKind::Info, Some(error.clone()));
+            Err(Trouble::Garbage(garbage)) if can_hold(garbage, f) => {
+                describe_garbage(garbage, &mut event)
+            }
+            Err(error @ (Trouble::Unknown(_) | Trouble::Garbage(_))) if event.mode.is_none() => {
+                (event.kind, event.error) = (EventKind::Info, Some(error.to_string()));
                 // The operation stays open for ever, so its process can do nothing more.
                 self.number = store.processes.fetch_add(1, Ordering::Relaxed);
             }
             Err(error) => event.refuse(&error.to_string()),
         }
         (store.record)(&mut event);
+        if event.kind == EventKind::Ok
+            && event.mode.is_none()
+            && !self.session.has_written.is_cancelled()
+        {
+            self.session.has_written.cancel();
+        }
+        self.saw_garbage = matches!(reply, Err(Trouble::Garbage(_)));
         if reply.is_err() && store.leader_only && !self.only_reads {
             self.next_node();
         }
         reply.ok()
+    }
+}
+
+/// Whether the history has a place for this garbage in an operation of the function `f`.
+fn can_hold(garbage: &Garbage, f: Function) -> bool {
+    matches!(f, Function::Read | Function::Cas) || (f == Function::Txn && garbage.key.is_some())
+}
+
+/// Records garbage as the value that was seen, so that the check finds that nothing wrote it.
+fn describe_garbage(garbage: &Garbage, event: &mut Event) {
+    let seen = json!(garbage.value);
+    match event.f {
+        Function::Cas => {
+            event.refuse(MISMATCH);
+            event.observed = Some(seen);
+        }
+        Function::Txn => {
+            // What its other reads saw is not known, so only its writes stay.
+            let steps = event.value.as_array().into_iter().flatten();
+            let writes = steps.filter(|step| step[0] == "write").cloned();
+            event.value = writes.chain([json!(["read", garbage.key, seen])]).collect();
+        }
+        _ => event.value = seen,
     }
 }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{Generator, Listing, Process, Session};
+use super::{Generator, Listing, Process, Session, stored_value};
 use crate::checker::OWN_COPY;
 use crate::history::event::{Event, Function};
 
@@ -33,6 +33,9 @@ impl Generator for Set {
 async fn compare(mut process: Process<'_>, set: String, end: Instant) -> bool {
     loop {
         let Some(agreed) = list(&mut process, &set, false).await else { return false };
+        if !process.client().lists_own_copy() {
+            return true;
+        }
         let mut all_agree = true;
         for _ in 0..process.session.store.nodes.len() {
             process.next_node();
@@ -48,8 +51,7 @@ async fn compare(mut process: Process<'_>, set: String, end: Instant) -> bool {
 async fn list(process: &mut Process<'_>, set: &str, own: bool) -> Option<Listing> {
     let prefix = format!("{set}-");
     let describe = |listing: &Listing, event: &mut Event| {
-        let element = |key: &String| key.parse::<u64>().map_or_else(|_| json!(key), Value::from);
-        let members: Vec<Value> = listing.entries.keys().map(element).collect();
+        let members: Vec<Value> = listing.entries.keys().map(|key| stored_value(key)).collect();
         event.value = json!({"index": listing.index, "members": members});
     };
     process.mode = own.then_some(OWN_COPY);

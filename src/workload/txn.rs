@@ -26,12 +26,14 @@ impl Generator for Txn {
     }
 
     async fn finish(&self, session: &Session) {
-        let read = |mut process, group: u64| async move {
-            transact(&mut process, group, &GROUP.map(|name| (format!("g{group}{name}"), None)))
-                .await
-        };
-        session.each_key(read).await;
+        session.each_key(read_group).await;
     }
+}
+
+/// Says whether the group was read.
+async fn read_group(mut process: Process<'_>, group: u64) -> bool {
+    let reads = GROUP.map(|name| (format!("g{group}{name}"), None));
+    transact(&mut process, group, &reads).await || process.saw_garbage()
 }
 
 fn steps(accesses: &[Access], values: impl Iterator<Item = Option<u64>>) -> Value {

@@ -271,3 +271,26 @@ fn exported_edn_has_tuples_blank_reads_and_no_process_that_outlives_a_timeout() 
 "#
     );
 }
+
+#[test]
+fn a_value_under_another_name_is_refused_and_one_that_comes_late_or_is_null_is_not() {
+    let event = |kind: &str, f: &str, rest: &str| {
+        format!("{{\"process\":0,\"type\":\"{kind}\",\"f\":\"{f}\"{rest}}}\n")
+    };
+    let pair = |f: &str, called: &str, completed: &str| {
+        event("invoke", f, called) + &event("ok", f, completed)
+    };
+    let refusal = |text: String| read(text).err().unwrap().to_string();
+    assert!(
+        refusal(pair("write", r#","val":1"#, r#","val":1"#))
+            .contains("line 1: a write has no `value`")
+    );
+    assert!(refusal(event("invoke", "put", "")).contains("a write has no `value`"));
+    assert!(
+        refusal(pair("read", "", r#","result":1"#)).contains("a read has `result` but no `value`")
+    );
+
+    let late = pair("write", "", r#","value":1"#) + &pair("read", "", r#","value":1"#);
+    let null = pair("write", r#","value":null"#, "") + &pair("read", "", r#","took":5"#);
+    assert_eq!(check(late + &null).verdict, Verdict::Pass);
+}

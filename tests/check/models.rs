@@ -182,3 +182,11 @@ fn a_model_of_ones_own_is_checked_and_its_violation_shrunk() {
     assert_eq!((report(10).verdict, report(10).conflict), (Fail, vec![1, 0]));
     assert_eq!(check_model(&Counter, &[], &Options::default()).verdict, Unknown);
 }
+
+#[test]
+fn a_cas_that_is_refused_on_the_value_that_it_expected_never_passes() {
+    let kind = |text: &str| check(operations(text)).violations[0].kind.to_string();
+    assert_eq!(kind("0-1 cas [2,1] mismatch 2"), "unwritten-value");
+    assert_eq!(kind("0-1 write 2; 2-3 cas [2,1] mismatch 2"), "false-mismatch");
+    assert_eq!(kind("0-1 write 2; 2-5 write 3; 3-4 cas [2,1] mismatch 2"), "false-mismatch");
+}

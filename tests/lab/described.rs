@@ -43,10 +43,9 @@ fn the_manuals_files_give_a_first_verdict() {
 fn the_skeleton_works_and_takes_other_faults_and_workloads() {
     let (_lock, desk) = (together(), skeleton());
     let sets = "--set nemesis.use=kill-leader --set nemesis.steps.0.wait=1s --set nemesis.steps.late.duration=1s --set workload.use=set";
-    assert_eq!(
-        judged(&desk, &format!("mine-outage.toml {sets} {BRIEF}"), 0).1["checks"]["set"]["verdict"],
-        "pass"
-    );
+    let (ran, summary) = judged(&desk, &format!("mine-outage.toml {sets} {BRIEF}"), 0);
+    assert_eq!(summary["checks"]["set"]["lost_writes"], 0);
+    ran.says("kept every acknowledged write on every replica");
     desk.run("run mine-outage.toml --set workload.use=watch")
         .exits(254)
         .says("the workload watch needs `watch`");
@@ -121,8 +120,9 @@ fn a_program_that_hangs_crashes_or_babbles_gives_info_and_is_started_again() {
         text.split("\n[client]").next().unwrap().to_owned()
             + "\n[client]\nprogram = ['python3', 'moody.py']\n"
     });
-    let sets = "--set nemesis.use=none --set workload.timeout=3s --set workload.clients=1 --set workload.duration=5s";
-    judged(&desk, &format!("mine-outage.toml {BRIEF} {sets}"), 0);
+    let sets = "--set nemesis.use=none --set workload.timeout=3s --set workload.clients=1 --set workload.duration=12s";
+    let (ran, _) = judged(&desk, &format!("mine-outage.toml {BRIEF} {sets}"), 0);
+    ran.says("The client program had to be started again 3 times");
     let history = desk.read("b/history.jsonl");
     for error in [
         "the client ended",

@@ -140,3 +140,17 @@ fn a_panic_that_the_server_survives_and_a_check_that_does_not_hold_each_fail_the
     assert_eq!(kinds(&summary), ["panic", "unmet-check"]);
     ran.says("etcd on n2 panicked").says("boom").says("exited with status 1 on n3");
 }
+
+#[test]
+fn a_controller_that_is_stopped_after_the_heal_blames_nobody() {
+    let (_lock, desk) = (together(), Desk::new());
+    let sets = "--set nemesis.use=leader-partition --set nemesis.steps.0.wait=1s --set nemesis.steps.cut.duration=3s \
+        --set stability.recover_within=15s";
+    let script = format!(
+        "$binary {ETCD} {sets} $brief & controller=$!
+        await grep -q healed b/faults.jsonl
+        kill -STOP $controller; sleep 18; kill -CONT $controller
+        wait $controller"
+    );
+    in_lab(&desk, &script).exits(0).says("The controller did not run for 1");
+}

@@ -33,7 +33,7 @@ fn etcds_early_fixes_hold() {
 #[test]
 #[ignore = "nightly"]
 fn a_lossy_follower_deposes_etcds_leader_unless_it_has_pre_vote() {
-    let _lock = together();
+    let _alone = alone();
     let inflated_terms = |pre_vote: bool| {
         let sets = format!(
             "--set stability.flaps=warn --set stability.settle=3s --set system.config.pre-vote={pre_vote}"
@@ -52,15 +52,10 @@ fn a_lossy_follower_deposes_etcds_leader_unless_it_has_pre_vote() {
 #[test]
 #[ignore = "nightly"]
 fn two_of_three_consul_servers_cannot_elect_after_a_removal() {
-    for (cleans_up, elects) in [(true, false), (false, true)] {
-        let summary = passes(&format!(
-            "consul-two-crashes --set system.config.autopilot.cleanup_dead_servers={cleans_up}"
-        ));
-        let (second, tenures) =
-            (&summary["faults"][1], list(&summary["checks"]["stability"]["tenures"]));
-        let within = |tenure: &Value| {
-            (second["start"].as_i64()..second["end"].as_i64()).contains(&tenure["start"].as_i64())
-        };
-        assert_eq!(tenures.iter().any(within), elects, "{summary}");
-    }
+    let _alone = alone();
+    let (ran, summary) = judged(&Desk::new(), "consul-two-crashes", 1);
+    assert_eq!(kinds(&summary), ["unavailable"]);
+    ran.says("The line that the servers logged most");
+    let cure = "--set system.config.autopilot.cleanup_dead_servers=false";
+    judged(&Desk::new(), &format!("consul-two-crashes {cure}"), 0);
 }

@@ -42,8 +42,8 @@ fn together() -> File {
     lock
 }
 
-/// Settings for a run that need not show recovery in full, or keep its leader.
-const BRIEF: &str = "--set workload.duration=2s --set stability.settle=1s --set stability.flaps=warn --set workload.min_ok=20";
+/// Settings for a run that need not show recovery in full.
+const BRIEF: &str = "--set workload.duration=2s --set stability.settle=1s --set workload.min_ok=20";
 
 /// A scenario's steps, each with `; ` between its keys.
 fn steps(steps: &[&str]) -> String {

@@ -1,4 +1,4 @@
-"""A client for etcd that goes wrong in three ways, once each."""
+"""A client for etcd that is slow to start, and goes wrong in three ways, once each."""
 
 import base64
 import json
@@ -18,6 +18,8 @@ for line in sys.stdin:
     reply = {"id": request["id"], "type": "ok"}
     if request["f"] == "init":
         url = f"http://{request['host']}:{request['port']}"
+        # Longer than a request may take.
+        time.sleep(4)
         print("started", file=sys.stderr)
     elif request["f"] == "read":
         pairs = call("range", key=request["key"]).get("kvs")

@@ -76,6 +76,8 @@ class Proxy(BaseHTTPRequestHandler):
         revived = []
         if lies_now and (LIE, call) == ("revive", "deleterange"):
             revived = json.load(self.forward("/v3/kv/range", body)).get("kvs", [])
+        if lies_now and (LIE, call) == ("garble", "put"):
+            request["value"] = base64.b64encode(b"\xffgarbage").decode()
         response = self.forward(self.path, json.dumps(request))
         for pair in revived:
             self.forward("/v3/kv/put", json.dumps({"key": pair["key"], "value": pair["value"]})).read()

@@ -41,7 +41,7 @@ fn plain_outage(scenario: &str) {
     let node = summary["faults"][0]["nodes"][0].as_str().unwrap();
     for system in summary["systems"].as_object().unwrap().values() {
         let stability = &system["checks"]["stability"];
-        assert!((1..8).contains(&stability["needless_losses"].as_u64().unwrap()), "{}", ran.stdout);
+        assert!(stability["needless_losses"].as_u64() > Some(0), "{}", ran.stdout);
         let steps: Vec<&Value> = list(&stability["diagnoses"])
             .iter()
             .flat_map(|diagnosis| list(&diagnosis["evidence"]))

@@ -74,6 +74,7 @@ cases! {
 
     a_write_that_is_not_forwarded_is_lost: is_lied_to("etcd", "set", "forget-write", "lost-write");
     part_of_a_transaction_is_not_forwarded: is_lied_to("etcd", "txn", "forget-write", "no-order|stale-read");
+    a_value_is_garbled: is_lied_to("etcd", "register", "garble", "unwritten-value");
     a_deleted_key_is_revived: is_lied_to("etcd", "lifecycle", "revive", "stale-read|stale-cas|no-order|false-mismatch");
     etcds_last_event_is_dropped: is_lied_to("etcd", "watch", "drop-last", "missed-final-state");
     consuls_last_event_is_dropped: is_lied_to("consul", "watch", "drop-last", "missed-final-state");

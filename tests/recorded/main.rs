@@ -4,7 +4,10 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod availability;
 mod browser;
+mod claims;
+mod edited;
 mod many;
 mod pages;
 mod report;

@@ -28,7 +28,7 @@ fn a_bundle_of_format_1_opens_whole() {
         (&summary["format"], &summary["faults"][0]["kind"]),
         (&json!(1), &json!("overlay-down"))
     );
-    assert!(desk.read("b/junit.xml").contains(r#"tests="3" skipped="0" failures="0" errors="0""#));
+    assert!(desk.read("b/junit.xml").contains(r#"tests="4" skipped="0" failures="0" errors="0""#));
 
     let page = desk.browse("b/report.html");
     for shown in [

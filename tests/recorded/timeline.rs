@@ -235,3 +235,61 @@ fn names_stay_text_in_the_page_and_the_csv() {
     assert!(!page.contains("</marquee>") && !page.contains("</blink>"));
     assert!(desk.read("out.csv").contains("\nconsul,'=<marquee>,2,"));
 }
+
+/// Writes the storm's logs, with all but the start of each in a rotation that `pack` makes.
+fn rotated(ending: &str, pack: impl Fn(&[u8]) -> Vec<u8>) -> Desk {
+    let desk = Desk::new();
+    for node in NODES {
+        let log = storm(node);
+        let (calm, stormy) =
+            log.split_at(log.find("10:36:").and_then(|at| log[..at].rfind('\n')).unwrap() + 1);
+        desk.write(&format!("logs/{node}.log"), calm);
+        desk.write(&format!("logs/{node}.log.1{ending}"), pack(stormy.as_bytes()));
+    }
+    desk
+}
+
+fn packed_by(program: &str, text: &[u8]) -> Vec<u8> {
+    let desk = Desk::new();
+    desk.write("plain", text);
+    let output =
+        std::process::Command::new(program).arg("-c").arg(desk.path("plain")).output().unwrap();
+    assert!(output.status.success());
+    output.stdout
+}
+
+#[test]
+fn rotations_in_the_usual_compressions_are_read() {
+    let desks = [
+        rotated(".xz", |text| packed_by("xz", text)),
+        rotated(".zst", |text| zstd::encode_all(text, 1).unwrap()),
+        rotated(".bz2", |text| {
+            let mut packed = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::fast());
+            packed.write_all(text).unwrap();
+            packed.finish().unwrap()
+        }),
+    ];
+    for desk in desks {
+        assert_eq!(essence(&desk.run("timeline logs --json").exits(1).json()), essence(&clean()));
+    }
+}
+
+#[test]
+fn a_log_that_was_not_read_whole_is_no_pass_and_the_json_says_why() {
+    let reasons =
+        |desk: Desk| desk.run("timeline logs --json").exits(2).json()["reasons"].to_string();
+    for (ending, program) in [(".gz", "gzip"), (".xz", "xz")] {
+        let cut = rotated(ending, |text| packed_by(program, text)[..60].to_vec());
+        assert!(reasons(cut).contains(&format!("logs/n1.log.1{ending} is cut off")));
+    }
+    let unknown_format =
+        rotated(".lz4", |text| text.iter().map(|byte| byte.reverse_bits() & 0xf0).collect());
+    assert!(reasons(unknown_format).contains("n3.log.1.lz4 could not be read as a log"));
+
+    let quiet = rotated("", |_| b"2026-12-25T09:00:00Z [INFO] nothing to see\n".to_vec());
+    quiet.write("logs/config.json", "{\n}");
+    let timeline = quiet.run("timeline logs --json").exits(0).json();
+    assert!(
+        timeline["warnings"][0].as_str().unwrap().contains("no known line in logs/config.json")
+    );
+}

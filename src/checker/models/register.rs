@@ -88,7 +88,6 @@ fn effect(operation: &Operation, nil_matches_any: bool) -> Option<Effect> {
             // Seeing another value says more than not seeing the expected one.
             Some(match observed {
                 Value::MISSING => (Kind::Mismatch, Some(expected), None),
-                observed if observed == expected => (Kind::Mismatch, Some(expected), None),
                 observed => (Kind::Read, Some(observed), None),
             })
         }

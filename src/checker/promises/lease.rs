@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use super::{Error, Found, NO_LEASE, Op, Outcome, ViolationKind};
 use crate::checker::describe::duration;
+use crate::history::Payload;
 
 /// For the server to notice an expiry, and to commit it.
 const SLACK: i64 = 1_500_000_000;
@@ -65,7 +66,7 @@ pub(super) fn check(lease: &[Op], calm: &[Range<i64>], found: &mut Found) -> Res
             continue;
         };
         found.tested = true;
-        if op.value::<Option<u64>>()?.is_none() {
+        if op.value == Payload::NULL {
             if is_alive {
                 let text =
                     format!("A read {} found the lease's key gone, {}.", op.place(), promise());

@@ -9,7 +9,8 @@ use crate::checker::describe::duration;
 pub(super) fn check(lock: &[Op], found: &mut Found) -> Result<(), Error> {
     let mut commits = HashMap::new();
     for &second in lock.iter().filter(|op| op.is_ok("commit")) {
-        found.tested = true;
+        // One holder alone cannot have excluded anybody.
+        found.tested |= !commits.is_empty();
         let (seen, _) = second.value::<(Option<u64>, u64)>()?;
         let Some(first) = commits.insert(seen, second) else { continue };
         let claim_of = |commit: Op| {

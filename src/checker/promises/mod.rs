@@ -8,13 +8,16 @@ mod lock;
 mod set;
 mod watch;
 
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::time::Instant;
 
 use serde::de::DeserializeOwned;
 
 use super::{Error, Key, ModelKind, Report, Seconds, Verdict, Violation, ViolationKind, describe};
-use crate::history::{Function, History, Operation, Outcome, excerpt};
+use crate::history::{Function, History, Operation, Outcome, Payload, excerpt};
+
+pub(crate) use set::SetTotals;
 
 /// The `mode` of a list that a node gave from its own copy.
 pub(crate) const OWN_COPY: &str = "own-copy";
@@ -54,12 +57,14 @@ pub(super) fn check(
     }
     keys.retain(|key| !key.is_empty());
     let mut found = Found::default();
+    let mut totals = None;
     match model {
-        ModelKind::Set => keys.iter().try_for_each(|key| set::check(key, &mut found))?,
+        ModelKind::Set => totals = Some(set::check_all(&keys, &mut found)?),
         ModelKind::Watch => watch::check(&keys, &mut found)?,
         ModelKind::Lease => keys.iter().try_for_each(|key| lease::check(key, calm, &mut found))?,
         _ => keys.iter().try_for_each(|key| lock::check(key, &mut found))?,
     }
+    keys.iter().for_each(|key| check_reads(key, &mut found));
     let mut reasons = found.doubts;
     if reasons.len() > 3 {
         let more = reasons.drain(3..).count();
@@ -80,12 +85,14 @@ pub(super) fn check(
         violations: found.violations,
         model,
         reasons,
+        set: totals,
     })
 }
 
 #[derive(Default)]
 struct Found {
     violations: Vec<Violation>,
+    violated_keys: HashSet<u32>,
     doubts: Vec<String>,
     /// Some operation could have shown a violation.
     tested: bool,
@@ -97,7 +104,7 @@ impl Found {
         let (history, own) =
             (operations[0].history, operations[0].history.keys[operations[0].key as usize]);
         let (key, system) = (Key(history.values.json(own.name)), history.values.name(own.system));
-        if self.violations.last().is_some_and(|last| last.key == key && last.system == system) {
+        if !self.violated_keys.insert(operations[0].key) {
             return;
         }
         let mut details: Vec<_> =
@@ -165,22 +172,52 @@ impl Op<'_> {
     }
 }
 
-/// Checks that what `witness` saw was written by `writer`, which did not fail.
-fn was_written(witness: Op, writer: Option<&Op>, what: &str, found: &mut Found) {
-    match writer {
-        None => found.violation(
-            ViolationKind::UnwrittenValue,
-            &[witness],
-            format!("{what}, which nothing wrote."),
-        ),
-        Some(&writer) if writer.outcome == Outcome::Fail => {
-            let text = format!(
-                "{what}, whose write {} is recorded as failed. That error may have been misclassified.",
-                writer.place()
-            );
-            found.violation(ViolationKind::FailedWriteSeen, &[witness, writer], text)
+/// Whatever else a workload promises, a read sees only what a write, a claim or a commit put there.
+fn check_reads(key: &[Op], found: &mut Found) {
+    let mut writers = HashMap::new();
+    for &op in key {
+        let written = match op.value.pair() {
+            Some((_, new)) if op.is("commit") => Some(new),
+            _ => op.value.single().filter(|_| op.is("write") || op.is("claim")),
+        };
+        if let Some(value) = written {
+            note_writer(writers.entry(value).or_insert(op), op);
         }
-        Some(_) => {}
+    }
+    for &read in key.iter().filter(|op| op.is_ok("read") && op.value != Payload::NULL) {
+        let writer = read.value.single().and_then(|value| writers.get(&value));
+        let what = || {
+            let value = describe::json(&read.history.values.payload_json(read.value));
+            format!("A read {} returned {value}", read.place())
+        };
+        check_written(read, writer, what, found);
+    }
+}
+
+/// Of several writes of one value, keeps the one that best accounts for the value being seen.
+fn note_writer<'a>(best: &mut Op<'a>, other: Op<'a>) {
+    if best.outcome == Outcome::Fail {
+        *best = other;
+    }
+}
+
+/// Checks that what `witness` saw was written by `writer`, which had begun and did not fail.
+/// `what` says what it saw.
+fn check_written(witness: Op, writer: Option<&Op>, what: impl Fn() -> String, found: &mut Found) {
+    let Some(&writer) = writer else {
+        let text = format!("{}, which nothing wrote.", what());
+        return found.violation(ViolationKind::UnwrittenValue, &[witness], text);
+    };
+    if writer.outcome == Outcome::Fail {
+        let text = format!(
+            "{}, whose write {} is recorded as failed. That error may have been misclassified.",
+            what(),
+            writer.place()
+        );
+        found.violation(ViolationKind::FailedWriteSeen, &[witness, writer], text);
+    } else if witness.ret < writer.call {
+        let text = format!("{}, whose write {} began only later.", what(), writer.place());
+        found.violation(ViolationKind::FutureValue, &[witness, writer], text);
     }
 }
 

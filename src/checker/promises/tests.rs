@@ -11,7 +11,7 @@ fn judge(lines: &[&str], calm_from: i64) -> Result<Verdict, ViolationKind> {
         let words: Vec<&str> = line.splitn(7, ' ').collect();
         let time = (words[0].parse::<f64>().unwrap() * 1e9) as i64;
         let value: Value = serde_json::from_str(words[5]).unwrap();
-        let asked = if ["insert", "write", "commit"].contains(&words[2]) {
+        let asked = if ["insert", "write", "claim", "commit"].contains(&words[2]) {
             value.clone()
         } else {
             Value::Null
@@ -42,12 +42,17 @@ fn sets() {
     assert_eq!(ending("[2]", 9, "[2]"), Err(LostWrite));
     assert_eq!(ending("[1,3]", 9, "[1,3]"), Err(FailedWriteSeen));
     assert_eq!(ending("[1,4]", 9, "[1,4]"), Err(UnwrittenValue));
+    assert_eq!(ending(r#"[1,"x"]"#, 9, "[1]"), Err(UnwrittenValue));
+    assert_eq!(ending("[1]", 9, "[1,-2.5]"), Err(UnwrittenValue));
     assert_eq!(ending("[1,2]", 9, "[1]"), Err(Diverged));
     assert_eq!(ending("[1]", 9, "[1,2]"), Err(Diverged));
     // A replica that lags, or that a late write has reached, proves nothing either way.
     assert_eq!(ending("[1,2]", 8, "[1]"), Ok(Verdict::Unknown));
     assert_eq!(ending("[1]", 10, "[1,2]"), Ok(Verdict::Unknown));
     assert_eq!(judge(&["0 a insert s ok 1"], 0), Ok(Verdict::Unknown));
+    let list = r#"1 a list s ok {"members":[1]}"#;
+    assert_eq!(judge(&["0 a insert s ok 1", "0 a insert s fail 1", list], 0), Ok(Verdict::Pass));
+    assert_eq!(judge(&[list, "2 a insert s ok 1", list], 0), Err(FutureValue));
 }
 
 #[test]
@@ -110,5 +115,7 @@ fn locks() {
     assert_eq!(then("2 c commit m ok [2,3]"), Ok(Verdict::Pass));
     assert_eq!(then("2 c commit m info [1,3]"), Ok(Verdict::Pass));
     assert_eq!(then("2 c commit m ok [1,3]"), Err(DoubleAcquire));
+    assert_eq!(then(r#"2 c read m ok "x""#), Err(UnwrittenValue));
+    assert_eq!(judge(&["0 a commit m ok [null,1]"], 0), Ok(Verdict::Unknown));
     assert_eq!(judge(&["0 a commit m fail [null,1]"], 0), Ok(Verdict::Unknown));
 }

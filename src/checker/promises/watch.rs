@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::{Error, Found, Op, Outcome, ViolationKind, was_written};
+use super::{Error, Found, Op, Outcome, ViolationKind, check_written, describe};
 
 /// Each key with the index of its last change.
 type State = BTreeMap<String, u64>;
 /// A key, the index of its change, and its value unless it was deleted.
-type Change = (String, u64, Option<u64>);
+type Change = (String, u64, Option<Value>);
 
 #[derive(Deserialize)]
 struct News {
@@ -67,7 +68,7 @@ pub(super) fn check(keys: &[Vec<Op>], found: &mut Found) -> Result<(), Error> {
 
 fn spoken((key, index, value): &Change) -> String {
     match value {
-        Some(value) => format!("the write of {value} to {key} at index {index}"),
+        Some(value) => format!("the write of {} to {key} at index {index}", describe::json(value)),
         None => format!("the deletion of {key} at index {index}"),
     }
 }
@@ -119,10 +120,9 @@ impl<'a> Watcher<'a> {
                     format!("{}, and the watcher {} of {}.", said(), other.place(), spoken(rival));
                 return found.violation(ViolationKind::Diverged, &[op, other], text);
             }
-            if let Some(value) = change.2.filter(|value| {
-                writes.get(value).is_none_or(|write| write.outcome == Outcome::Fail)
-            }) {
-                was_written(op, writes.get(&value), &said(), found);
+            if let Some(value) = &change.2 {
+                let write = value.as_u64().and_then(|value| writes.get(&value));
+                check_written(op, write, said, found);
             }
             previous = Some((op, change));
         }
@@ -137,7 +137,7 @@ impl<'a> Watcher<'a> {
             }
             for (key, index, value) in &news.changes {
                 believed.remove(key);
-                believed.extend(value.map(|_| (key.clone(), *index)));
+                believed.extend(value.as_ref().map(|_| (key.clone(), *index)));
             }
         }
         let keys: BTreeSet<&String> = believed.keys().chain(state.keys()).collect();
@@ -173,7 +173,8 @@ impl<'a> Watcher<'a> {
 
     /// Finds a write that every watcher missed.
     fn check_writes(&self, writes: &HashMap<u64, Op>, end: Op, found: &mut Found) {
-        let seen: HashSet<u64> = self.changes().filter_map(|(_, change)| change.2).collect();
+        let seen: HashSet<u64> =
+            self.changes().filter_map(|(_, change)| change.2.as_ref()?.as_u64()).collect();
         let missed = writes
             .iter()
             .filter(|(value, write)| write.precedes(&end) && !seen.contains(value))

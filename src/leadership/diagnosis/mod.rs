@@ -232,7 +232,7 @@ impl Doctor<'_> {
         let mut remedies = Vec::new();
         let note = self.case.lore.rejoin_bug.as_ref().and_then(|bug| {
             let RejoinBug { name: bug_name, affected, upgrade, .. } = bug;
-            let mut advise = || remedies.push(Remedy { text: (*upgrade).to_owned(), basis: Basis::Inferred });
+            let mut advise = || remedies.push(Remedy::new(*upgrade, Basis::Inferred));
             match &bug.build {
                 _ if looping && imitated => Some(format!(
                     "The one-way cut imitates {bug_name} by leaving the vote requests unheard, on any version. So it cannot test the fix for that bug: only a plain outage can."
@@ -254,7 +254,7 @@ impl Doctor<'_> {
         let fitting =
             self.case.lore.remedies.iter().filter(|(patterns, _)| patterns.contains(&pattern));
         remedies.extend(fitting.map(|(_, remedy)| remedy.clone()));
-        remedies.push(Remedy { text: pattern.remedy(name), basis: Basis::Inferred });
+        remedies.push(Remedy::new(pattern.remedy(name), Basis::Inferred));
         Diagnosis {
             time: *times.start(),
             pattern,

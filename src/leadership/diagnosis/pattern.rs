@@ -66,6 +66,15 @@ impl Pattern {
 pub(crate) struct Remedy {
     pub text: String,
     pub basis: Basis,
+    /// The key of `system.config` that applies the remedy when it is true.
+    #[serde(skip)]
+    pub switch: Option<&'static str>,
+}
+
+impl Remedy {
+    pub fn new(text: impl Into<String>, basis: Basis) -> Remedy {
+        Remedy { text: text.into(), basis, switch: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -82,6 +91,25 @@ pub(crate) enum Basis {
 pub(crate) struct Lore {
     pub remedies: Vec<(&'static [Pattern], Remedy)>,
     pub rejoin_bug: Option<RejoinBug>,
+}
+
+impl Lore {
+    /// Takes a scenario's `system.config`. A remedy that it already applies is dropped, and one
+    /// that it turns off says so.
+    pub fn fit_to_config(&mut self, config: &toml::Table) {
+        self.remedies.retain_mut(|(_, remedy)| {
+            let Some(key) = remedy.switch else { return true };
+            let is_on = config
+                .get(key)
+                .map(|value| value.as_bool() == Some(true) || value.as_str() == Some("true"));
+            if is_on == Some(false) {
+                remedy.text += &format!(
+                    " This scenario turns it off; run it again with --set system.config.{key}=true."
+                );
+            }
+            is_on != Some(true)
+        });
+    }
 }
 
 /// A bug that causes the non-voter loop in some versions of a system.

@@ -58,17 +58,13 @@ fn plan(aim: &Aim) -> Plan {
         };
         let revive =
             (disables && aim.subject.is_deployed).then(|| format!("\nstart {}", aim.subject.name));
-        let witness = match &step.confirm {
-            Some(_) => format!(
-                "{{ {}\n}} >/dev/null\necho 'its `confirm` succeeded'",
-                script(&step.confirm)
-            ),
-            None => "echo 'its `inject` succeeded'".to_owned(),
-        };
+        let witness = step.confirm.is_some().then(|| {
+            format!("{{ {}\n}} >/dev/null\necho 'its `confirm` succeeded'", script(&step.confirm))
+        });
         Change {
             apply: script(&step.inject),
             undo: script(&step.heal) + &revive.unwrap_or_default(),
-            witness: Some(witness),
+            witness,
             ..Change::default()
         }
     };
@@ -76,10 +72,7 @@ fn plan(aim: &Aim) -> Plan {
     Plan {
         blow: disables.then_some(Blow::Impairs),
         witnesses_heal: step.confirm.is_some(),
-        caveat: step
-            .confirm
-            .is_none()
-            .then_some("it has no `confirm`, so its effect was not looked for"),
+        cannot_be_confirmed: step.confirm.is_none(),
         ..aim.on_targets(format!("{name} on {}", aim.names(aim.targets)), change)
     }
 }

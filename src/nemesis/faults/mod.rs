@@ -12,6 +12,7 @@ mod process;
 use super::Server;
 use super::schedule::Strike;
 use super::validate::{Checked, Setting, Subject, require};
+use crate::history::event::{listed, nanos};
 use crate::history::fault::Effect;
 use crate::overlay::Member;
 
@@ -87,8 +88,8 @@ pub(super) struct Plan {
 
     /// It is healed only once its witnesses fail.
     pub witnesses_heal: bool,
-    /// What its confirmation leaves in doubt.
-    pub caveat: Option<&'static str>,
+    /// Nothing is known that would show its effect.
+    pub cannot_be_confirmed: bool,
     pub changes: Vec<Change>,
 }
 
@@ -128,10 +129,7 @@ impl Aim<'_> {
         let mut nodes = nodes.to_vec();
         nodes.sort_unstable();
         let names: Vec<&str> = nodes.iter().map(|&node| self.members[node].name()).collect();
-        match names.split_last() {
-            Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
-            _ => names.concat(),
-        }
+        listed(&names)
     }
 
     /// `etcd on n1`
@@ -151,10 +149,13 @@ impl Aim<'_> {
         let targets =
             |meant: bool| plan.targets.iter().filter(|_| meant).map(|&node| name(node)).collect();
         let unseats = plan.errand == Some(Errand::Transfer);
+        let step = &self.strike.step;
         Effect {
             cuts: plan.cuts.iter().map(|&(from, to)| (name(from), name(to))).collect(),
             ports: self.strike.ports.clone(),
             partial: plan.partial,
+            loss_percent: step.percent,
+            longest_delay: step.delay.map(|delay| nanos(delay + step.jitter.unwrap_or_default())),
             stops: targets(plan.blow.is_some()),
             unseats: targets(unseats),
             system: (plan.blow.is_some() || unseats).then(|| self.subject.name.to_owned()),

@@ -74,11 +74,10 @@ fn entry(response: &Response) -> Reply<Versioned> {
     match response.status {
         200 => {
             let entry = &response.json::<Value>()?[0];
+            let version = entry["ModifyIndex"].as_u64().ok_or_else(|| response.unreadable())?;
+            // Consul gives an empty value as null.
             let value = response.base64_number(entry["Value"].as_str().unwrap_or_default())?;
-            Ok(Versioned {
-                value: Some(value),
-                version: entry["ModifyIndex"].as_u64().ok_or_else(|| response.unreadable())?,
-            })
+            Ok(Versioned { value: Some(value), version })
         }
         // A wrong path gives the same empty 404, but not this header.
         404 if response.headers.contains_key("x-consul-index") => Ok(Versioned::default()),
@@ -148,7 +147,8 @@ impl Client for Kv {
                 _ if written.is_some() => Ok(*written),
                 Some(result) => response
                     .base64_number(result["KV"]["Value"].as_str().unwrap_or_default())
-                    .map(Some),
+                    .map(Some)
+                    .map_err(|trouble| trouble.at_key(key)),
                 None => Ok(None),
             }
         };

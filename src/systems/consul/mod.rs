@@ -162,8 +162,7 @@ fn lore(version: Option<Version>) -> Lore {
         remedies.push(inferred(TERM_PATTERNS, "Upgrade every server to Consul 1.20 or later, where pre-vote keeps a lone server from raising its term."));
     }
     let text = "Do not count on raft_multiplier: a larger one gives fewer losses, further apart, but does not prevent them.";
-    remedies
-        .push((&[Pattern::NonVoterLoop], Remedy { text: text.to_owned(), basis: Basis::Measured }));
+    remedies.push((&[Pattern::NonVoterLoop], Remedy::new(text, Basis::Measured)));
     remedies.push(inferred(&[Pattern::NonVoterLoop], "Set autopilot.cleanup_dead_servers to false, so that a server that is cut off stays a voter."));
     let rejoin_bug = hashicorp::rejoin_bug(
         ABOUT.title,

@@ -11,7 +11,9 @@ use super::exchange::{Answer, text};
 use super::file::{self, Exchange};
 use super::templates::{Use, Variables, variables};
 use crate::systems::Node;
-use crate::workload::{Client, Listing, Reply, Swap, Trouble, Versioned, unsupported};
+use crate::workload::{
+    Client, Listing, Reply, Swap, Trouble, Versioned, unsupported, written_number,
+};
 
 pub(super) struct Declared {
     system: &'static Described,
@@ -67,16 +69,17 @@ impl Client for Declared {
             return Ok(Versioned { value: None, version: version.ok().flatten().unwrap_or(0) });
         }
         answer.ok()?;
-        let number = |text: String| answer.decoded(text)?.trim().parse().ok();
-        let value = match &answer.declared.value {
-            Some(pointer) => number(text(answer.value(pointer, "value")?))
-                .ok_or_else(|| answer.finds_no(pointer, "number"))?,
-            None => number(answer.response.body.clone()).ok_or_else(|| {
-                Trouble::Unknown(
-                    "the reply is not a number; give `value`, a pointer to it".to_owned(),
-                )
-            })?,
+        let pointer = answer.declared.value.as_ref();
+        let held = match pointer {
+            Some(pointer) => text(answer.value(pointer, "value")?),
+            None => answer.response.body.clone(),
         };
+        let hint = || match pointer {
+            Some(pointer) => answer.finds_no(pointer, "number").to_string(),
+            None => "the reply is not a number; give `value`, a pointer to it".to_owned(),
+        };
+        let held = answer.decoded(held).ok_or_else(|| Trouble::Unknown(hint()))?;
+        let value = written_number(held.trim()).ok_or_else(|| Trouble::garbage(&held, hint()))?;
         Ok(Versioned { value: Some(value), version: version?.unwrap_or(0) })
     }
 
@@ -102,12 +105,14 @@ impl Client for Declared {
         self.ask(&self.operations.delete, key, &[]).await?.ok()
     }
 
-    async fn list(&self, prefix: &str, _: bool) -> Reply<Listing> {
-        let answer = self.ask(&self.operations.list, prefix, &[]).await?;
+    async fn list(&self, prefix: &str, own: bool) -> Reply<Listing> {
+        let answer = self.ask(&self.operations.list, prefix, &[("own", own.into())]).await?;
+        let index =
+            answer.declared.index.as_ref().map(|pointer| answer.number(pointer)).transpose();
         let Some(keys) =
             answer.declared.keys.as_ref().filter(|_| !answer.is(&answer.declared.absent))
         else {
-            return Ok(Listing::default());
+            return Ok(Listing { index: index.ok().flatten().unwrap_or(0), ..Listing::default() });
         };
         answer.ok()?;
         let within = answer.declared.key.as_ref();
@@ -122,7 +127,13 @@ impl Client for Declared {
         Ok(super::listing(
             items.iter().map(name).collect::<Reply<_>>()?,
             &format!("{}{prefix}", self.prefix),
+            index?.unwrap_or(0),
         ))
+    }
+
+    fn lists_own_copy(&self) -> bool {
+        let Some(list) = self.operations.list.as_ref().map(Spanned::get_ref) else { return false };
+        list.request.iter().chain(&list.body).any(|text| self.system.templates.uses(text, "own"))
     }
 
     fn last_exchange(&self) -> Option<String> {

@@ -113,6 +113,7 @@ pub(super) struct Exchange {
     pub version: Option<Text>,
     pub keys: Option<Text>,
     pub key: Option<Text>,
+    pub index: Option<Text>,
     pub leads: Option<Text>,
     pub id: Option<Text>,
     pub leader: Option<Text>,
@@ -179,12 +180,13 @@ impl Client {
 }
 
 impl Exchange {
-    pub fn pointers(&self) -> [(&'static str, Option<&Text>); 8] {
+    pub fn pointers(&self) -> [(&'static str, Option<&Text>); 9] {
         [
             ("value", self.value.as_ref()),
             ("version", self.version.as_ref()),
             ("keys", self.keys.as_ref()),
             ("key", self.key.as_ref()),
+            ("index", self.index.as_ref()),
             ("leads", self.leads.as_ref()),
             ("id", self.id.as_ref()),
             ("leader", self.leader.as_ref()),

@@ -47,9 +47,9 @@ fn place(label: &str, source: &str, at: usize) -> String {
     format!("{label}, line {}", 1 + source[..at].matches('\n').count())
 }
 
-fn listing(keys: Vec<String>, prefix: &str) -> Listing {
+fn listing(keys: Vec<String>, prefix: &str, index: u64) -> Listing {
     let entries = keys.iter().filter_map(|key| Some((key.split_once(prefix)?.1.to_owned(), 0)));
-    Listing { index: 0, entries: entries.collect() }
+    Listing { index, entries: entries.collect() }
 }
 
 impl Described {
@@ -159,6 +159,7 @@ fn about(file: &File, patterns: Vec<Pattern>) -> About {
         logs: Logs::Patterns(patterns.leak()),
         has_leader: file.role.is_some(),
         leader_only: client.leader_only,
+        client_is_program: client.program.is_some(),
         on: file.on.as_ref().map(|on| keep(on.get_ref())),
         write_ahead_log: file.write_ahead_log.as_deref().map(keep),
         membership: if file.membership.is_some() {

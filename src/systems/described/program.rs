@@ -5,6 +5,7 @@
 
 use std::process::Stdio;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use nix::sys::signal::{Signal, killpg};
@@ -15,12 +16,15 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
 use super::Described;
-use crate::history::event::MISMATCH;
+use crate::history::event::{CANNOT_START_CLIENT, CLIENT_HUNG, CLIENT_RESTARTED, MISMATCH};
 use crate::history::excerpt;
 use crate::systems::Node;
 use crate::workload::{Access, Client, Listing, Reply, Swap, Trouble, Versioned};
 
 const LONGEST_LINE: u64 = 16 << 20;
+/// How long a program has to start and answer `init`. A dozen interpreters that start at once on a
+/// busy machine take far longer than a request may.
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Program {
     node: Node,
@@ -119,27 +123,42 @@ impl Program {
     }
 
     async fn converse(&self, process: &mut Process, request: Value) -> Result<Value, String> {
-        let reply = timeout(self.node.api.timeout, process.ask(request)).await;
-        reply.unwrap_or_else(|_| Err("gave no reply in time".to_owned())).map_err(|what| {
-            (self.node.log)(&format!("keelhaul: the client {what}, and is started again"));
-            format!("the client {what}")
-        })
+        let error = match timeout(self.node.api.timeout, process.ask(request)).await {
+            Ok(Ok(reply)) => return Ok(reply),
+            Ok(Err(what)) => format!("{CLIENT_RESTARTED}{what}"),
+            Err(_) => CLIENT_HUNG.to_owned(),
+        };
+        (self.node.log)(&format!("keelhaul: {error}, and is started again"));
+        Err(error)
     }
 
-    /// Until a process has been sent the operation, nothing can have been applied.
-    async fn ready(&self) -> Result<Process, String> {
+    /// An idle process, or else a new one that has answered `init`.
+    async fn take_process(&self) -> Reply<Process> {
         if let Some(process) = self.idle().pop() {
             return Ok(process);
         }
-        let mut process = Process::start(&self.node)
-            .map_err(|error| format!("cannot start the client: {error}"))?;
-        let reply = self.converse(&mut process, self.init.clone()).await?;
-        if reply["type"] == "ok" { Ok(process) } else { Err(error(&reply)) }
+        // Until a process has been sent the operation, nothing can have been applied.
+        self.start().await.map_err(|why| {
+            let error = format!("{CANNOT_START_CLIENT}{why}");
+            (self.node.log)(&format!("keelhaul: {error}"));
+            Trouble::Refused(error)
+        })
+    }
+
+    async fn start(&self) -> Result<Process, String> {
+        let mut process = Process::start(&self.node).map_err(|error| error.to_string())?;
+        let patience = START_TIMEOUT.max(self.node.api.timeout);
+        match timeout(patience, process.ask(self.init.clone())).await {
+            Ok(Ok(reply)) if reply["type"] == "ok" => Ok(process),
+            Ok(Ok(reply)) => Err(error(&reply)),
+            Ok(Err(what)) => Err(format!("it {what}")),
+            Err(_) => Err("it gave no reply in time to `init`".to_owned()),
+        }
     }
 
     /// Gives the reply if it is `ok`.
     async fn perform(&self, request: Value) -> Reply<Value> {
-        let mut process = self.ready().await.map_err(Trouble::Refused)?;
+        let mut process = self.take_process().await?;
         let reply = self.converse(&mut process, request).await.map_err(Trouble::Unknown)?;
         self.idle().push(process);
         match reply["type"].as_str() {
@@ -154,16 +173,24 @@ impl Program {
     }
 }
 
-/// A number, or null for an absent key.
-fn register(value: Option<&Value>) -> Option<Option<u64>> {
-    serde::Deserialize::deserialize(value?).ok()
+/// Reads the `value` of a reply: a number, or null for an absent key.
+fn register(value: Option<&Value>, reply: &Value) -> Reply<Option<u64>> {
+    let value = value.ok_or_else(|| nonsense(reply))?;
+    serde::Deserialize::deserialize(value)
+        .map_err(|_| Trouble::garbage(&super::exchange::text(value), nonsense(reply).to_string()))
 }
 
 #[async_trait]
 impl Client for Program {
+    async fn get_ready(&self) -> Reply<()> {
+        let process = self.take_process().await?;
+        self.idle().push(process);
+        Ok(())
+    }
+
     async fn read(&self, key: &str) -> Reply<Versioned> {
         let reply = self.perform(json!({"f": "read", "key": self.key(key)})).await?;
-        let value = register(reply.get("value")).ok_or_else(|| nonsense(&reply))?;
+        let value = register(reply.get("value"), &reply)?;
         Ok(Versioned { value, version: reply["version"].as_u64().unwrap_or(0) })
     }
 
@@ -190,15 +217,13 @@ impl Client for Program {
         let reply = self
             .perform(json!({"f": "txn", "value": accesses.iter().map(step).collect::<Value>()}))
             .await?;
-        let value = |(at, (_, written)): (usize, &Access)| {
-            written.map(Some).or_else(|| register(reply["value"][at].get(2)))
+        let value = |(at, (key, written)): (usize, &Access)| match written {
+            Some(_) => Ok(*written),
+            None => {
+                register(reply["value"][at].get(2), &reply).map_err(|trouble| trouble.at_key(key))
+            }
         };
-        accesses
-            .iter()
-            .enumerate()
-            .map(value)
-            .collect::<Option<_>>()
-            .ok_or_else(|| nonsense(&reply))
+        accesses.iter().enumerate().map(value).collect()
     }
 
     async fn list(&self, prefix: &str, own: bool) -> Reply<Listing> {
@@ -206,6 +231,6 @@ impl Client for Program {
             self.perform(json!({"f": "list", "prefix": self.key(prefix), "own": own})).await?;
         let keys =
             serde::Deserialize::deserialize(&reply["value"]).map_err(|_| nonsense(&reply))?;
-        Ok(super::listing(keys, &self.key(prefix)))
+        Ok(super::listing(keys, &self.key(prefix), reply["index"].as_u64().unwrap_or(0)))
     }
 }

@@ -60,7 +60,7 @@ fn all(file: &File) -> Vec<(&Text, Use, &'static [&'static str])> {
             "read" | "delete" => &["key"],
             "write" => &["key", "value"],
             "cas" => &["key", "value", "old", "version"],
-            "list" => &["prefix"],
+            "list" => &["prefix", "own"],
             _ => &[],
         };
         all.extend(request.iter().chain(body).map(|text| (text, Use::Request, more)));
@@ -137,6 +137,12 @@ impl Templates {
         self.0.get_template(&name(text, to))?.render(Value::from(variables.clone()))
     }
 
+    /// Whether the template of a request uses a variable.
+    pub fn uses(&self, text: &Text, variable: &str) -> bool {
+        let template = self.0.get_template(&name(text, Use::Request));
+        template.is_ok_and(|template| template.undeclared_variables(false).contains(variable))
+    }
+
     /// Looks up every variable, and renders every template for a cluster that is made up.
     pub fn vet(&self, file: &File, source: &str, config: &Config) -> Result<(), Flaw> {
         let address = IpAddr::from(Ipv4Addr::LOCALHOST);
@@ -159,6 +165,7 @@ impl Templates {
             let sample = |name: &str| match name {
                 "member" => node_variable(&cluster, 2),
                 "key" | "prefix" => Value::from("k"),
+                "own" => Value::from(place == 0),
                 _ => Value::from(place),
             };
             variables.extend(more.iter().map(|&name| (name, sample(name))));

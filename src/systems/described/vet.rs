@@ -159,7 +159,7 @@ fn client(file: &File) -> Result<(), Flaw> {
         let (keys, given) = match (name, declared.get_ref()) {
             ("read", read) => (&["absent", "value", "version"][..], !read.absent.0.is_empty()),
             ("cas", cas) => (&["mismatch"][..], !cas.mismatch.0.is_empty()),
-            ("list", list) => (&["keys", "absent", "key"][..], list.keys.is_some()),
+            ("list", list) => (&["keys", "absent", "key", "index"][..], list.keys.is_some()),
             _ => (&[][..], true),
         };
         exchange(declared, keys)?;

@@ -156,10 +156,10 @@ impl Client for Gateway {
             !self.serializable || accesses.iter().any(|(_, written)| written.is_some());
         let parts = json!({"success": accesses.iter().map(part).collect::<Value>()});
         let (response, body) = call(&self.api, "kv/txn", parts, needs_leader).await?;
-        let value = |(at, (_, written)): (usize, &Access)| match &body["responses"][at] {
+        let value = |(at, (key, written)): (usize, &Access)| match &body["responses"][at] {
             part if written.is_some() && part["response_put"].is_object() => Ok(*written),
             part if part["response_range"].is_object() => {
-                value_in(&response, &part["response_range"])
+                value_in(&response, &part["response_range"]).map_err(|trouble| trouble.at_key(key))
             }
             _ => Err(response.unreadable()),
         };

@@ -109,7 +109,7 @@ fn lore(version: Option<Version>) -> Lore {
             "Start every member with --pre-vote=true (the default from etcd 3.5), which keeps a lone member from raising its term."
         }
     };
-    let remedy = |basis| Remedy { text: pre_vote.to_owned(), basis };
+    let remedy = |basis| Remedy { switch: Some("pre-vote"), ..Remedy::new(pre_vote, basis) };
     let remedies = vec![
         (&[Pattern::InflatedTerm, Pattern::BlinkingLink][..], remedy(Basis::Measured)),
         (&[Pattern::EarlyCampaign][..], remedy(Basis::Inferred)),

@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::client::{entry, range, request};
 use crate::systems::http::{Api, from_base64, read, trouble};
-use crate::workload::{Change, News, Reply, Trouble, WATCH_WAIT, Watcher};
+use crate::workload::{Change, News, Reply, Trouble, WATCH_WAIT, Watcher, stored_value};
 
 const FOR_EVER: Duration = Duration::from_secs(365 * 24 * 3600);
 /// Once there is news, more is taken for this long.
@@ -48,7 +48,9 @@ impl Stream {
             let (key, revision) = entry(&event["kv"], &self.prefix)?;
             let value = match event["type"] == "DELETE" {
                 true => None,
-                false => Some(from_base64(event["kv"]["value"].as_str()?)?.parse().ok()?),
+                false => Some(stored_value(&from_base64(
+                    event["kv"]["value"].as_str().unwrap_or_default(),
+                )?)),
             };
             Some((key, revision, value))
         };

@@ -126,5 +126,5 @@ pub(super) fn rejoin_bug(
 }
 
 pub(super) fn inferred(patterns: &'static [Pattern], text: &str) -> (&'static [Pattern], Remedy) {
-    (patterns, Remedy { text: text.to_owned(), basis: Basis::Inferred })
+    (patterns, Remedy::new(text, Basis::Inferred))
 }

@@ -90,6 +90,7 @@ impl Collector {
             self.roster.resolve(other);
         }
         let (Some(fact), Some(time)) = (reading.fact, time) else { return };
+        self.evidence.has_whole_seconds |= line.whole_seconds;
         let &Writer { node, won, .. } = &self.writers[writer];
         // The winner hears of its own election, which may be all that gives its name away.
         if fact == Fact::HeardElected

@@ -20,6 +20,11 @@ pub(super) struct Raw {
 }
 
 impl Raw {
+    /// Whether it has a time or is JSON, and holds none of the zero bytes of a binary format.
+    pub fn is_timed_text(&self) -> bool {
+        (is_stamped(&self.bytes) || self.bytes.starts_with(b"{\"")) && !self.bytes.contains(&0)
+    }
+
     /// A wrap at a word drops a space, where a wrap at a column does not. This puts one back at
     /// every break that is not at the log's widest column or, with `all`, at every break.
     pub fn with_spaces(&self, all: bool) -> Vec<u8> {
@@ -37,11 +42,14 @@ impl Raw {
     }
 }
 
-/// Opens gzip and UTF-16, told from the first bytes.
+/// Opens gzip, xz, zstd, bzip2 and UTF-16, told from the first bytes.
 fn decoded<'a>(input: impl Read + 'a) -> io::Result<impl BufRead + 'a> {
     let mut input = BufReader::with_capacity(BUFFER_BYTES, input);
     let plain: Box<dyn Read> = match input.fill_buf()? {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => Box::new(lzma_rust2::XzReader::new(input, true)),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(input)?),
+        [b'B', b'Z', b'h', b'1'..=b'9', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
         _ => Box::new(input),
     };
     let text = encoding_rs_io::DecodeReaderBytesBuilder::new()

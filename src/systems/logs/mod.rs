@@ -96,6 +96,16 @@ pub(crate) enum Writer<'a> {
     Node { place: usize, offset: Nanos },
 }
 
+/// What one log held.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Contents {
+    /// How many lines told of a node's doings.
+    pub known_lines: usize,
+    pub is_empty: bool,
+    /// Whether it is text with times in it, as any log is.
+    pub looks_like_a_log: bool,
+}
+
 /// What the logs held of one system.
 pub(crate) struct Findings {
     pub system: &'static str,
@@ -134,20 +144,22 @@ impl Reader {
         Reader { collectors: vec![collector], cluster, ..Reader::new(assume) }
     }
 
-    /// Returns how many lines told of a node's doings. What came before an error is kept.
-    pub fn read(&mut self, log: &Log, input: impl Read) -> (usize, std::io::Result<()>) {
+    /// What came before an error is kept.
+    pub fn read(&mut self, log: &Log, input: impl Read) -> (Contents, std::io::Result<()>) {
+        let mut contents = Contents { is_empty: true, ..Contents::default() };
         let Ok(file) = u16::try_from(self.files.len()) else {
-            return (
-                0,
-                Err(std::io::Error::other("there are more than 65,535 logs; join some with cat")),
-            );
+            let error =
+                std::io::Error::other("there are more than 65,535 logs; join some with cat");
+            return (contents, Err(error));
         };
         self.files.push(log.file.to_owned());
-        let mut known = 0;
         self.shift = 0;
-        let outcome =
-            lines::each_record(input, |raw| known += usize::from(self.mend(raw, log, file)));
-        (known, outcome)
+        let outcome = lines::each_record(input, |raw| {
+            contents.known_lines += usize::from(self.mend(raw, log, file));
+            contents.is_empty &= raw.bytes.trim_ascii().is_empty();
+            contents.looks_like_a_log = contents.looks_like_a_log || raw.is_timed_text();
+        });
+        (contents, outcome)
     }
 
     fn mend(&mut self, raw: &Raw, log: &Log, file: u16) -> bool {

@@ -55,6 +55,7 @@ pub(crate) fn evidence(
             Meaning::Started => Fact::Started,
             Meaning::Stopping => Fact::Stopping,
         };
+        evidence.has_whole_seconds |= super::timed::has_whole_seconds(text);
         let term = groups.name("term").and_then(|term| term.as_str().parse().ok());
         evidence.observations.push(Observation {
             term,

@@ -29,6 +29,19 @@ pub(super) fn shift(line: &[u8]) -> Option<Nanos> {
         .map(|shift| shift * MILLISECOND)
 }
 
+fn stamp_of(record: &Record, line: &str) -> Option<Stamp> {
+    let within_head = || {
+        let years = line.match_indices('2').take_while(|(at, _)| *at < HEAD);
+        years.map(|(at, _)| &line[at..]).find_map(Stamp::take).map(|(stamp, _)| stamp)
+    };
+    record.stamp.or_else(within_head)
+}
+
+/// Whether a line gives its time without a fraction of a second.
+pub(super) fn has_whole_seconds(line: &str) -> bool {
+    stamp_of(&Record::parse(line), line).is_some_and(|stamp| stamp.whole_seconds)
+}
+
 impl Timed {
     /// Calls `take` with each line's number, text and time, and its message without the wrappings.
     pub fn each_line(
@@ -41,12 +54,7 @@ impl Timed {
             let line = line?;
             let text = super::plain_text(&line);
             let record = Record::parse(&text);
-            let within = || {
-                text.match_indices('2')
-                    .take_while(|(at, _)| *at < HEAD)
-                    .find_map(|(at, _)| Stamp::take(&text[at..]))
-            };
-            let stamp = record.stamp.or_else(|| within().map(|(stamp, _)| stamp));
+            let stamp = stamp_of(&record, &text);
             shifted = shift(&line).unwrap_or(shifted);
             let time = stamp.and_then(|stamp| stamp.resolve(record.outer, &self.assume));
             let message = if record.message.is_empty() { text.trim() } else { &record.message };

@@ -1,0 +1,117 @@
+//! Each workload, with its check, against the model of a correct store and of broken ones.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::model_store::{Flaw, Node, State, TROUBLED_TIME};
+use super::{Ability, Client, Kind, Profile, Session, Store};
+use crate::checker::{self, Options, Report, Verdict, ViolationKind};
+use crate::history::event::{Event, nanos};
+use crate::history::{History, ReadOptions};
+
+const SEEDS: u64 = 12;
+
+fn profile(kind: Kind) -> Profile {
+    let mut profile: Profile =
+        toml::from_str(include_str!("../../workloads/register.toml")).unwrap();
+    profile.kind = kind;
+    profile.clients = 1.try_into().unwrap();
+    profile.keys = 2.try_into().unwrap();
+    profile.rate = 60.try_into().unwrap();
+    profile.ttl = Duration::from_millis(500);
+    profile.stall = Duration::from_millis(1500);
+    profile.mix.delete = 1;
+    profile
+}
+
+/// Runs the workload in paused time, so that a seed always gives the same history.
+fn run(kind: Kind, flaw: Option<Flaw>, seed: u64) -> Report {
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    let lines = Arc::new(Mutex::new(Vec::new()));
+    runtime.unwrap().block_on(async {
+        let state = Arc::new(Mutex::new(State::new(flaw, seed)));
+        let node = |place| {
+            (format!("n{place}"), Arc::new(Node { place, state: state.clone() }) as Arc<dyn Client>)
+        };
+        let began = Instant::now();
+        let lines = lines.clone();
+        let store = Store {
+            system: "model".to_owned(),
+            mode: "strongest".to_owned(),
+            abilities: &[Ability::Delete],
+            leader_only: false,
+            nodes: (0..3).map(node).collect(),
+            processes: Arc::default(),
+            record: Arc::new(move |event: &mut Event| {
+                let mut lines = lines.lock().unwrap();
+                event.index = lines.len() as u64;
+                event.time = nanos(began.elapsed());
+                lines.push(serde_json::to_string(event).unwrap());
+            }),
+        };
+        let session = Session::new(profile(kind), store, CancellationToken::new());
+        let stop = async {
+            tokio::time::sleep(TROUBLED_TIME + Duration::from_secs(3)).await;
+            session.stop();
+        };
+        tokio::join!(session.clone().run(seed), stop);
+    });
+    let text = lines.lock().unwrap().join("\n");
+    let history = History::read(text.as_bytes(), &ReadOptions::default()).unwrap();
+    let calm = std::iter::once(0..i64::MAX).collect();
+    checker::check(&history, &Options { model: Some(kind.model()), calm, ..Options::default() })
+        .unwrap()
+}
+
+#[test]
+fn a_correct_store_passes_every_workload() {
+    for kind in Kind::ALL {
+        for seed in 0..SEEDS {
+            let report = run(kind, None, seed);
+            assert_eq!(report.verdict, Verdict::Pass, "{kind}, seed {seed}: {report:#?}");
+        }
+    }
+}
+
+#[test]
+fn each_flaw_is_found_and_named() {
+    use ViolationKind::*;
+    let cases: [(Kind, Flaw, &[ViolationKind]); 18] = [
+        (Kind::Set, Flaw::ForgetsWrites, &[LostWrite]),
+        (Kind::Set, Flaw::AppliesRefusedWrites, &[FailedWriteSeen]),
+        (Kind::Set, Flaw::InventsKeys, &[UnwrittenValue]),
+        (Kind::Set, Flaw::ReplicaLacksKeys, &[Diverged]),
+        (Kind::Watch, Flaw::ForgetsWrites, &[MissedEvent]),
+        (Kind::Watch, Flaw::WatchSkipsChanges, &[MissedEvent]),
+        (Kind::Watch, Flaw::WatchRepeatsChanges, &[EventOutOfOrder]),
+        (Kind::Watch, Flaw::WatchMissesDeletions, &[MissedEvent, MissedFinalState]),
+        (Kind::Watch, Flaw::ReadsGarbage, &[UnwrittenValue]),
+        (Kind::Lease, Flaw::LeasesEndEarly, &[EarlyExpiry, UnknownLease]),
+        (Kind::Lease, Flaw::LeasesNeverEnd, &[LateExpiry]),
+        (Kind::Lease, Flaw::NodeDeniesLeases, &[UnknownLease]),
+        (Kind::Lease, Flaw::ReadsGarbage, &[UnwrittenValue]),
+        (Kind::Lock, Flaw::IgnoresFencing, &[DoubleAcquire]),
+        (Kind::Lock, Flaw::SharesLocks, &[DoubleAcquire]),
+        (Kind::Lock, Flaw::ReadsGarbage, &[UnwrittenValue]),
+        (Kind::Register, Flaw::ReadsGarbage, &[UnwrittenValue]),
+        (Kind::Txn, Flaw::ReadsGarbage, &[UnwrittenValue]),
+    ];
+    for (kind, flaw, expected) in cases {
+        // Only a store that streams every change, as with an even seed, promises each of them.
+        let needs_stream = kind == Kind::Watch && flaw != Flaw::WatchMissesDeletions;
+        for seed in (0..4).map(|nth| if needs_stream { 2 * nth } else { nth }) {
+            let report = run(kind, Some(flaw), seed);
+            let found: Vec<ViolationKind> =
+                report.violations.iter().map(|violation| violation.kind).collect();
+            assert!(
+                !found.is_empty() && found.iter().all(|kind| expected.contains(kind)),
+                "{kind} with {flaw:?}, seed {seed}: {found:?}, {:?}",
+                report.reasons
+            );
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! The check `availability`, and whether the clients reached the servers at all.
+
+use std::ops::Range;
+
+use serde_json::json;
+
+use crate::edited::{Bundle, Request, SECOND};
+
+const NO_LEADER: (&str, &str) = ("fail", "503 etcdserver: no leader");
+const OWN_ERROR: (&str, &str) = ("fail", "something went wrong");
+const HUNG: (&str, &str) = ("info", "the client gave no reply in time");
+const WON: &str = "log = [{ pattern = 'became leader at term', means = 'won' }]";
+
+type Error = (&'static str, &'static str);
+
+fn failing(seconds: Range<f64>, error: Error) -> impl Fn(&Request) -> Option<Error> {
+    move |request| seconds.contains(&request.second).then_some(error)
+}
+
+fn without_n3(bundle: Bundle) -> Bundle {
+    bundle.with_fault(30..60, "n3 killed", json!({"stops": ["n3"]}))
+}
+
+#[test]
+fn a_majority_that_takes_no_write_for_too_long_fails_with_the_faults_and_the_commonest_line() {
+    let bundle = without_n3(Bundle::new().with_traffic(failing(30.0..50.0, NO_LEADER)));
+    let origin: String = bundle.0.json("b/run.json")["origin"].as_str().unwrap().into();
+    let at_40_seconds =
+        origin.parse::<jiff::Timestamp>().unwrap() + jiff::SignedDuration::from_secs(40);
+    let line = |peer| {
+        format!(
+            "{}\n",
+            json!({"level": "warn", "ts": at_40_seconds, "msg": format!("no vote from {peer}")})
+        )
+    };
+    bundle.0.edit("b/nodes/n2/server.log", |log| log + &line(1) + &line(3));
+    bundle
+        .is_judged(1, &["unavailable"])
+        .says("etcd 3.4.23 took no write for 20.2 s while a majority was up.")
+        .says("from 29.8 s to 50 s")
+        .says(r#"It came after "overlay down on n2" and "n3 killed""#)
+        .says("logged most, 2 times (nodes/n2/server.log:")
+        .says("| no vote from 1");
+    assert_eq!(bundle.summary()["checks"]["availability"]["verdict"], "fail");
+    assert!(bundle.0.read("b/junit.xml").contains(r#"<testcase name="etcd availability""#));
+}
+
+#[test]
+fn a_shorter_gap_or_a_longer_limit_passes() {
+    let short = without_n3(Bundle::new().with_traffic(failing(30.0..44.0, NO_LEADER)));
+    short.is_judged(0, &[]).says("up to 14.2 s without a write");
+    let patient = without_n3(Bundle::new().with_traffic(failing(30.0..50.0, NO_LEADER))).manifest(
+        |manifest| manifest["systems"][0]["stability"]["available_within"] = "25s".into(),
+    );
+    patient.is_judged(0, &[]);
+}
+
+#[test]
+fn time_without_a_connected_majority_does_not_count() {
+    let down = || Bundle::new().with_traffic(failing(30.0..65.0, NO_LEADER));
+    let cuts = json!([["n1", "n2"], ["n2", "n3"], ["n3", "n1"]]);
+    down().with_fault(30..60, "two killed", json!({"stops": ["n2", "n3"]})).is_judged(0, &[]);
+    down().with_fault(30..60, "all cut", json!({"cuts": cuts})).is_judged(0, &[]);
+    down().with_fault(30..45, "all cut", json!({"cuts": cuts})).is_judged(1, &["unavailable"]);
+    let mild = json!({"cuts": cuts, "partial": true, "loss_percent": 1});
+    down().with_fault(30..60, "a little loss", mild).is_judged(1, &["unavailable"]);
+}
+
+#[test]
+fn writes_to_a_node_that_is_cut_off_prove_nothing_against_the_others() {
+    let only_n3_is_written = |line: &mut serde_json::Value| {
+        let is_away = (30 * SECOND..60 * SECOND).contains(&line["time"].as_i64().unwrap_or(0));
+        if is_away && line["f"] == "write" {
+            line["node"] = "n3".into();
+        }
+        true
+    };
+    let writes_fail =
+        |request: &Request| failing(30.0..60.0, NO_LEADER)(request).filter(|_| request.is_write);
+    let bundle = || without_n3(Bundle::new().with_traffic(writes_fail));
+    bundle().is_judged(1, &["unavailable"]);
+    bundle().rewrite("history.jsonl", only_n3_is_written).is_judged(0, &[]);
+}
+
+#[test]
+fn a_stalled_controller_is_named_and_is_not_the_systems_downtime() {
+    let stall = json!({"time": 65 * SECOND, "event": "stall", "host": null, "length": 34 * SECOND});
+    let bundle = Bundle::new()
+        .with_traffic(failing(30.0..66.0, ("info", "timeout")))
+        .insert("observations.jsonl", [stall]);
+    bundle.is_judged(0, &[]).says("The controller did not run for 34 s");
+    assert!(bundle.summary()["figures"]["unavailable"].as_i64() < Some(3 * SECOND));
+}
+
+#[test]
+fn clients_that_fail_from_before_a_fault_until_after_it_leave_the_run_unknown() {
+    let errors = [
+        OWN_ERROR,
+        HUNG,
+        ("fail", "the client gave no reply in time"),
+        ("fail", "cannot connect: refused"),
+    ];
+    for error in errors {
+        for seconds in [25.0..65.0, 29.0..61.0] {
+            let bundle = Bundle::new().of_own_system(WON).with_traffic(failing(seconds, error));
+            without_n3(bundle).is_judged(2, &["unreached"]).says(error.1);
+        }
+    }
+}
+
+#[test]
+fn a_fault_that_no_request_met_leaves_the_run_unknown() {
+    let bundle = || {
+        Bundle::new().with_traffic(|_| None).with_fault(
+            30..36,
+            "n3 killed",
+            json!({"stops": ["n3"]}),
+        )
+    };
+    let without = |seconds: Range<i64>| {
+        let span = seconds.start * SECOND..seconds.end * SECOND;
+        let writes_stay = move |line: &mut serde_json::Value| {
+            if span.contains(&line["time"].as_i64().unwrap_or(0)) && line["type"] == "ok" {
+                line["type"] = if line["f"] == "write" { "info" } else { "fail" }.into();
+                line["error"] = "cannot connect: refused".into();
+            }
+            true
+        };
+        bundle().rewrite("history.jsonl", writes_stay)
+    };
+    bundle().is_judged(0, &[]);
+    without(30..37)
+        .is_judged(2, &["unreached"])
+        .says("reached a server during the fault \"n3 killed\"");
+    without(25..30).is_judged(2, &["unreached"]).says("just before the fault");
+}
+
+#[test]
+fn a_programs_errors_are_the_systems_once_a_fault_explains_them() {
+    let bundle =
+        |seconds, error| Bundle::new().of_own_system(WON).with_traffic(failing(seconds, error));
+    let majority_killed = json!({"stops": ["n2", "n3"]});
+    bundle(30.0..38.0, OWN_ERROR)
+        .with_fault(30..36, "two killed", majority_killed.clone())
+        .is_judged(0, &[]);
+    bundle(30.0..70.0, OWN_ERROR)
+        .with_fault(30..36, "two killed", majority_killed)
+        .is_judged(1, &["unavailable"]);
+    without_n3(bundle(30.0..61.0, HUNG))
+        .is_judged(2, &["unreached"])
+        .says("had to be started again");
+}
