@@ -24,11 +24,11 @@ jobs:
     runs-on: ubuntu-24.04
     container: rust:1.95-bookworm
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           repository: ${{ vars.KEELHAUL_REPOSITORY }}
       - run: cp "$(scripts/release)" keelhaul.tar.gz
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: keelhaul
           path: keelhaul.tar.gz
@@ -46,8 +46,8 @@ jobs:
       matrix:
         shard: [1, 2]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v5
+      - uses: actions/download-artifact@v7
         with:
           name: keelhaul
       - name: Set up
@@ -59,7 +59,7 @@ jobs:
         run: |
           /opt/keelhaul/keelhaul run keelhaul/lab --keep-going --repeat 2 --shard ${{ matrix.shard }}/2 || [ $? != 254 ]
           rm -f results/*/latest
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: always()
         with:
           name: shard-lab-${{ matrix.shard }}
@@ -75,11 +75,11 @@ jobs:
     env:
       TF_INPUT: "0"
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v5
+      - uses: actions/download-artifact@v7
         with:
           name: keelhaul
-      - uses: hashicorp/setup-terraform@v3
+      - uses: hashicorp/setup-terraform@v4
         with:
           terraform_wrapper: false
       - name: Set up
@@ -112,7 +112,7 @@ jobs:
           rm -f results/*/latest
           [ ! -s hosts.txt ] || timeout 120 keelhaul cleanup --hosts hosts.txt --force || true
           terraform -chdir=keelhaul/terraform destroy -auto-approve
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: always()
         with:
           name: shard-cloud
@@ -125,11 +125,11 @@ jobs:
     if: ${{ !cancelled() && needs.build.result == 'success' }}
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v5
+      - uses: actions/download-artifact@v7
         with:
           name: keelhaul
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           pattern: shard-*
           path: results/${{ github.run_id }}
@@ -148,12 +148,12 @@ jobs:
           echo "status=$status" >>"$GITHUB_OUTPUT"
           cat results/summary.md >>"$GITHUB_STEP_SUMMARY"
           (cd results && find . -name summary.json -mtime -60 -print0 | tar -czf ../summaries.tar.gz --null -T -)
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: always()
         with:
           name: summaries
           path: summaries.tar.gz
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: always()
         with:
           name: results
