@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::output;
 use crate::lab::HOSTS_VARIABLE;
 use crate::remote::{HostEntry, PASSPHRASE_VARIABLE, quote};
 use crate::scenario::{Hosts, Selection};
@@ -12,7 +13,7 @@ use crate::scenario::{Hosts, Selection};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Hosts")]
 pub(super) struct HostArgs {
-    /// Our TOML, a list with a host a line, or an Ansible inventory (INI or JSON). Without hosts, a local lab is made
+    /// Our TOML, a list with a host a line, or an Ansible inventory. Without hosts, a local lab is made
     #[arg(long, value_name = "FILE", env = HOSTS_VARIABLE)]
     hosts: Option<PathBuf>,
     /// Hosts as ssh takes them, instead of a file
@@ -69,7 +70,7 @@ impl HostArgs {
     pub fn load(&self, more: &[String]) -> Result<Hosts> {
         let words: Vec<String> =
             more.iter().cloned().chain(self.flags()).map(|word| quote(&word)).collect();
-        Hosts::load(Selection {
+        let hosts = Hosts::load(Selection {
             file: self.hosts.as_deref(),
             nodes: &self.nodes,
             group: self.group.as_deref(),
@@ -81,7 +82,11 @@ impl HostArgs {
             },
             accept_new_keys: self.accept_new_host_keys,
             cleanup: format!("keelhaul cleanup {}", words.join(" ")),
-        })
+        })?;
+        for warning in &hosts.warnings {
+            output::notice(format_args!("warning: {warning}"));
+        }
+        Ok(hosts)
     }
 }
 

@@ -12,6 +12,7 @@ mod failures;
 mod faults;
 mod hosts;
 mod incidents;
+mod inventories;
 mod safety;
 mod scenarios;
 mod signals;

@@ -1,5 +1,7 @@
 //! Ansible's inventories, as INI or JSON. A plain list is an INI inventory with no groups.
 
+use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::net::IpAddr;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -15,7 +17,7 @@ const MAX_RANGE: u32 = 1000;
 type Variables = IndexMap<String, String>;
 
 #[derive(Default)]
-struct Inventory {
+pub(super) struct Inventory {
     /// Each host's place and variables, in order of first mention.
     hosts: IndexMap<String, (String, Variables)>,
     groups: IndexMap<String, Group>,
@@ -53,56 +55,115 @@ pub(super) fn destination(text: &str) -> Result<HostEntry, String> {
     Ok(HostEntry { name, address: Some(host.to_owned()), user, port, ..HostEntry::default() })
 }
 
-pub(super) fn read(label: &str, text: &str, group: Option<&str>) -> Result<Listed> {
-    let inventory = if text.trim_start().starts_with('{') {
-        from_json(label, text)?
-    } else {
-        from_ini(label, text)?
-    };
-    let group = group.filter(|group| *group != "all");
-    if let Some(group) = group.filter(|group| !inventory.groups.contains_key(*group)) {
-        bail!("{label}: {}", unknown("group", group, &inventory.groups.keys().collect::<Vec<_>>()));
+impl Inventory {
+    /// The hosts of one group, or all of them.
+    pub fn select(
+        &self,
+        label: &str,
+        group: Option<&str>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Listed> {
+        let group = group.filter(|group| *group != "all");
+        if let Some(group) = group.filter(|group| !self.groups.contains_key(*group)) {
+            bail!("{label}: {}", unknown("group", group, &self.groups.keys().collect::<Vec<_>>()));
+        }
+        let depths = self.depths().with_context(|| {
+            format!("{label}: a group is among its own children. Remove it from their list")
+        })?;
+        let mut listed = Listed::new();
+        for (host, (place, own)) in &self.hosts {
+            let mut groups = self.groups_of(host);
+            if group.is_some_and(|group| !groups.contains(&group)) {
+                continue;
+            }
+            // In Ansible the deepest group wins, then the highest priority, then the last name.
+            groups.sort_by_key(|&name| Reverse((depths[name], self.groups[name].priority(), name)));
+            let mut layers = vec![own];
+            layers.extend(groups.iter().map(|&name| &self.groups[name].variables));
+            warnings.extend(unsupported(host, &layers).map(|what| format!("{place}: {what}")));
+            let entry = entry(host, &layers).map_err(|why| anyhow!("{place}: {why}"))?;
+            listed.push((place.clone(), entry));
+        }
+        Ok(listed)
     }
-    let mut listed = Listed::new();
-    for (host, (place, own)) in &inventory.hosts {
-        let groups = inventory.groups_of(host);
-        if group.is_none_or(|group| groups.contains(&group)) {
-            let inherited = groups
-                .iter()
-                .chain([&"all"])
-                .filter_map(|group| Some(&inventory.groups.get(*group)?.variables));
-            let layers: Vec<&Variables> = [own].into_iter().chain(inherited).collect();
-            listed.push((
-                place.clone(),
-                entry(host, &layers).map_err(|why| anyhow!("{place}: {why}"))?,
-            ));
+
+    /// Takes each host's variables from Ansible's listing of the same file. The hosts stay as they
+    /// were written, since their order decides which of them a scenario uses.
+    pub fn take_variables_from(&mut self, listing: &Inventory) {
+        for (host, (_, variables)) in &mut self.hosts {
+            // Ansible lists `db:2222` as `db`.
+            let without_port = host.rsplit_once(':').map_or(host.as_str(), |(name, _)| name);
+            let names = [host.as_str(), without_port.trim_matches(['[', ']'])];
+            if let Some((_, listed)) = names.iter().find_map(|name| listing.hosts.get(*name)) {
+                variables.extend(listed.clone());
+            }
         }
     }
-    Ok(listed)
-}
 
-impl Inventory {
-    /// A host's groups, the nearest first. Of siblings, Ansible lets the last in the alphabet win.
+    /// Every group that holds the host, directly or through its children.
     fn groups_of(&self, host: &str) -> Vec<&str> {
         let mut found: Vec<&str> = Vec::new();
         loop {
-            let holds = |group: &Group| {
-                group.hosts.iter().any(|member| member == host)
+            let holds = |name: &str, group: &Group| {
+                name == "all"
+                    || group.hosts.iter().any(|member| member == host)
                     || group.children.iter().any(|child| found.contains(&child.as_str()))
             };
-            let mut next: Vec<&str> = self
-                .groups
-                .iter()
-                .filter(|(name, group)| !found.contains(&name.as_str()) && holds(group))
-                .map(|(name, _)| name.as_str())
-                .collect();
-            if next.is_empty() {
-                return found;
+            let mut others = self.groups.iter().filter(|(name, _)| !found.contains(&name.as_str()));
+            match others.find(|(name, group)| holds(name, group)) {
+                Some((name, _)) => found.push(name),
+                None => return found,
             }
-            next.sort_unstable_by(|a, b| b.cmp(a));
-            found.extend(next);
         }
     }
+
+    /// The length of the longest chain of children from `all` to each group, or nothing if a chain
+    /// is a circle.
+    fn depths(&self) -> Option<HashMap<&str, usize>> {
+        let mut depths: HashMap<&str, usize> =
+            self.groups.keys().map(|name| (name.as_str(), usize::from(name != "all"))).collect();
+        // Each round settles one more link of every chain.
+        for _ in 0..=self.groups.len() {
+            let mut is_settled = true;
+            for (parent, group) in &self.groups {
+                let least = depths[parent.as_str()] + 1;
+                for child in &group.children {
+                    let depth = depths.entry(child).or_default();
+                    is_settled &= *depth >= least;
+                    *depth = least.max(*depth);
+                }
+            }
+            if is_settled {
+                return Some(depths);
+            }
+        }
+        None
+    }
+}
+
+impl Group {
+    fn priority(&self) -> i64 {
+        let written = self.variables.get("ansible_group_priority");
+        written.and_then(|priority| priority.parse().ok()).unwrap_or(1)
+    }
+}
+
+/// A sentence about a way of connecting that the inventory asks for and keelhaul lacks.
+fn unsupported(host: &str, layers: &[&Variables]) -> Option<String> {
+    let get = |name: &str| layers.iter().find_map(|layer| layer.get(name));
+    let is_ssh = |kind: &str| kind == "smart" || kind.ends_with("ssh") || kind == "paramiko";
+    if let Some(kind) = get("ansible_connection").filter(|kind| !is_ssh(kind)) {
+        return Some(format!("{host} has ansible_connection={kind}, but will be reached over SSH"));
+    }
+    let passwords = [
+        "ansible_password",
+        "ansible_ssh_pass",
+        "ansible_ssh_password",
+        "ansible_become_pass",
+        "ansible_become_password",
+    ];
+    let name = passwords.into_iter().find(|name| get(name).is_some())?;
+    Some(format!("{name} of {host} is not used. The host needs a key, and sudo without a password"))
 }
 
 /// `layers` has the host's own variables first.
@@ -113,6 +174,9 @@ fn entry(host: &str, layers: &[&Variables]) -> Result<HostEntry, String> {
     {
         Some((name, value)) if value.contains("{{") => Err(format!(
             "{name} of {host} is a template, which only Ansible can fill; write its value"
+        )),
+        Some((name, value)) if value.contains("__ansible_vault") => Err(format!(
+            "{name} of {host} is encrypted, and Ansible does not list its value; write it plainly"
         )),
         found => Ok(found.map(|(_, value)| value.clone())),
     };
@@ -146,7 +210,7 @@ fn entry(host: &str, layers: &[&Variables]) -> Result<HostEntry, String> {
     })
 }
 
-fn from_ini(label: &str, text: &str) -> Result<Inventory> {
+pub(super) fn from_ini(label: &str, text: &str) -> Result<Inventory> {
     let (mut inventory, mut section) = (Inventory::default(), ("ungrouped", ""));
     for (number, line) in text
         .lines()
@@ -164,11 +228,6 @@ fn from_ini(label: &str, text: &str) -> Result<Inventory> {
             inventory.groups.entry(section.0.to_owned()).or_default();
             continue;
         }
-        if line == "---" || line.ends_with(':') {
-            bail!(
-                "{place}: this looks like YAML. Convert it: ansible-inventory -i {label} --list >hosts.json"
-            );
-        }
         let group = inventory.groups.entry(section.0.to_owned()).or_default();
         let words =
             || shlex::split(line).with_context(|| format!("{place}: a quote is not closed"));
@@ -184,7 +243,7 @@ fn from_ini(label: &str, text: &str) -> Result<Inventory> {
         match section.1 {
             "vars" => group.variables.extend([pair(line)?]),
             "children" => group.children.extend(words()?),
-            "" => {
+            "" | "hosts" => {
                 let words = words()?;
                 let Some((pattern, pairs)) = words.split_first() else { continue };
                 let variables =
@@ -200,7 +259,7 @@ fn from_ini(label: &str, text: &str) -> Result<Inventory> {
                 }
             }
             other => bail!(
-                "{place}: a section is [GROUP], [GROUP:vars] or [GROUP:children], not :{other}"
+                "{place}: a section is [GROUP], [GROUP:hosts], [GROUP:vars] or [GROUP:children], not :{other}"
             ),
         }
     }
@@ -245,7 +304,7 @@ fn expand(pattern: &str) -> Result<Vec<String>, String> {
         .collect())
 }
 
-fn from_json(label: &str, text: &str) -> Result<Inventory> {
+pub(super) fn from_json(label: &str, text: &str) -> Result<Inventory> {
     let listing: serde_json::Map<String, Value> = serde_json::from_str(text).map_err(|error| {
         anyhow!("{label}: {error}. Expected the JSON of `ansible-inventory --list`")
     })?;

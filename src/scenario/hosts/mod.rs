@@ -1,5 +1,6 @@
 //! The hosts to run on: from our TOML, a plain list, or an Ansible inventory, told from content.
 
+mod ansible;
 mod inventory;
 
 use std::path::{Path, PathBuf};
@@ -19,6 +20,8 @@ pub(crate) struct Hosts {
     source: String,
     /// The command that cleans them up.
     pub cleanup: String,
+    /// What the hosts file says that was not taken into account.
+    pub warnings: Vec<String>,
 }
 
 /// What the command line says of the hosts.
@@ -40,6 +43,7 @@ type Listed = Vec<(String, HostEntry)>;
 impl Hosts {
     pub fn load(selection: Selection) -> Result<Hosts> {
         let (mut sources, mut lab) = (None, false);
+        let mut warnings = Vec::new();
         let (source, listed) = match selection.file.filter(|_| selection.nodes.is_empty()) {
             None => {
                 let entry = |node: &String| {
@@ -54,7 +58,8 @@ impl Hosts {
                 )
             }
             Some(file) => {
-                let (label, text) = (file.display().to_string(), read(file)?);
+                let label = file.display().to_string();
+                let text = if file.is_dir() { String::new() } else { read(file)? };
                 let listed = if is_toml(file, &text) {
                     let (file, from) = (
                         sources.insert(Sources::default()),
@@ -72,7 +77,8 @@ impl Hosts {
                         .map(|entry| (label.clone(), anchored(entry.or(&written.defaults), from)))
                         .collect()
                 } else {
-                    inventory::read(&label, &text, selection.group)?
+                    let inventory = ansible::load(file, &text, &mut warnings)?;
+                    inventory.select(&label, selection.group, &mut warnings)?
                 };
                 (label, listed)
             }
@@ -95,7 +101,7 @@ impl Hosts {
             let entry = anchored(entry.or(&selection.defaults), Path::new(""));
             hosts.push(complete(entry, &hosts, selection.accept_new_keys).map_err(flaw)?);
         }
-        Ok(Hosts { hosts, lab, source, cleanup: selection.cleanup })
+        Ok(Hosts { hosts, lab, source, cleanup: selection.cleanup, warnings })
     }
 
     /// The names that a lab's hosts will have.
@@ -114,6 +120,7 @@ impl Hosts {
             lab: true,
             source: "the lab".to_owned(),
             cleanup: String::new(),
+            warnings: Vec::new(),
         }
     }
 
