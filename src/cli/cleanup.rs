@@ -5,6 +5,7 @@ use futures_util::future::join_all;
 
 use super::plan::{self, Common};
 use super::{Exit, Failure, hosts, output};
+use crate::remote::Workspace;
 use crate::run::{KEY_ROOT, attach};
 
 #[derive(clap::Args)]
@@ -35,7 +36,7 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
     let (runtime, workspaces, mut exit) =
         (tokio::runtime::Runtime::new()?, hosts.workspaces(), Exit::Pass);
     let outcomes = runtime
-        .block_on(join_all(workspaces.iter().map(|workspace| workspace.clean_up(args.force))));
+        .block_on(join_all(workspaces.iter().map(|workspace| clean_up(workspace, args.force))));
     for (workspace, outcome) in workspaces.iter().zip(outcomes) {
         match outcome {
             Ok(found) => output::result(format_args!(
@@ -57,4 +58,18 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
         output::result(format_args!("no key is left under {KEY_ROOT}"));
     }
     Ok(exit)
+}
+
+/// Says whether the host had anything to clean.
+async fn clean_up(workspace: &Workspace, force: bool) -> anyhow::Result<bool> {
+    if !force {
+        let announce = |holder: &str, seconds| {
+            let host = workspace.name();
+            output::notice(format_args!(
+                "{host}: waiting up to {seconds} s for the lock of {holder}"
+            ));
+        };
+        workspace.wait_for_lock(announce).await?;
+    }
+    workspace.clean_up(force).await
 }

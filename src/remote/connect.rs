@@ -14,6 +14,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ssh2::{MethodType, Session};
 
+use super::host_certificate::key_type;
 use super::login::{Key, encoded};
 use super::{Login, host_key, set_timeout};
 
@@ -68,7 +69,7 @@ impl Drop for Transport {
 }
 
 enum Credential<'a> {
-    /// With a certificate, or plain.
+    /// A key file, and the certificate to offer in place of its public half, if any.
     File(&'a Key, Option<PathBuf>),
     Agent(ssh2::PublicKey),
 }
@@ -91,11 +92,14 @@ pub(super) fn connect(login: &Login, first: &AtomicUsize) -> Result<Connection> 
             Err(refusal) => refusals.push(refusal),
         }
     }
-    let why = if refusals.is_empty() {
-        "found no key file and no agent".to_owned()
-    } else {
-        refusals.join("; ")
-    };
+    if refusals.is_empty() {
+        refusals.push("found no key file and no agent".to_owned());
+    }
+    for file in &login.missing_files {
+        refusals
+            .push(format!("the SSH configuration names {}, which does not exist", file.display()));
+    }
+    let why = refusals.join("; ");
     bail!(
         "cannot log in to {} as {} ({why}). Set `user` and `key` for this host, or load the key with ssh-add",
         login.hostname,
@@ -122,7 +126,7 @@ fn handshake(login: &Login) -> Result<Connection> {
     set_timeout(&session, LOGIN_TIMEOUT);
     session.set_tcp_stream(transport);
     session.method_pref(MethodType::CryptCs, CIPHERS)?;
-    session.method_pref(MethodType::HostKey, &host_key::algorithms(&session, login)?)?;
+    session.method_pref(MethodType::HostKey, &host_key::algorithms(login)?)?;
     if let Err(error) = session.handshake() {
         let mut said = String::new();
         let _ = complaints
@@ -188,26 +192,22 @@ fn agent(session: &Session, login: &Login) -> Option<ssh2::Agent> {
 
 /// The agent's keys that the configuration names, then the files, then the agent's other keys.
 fn credentials<'a>(session: &Session, login: &'a Login) -> Vec<Credential<'a>> {
-    let certified = || {
-        let each = |key: &'a Key| key.certificates(login).map(move |file| (key, file));
-        login.keys.iter().flat_map(each)
-    };
-    let plain = login.keys.iter().filter_map(Key::public);
-    let named: Vec<String> =
-        plain.chain(certified().filter_map(|(_, file)| encoded(&file))).collect();
+    let mut files = Vec::new();
+    let mut named: Vec<String> = login.keys.iter().filter_map(Key::public).collect();
+    for key in &login.keys {
+        for certificate in key.certificates(login) {
+            named.extend(encoded(&certificate));
+            files.push(Credential::File(key, Some(certificate)));
+        }
+    }
+    files.extend(login.keys.iter().map(|key| Credential::File(key, None)));
     let identities =
         agent(session, login).and_then(|agent| agent.identities().ok()).unwrap_or_default();
     let (named, others): (Vec<_>, Vec<_>) = identities
         .into_iter()
         .partition(|identity| named.contains(&BASE64_STANDARD.encode(identity.blob())));
     let others = others.into_iter().filter(|_| !login.identities_only).map(Credential::Agent);
-    named
-        .into_iter()
-        .map(Credential::Agent)
-        .chain(certified().map(|(key, file)| Credential::File(key, Some(file))))
-        .chain(login.keys.iter().map(|key| Credential::File(key, None)))
-        .chain(others)
-        .collect()
+    named.into_iter().map(Credential::Agent).chain(files).chain(others).collect()
 }
 
 fn offer(session: &Session, login: &Login, credential: &Credential) -> Result<(), String> {
@@ -218,7 +218,8 @@ fn offer(session: &Session, login: &Login, credential: &Credential) -> Result<()
             super::PASSPHRASE_VARIABLE
         )),
         Credential::File(key, certificate) => {
-            let (certificate, passphrase) = (certificate.as_deref(), key.passphrase.as_deref());
+            let certificate = certificate.as_deref();
+            let passphrase = key.passphrase.as_deref();
             let offered = certificate.unwrap_or(&key.file).display();
             session
                 .userauth_pubkey_file(&login.user, certificate, &key.file, passphrase)
@@ -227,8 +228,20 @@ fn offer(session: &Session, login: &Login, credential: &Credential) -> Result<()
         // `userauth_agent` would try only the agent's first key.
         Credential::Agent(identity) => agent(session, login)
             .and_then(|agent| agent.userauth(&login.user, identity).ok())
-            .ok_or_else(|| format!("the agent's key {} was refused", identity.comment())),
+            .ok_or_else(|| agent_refusal(identity)),
     }
+}
+
+fn agent_refusal(identity: &ssh2::PublicKey) -> String {
+    let name = identity.comment();
+    // libssh2 asks an agent for SHA-2 only with a plain RSA key, and sshd no longer takes SHA-1.
+    if key_type(identity.blob()) == Some("ssh-rsa-cert-v01@openssh.com") {
+        return format!(
+            "the agent's RSA certificate {name} was refused, as it can sign only with SHA-1 here: \
+             name its key file, or use an Ed25519 or ECDSA key"
+        );
+    }
+    format!("the agent's key {name} was refused")
 }
 
 impl Login {

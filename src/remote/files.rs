@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -59,8 +60,17 @@ impl Remote {
         format!("{}/bin/{}/{}", self.host.dir, &program.sha256[..16], program.name)
     }
 
+    fn upload_lock(&self, program: &Program) -> Arc<tokio::sync::Mutex<()>> {
+        let mut locks = self.pool.uploads.lock().unwrap_or_else(PoisonError::into_inner);
+        locks.entry(self.path_of(program)).or_default().clone()
+    }
+
     /// Sends a program unless the host has it, and says whether it did.
     pub async fn upload(&self, program: &Program) -> Result<bool> {
+        // A scenario may name one program twice, for instance as its own upgrade. The second
+        // upload waits for the first, and then finds the program in place.
+        let lock = self.upload_lock(program);
+        let _uploading = lock.lock().await;
         let target = quote(&self.path_of(program));
         let intact = format!("[ \"$(sha256sum <{target})\" = '{}  -' ]", program.sha256);
         let look = format!("mkdir -p \"$(dirname {target})\"\n[ -x {target} ] && {intact}");

@@ -1,145 +1,126 @@
-//! Checking a host's key against known_hosts.
+//! Deciding whether to trust the key or certificate that a host presents.
 
 use std::io::Write;
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use ssh2::{CheckResult, KnownHostFileKind, Session};
+use ssh2::Session;
 
 use super::Login;
+use super::host_certificate::{self, Certificate, key_type};
+use super::known_hosts::{Entry, KnownHosts, Role};
 
-/// Each kind of host key as known_hosts names it, and the algorithms that ask for it.
-const KINDS: [(&str, &str); 5] = [
-    ("ssh-ed25519", "ssh-ed25519"),
-    ("ecdsa-sha2-nistp256", "ecdsa-sha2-nistp256"),
-    ("ecdsa-sha2-nistp384", "ecdsa-sha2-nistp384"),
-    ("ecdsa-sha2-nistp521", "ecdsa-sha2-nistp521"),
-    ("ssh-rsa", "rsa-sha2-512,rsa-sha2-256"),
+/// Each type of host key as known_hosts names it, and the algorithms that ask for it.
+const KEY_TYPES: [(&str, &[&str]); 5] = [
+    ("ssh-ed25519", &["ssh-ed25519"]),
+    ("ecdsa-sha2-nistp256", &["ecdsa-sha2-nistp256"]),
+    ("ecdsa-sha2-nistp384", &["ecdsa-sha2-nistp384"]),
+    ("ecdsa-sha2-nistp521", &["ecdsa-sha2-nistp521"]),
+    ("ssh-rsa", &["rsa-sha2-512", "rsa-sha2-256"]),
 ];
 
 /// Two first connections to one host must not each accept a key.
 static ACCEPTING: Mutex<()> = Mutex::new(());
 
+/// The name that the host's certificate must hold.
+fn principal(login: &Login) -> &str {
+    login.key_alias.as_deref().unwrap_or(&login.hostname)
+}
+
 /// The host as known_hosts spells it.
 fn spelling(login: &Login) -> String {
     match (&login.key_alias, login.port) {
-        (Some(alias), _) => alias.clone(),
-        (None, 22) => login.hostname.clone(),
-        (None, port) => format!("[{}]:{port}", login.hostname),
+        (None, port) if port != 22 => format!("[{}]:{port}", login.hostname),
+        _ => principal(login).to_owned(),
     }
 }
 
-fn all_lines(login: &Login) -> Result<Vec<String>> {
-    let mut lines = Vec::new();
-    for file in &login.known_hosts {
-        match std::fs::read(file) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
-            text => lines.extend(
-                String::from_utf8_lossy(
-                    &text.with_context(|| format!("cannot read {}", file.display()))?,
-                )
-                .lines()
-                .map(String::from),
-            ),
-        }
+/// The entries that can vouch for the host. Like `ssh`, this falls back on those without its port.
+fn trusted<'a>(known: &'a KnownHosts, role: Role, login: &Login) -> Vec<&'a Entry> {
+    let exact = known.find(role, &spelling(login));
+    if exact.is_empty() { known.find(role, principal(login)) } else { exact }
+}
+
+/// The host key algorithms to offer, in order of preference.
+pub(super) fn algorithms(login: &Login) -> Result<String> {
+    let known = KnownHosts::read(&login.known_hosts)?;
+    let keys = trusted(&known, Role::HostKey, login);
+    // The types of the keys that we know come first, since another type would look like a change.
+    let mut types = KEY_TYPES;
+    types.sort_by_key(|(name, _)| !keys.iter().any(|entry| entry.key_type == *name));
+    let plain = types.iter().flat_map(|(_, algorithms)| algorithms.iter());
+
+    let mut offered = Vec::new();
+    if !trusted(&known, Role::Authority, login).is_empty() {
+        offered.extend(plain.clone().map(|name| format!("{name}{}", host_certificate::SUFFIX)));
     }
-    Ok(lines)
-}
-
-/// Takes one line at a time, since libssh2 gives up on a file at the first line it cannot parse.
-fn check(session: &Session, name: &str, line: &str, key: &[u8]) -> CheckResult {
-    let Ok(mut known) = session.known_hosts() else { return CheckResult::Failure };
-    known
-        .read_str(line, KnownHostFileKind::OpenSSH)
-        .map_or(CheckResult::Failure, |()| known.check(name, key))
-}
-
-/// Whether a list such as `*.lab,!old.lab` covers the name. libssh2 takes each part literally.
-fn covers(patterns: &str, name: &str) -> bool {
-    let fits = |pattern: &str| {
-        let pattern = regex::escape(pattern).replace(r"\*", ".*").replace(r"\?", ".");
-        regex::Regex::new(&format!("(?i)^{pattern}$")).is_ok_and(|pattern| pattern.is_match(name))
-    };
-    let fits = |pattern: &str| {
-        if pattern.contains(['*', '?']) {
-            fits(pattern)
-        } else {
-            pattern.eq_ignore_ascii_case(name)
-        }
-    };
-    patterns.split(',').any(fits)
-        && !patterns.split(',').filter_map(|pattern| pattern.strip_prefix('!')).any(fits)
-}
-
-/// The lines that are about this host, hashed ones included, as libssh2 can read them.
-fn known_keys(session: &Session, login: &Login) -> Result<Vec<String>> {
-    let name = spelling(login);
-    let about_host = |line: String| {
-        let mut words = line.split_whitespace();
-        let (hosts, kind, key) = (words.next()?, words.next()?, words.next()?);
-        let hosts = match hosts.chars().next()? {
-            '|' => hosts,
-            '#' | '@' => return None,
-            _ => covers(hosts, &name).then_some(&name)?,
-        };
-        let line = format!("{hosts} {kind} {key}");
-        // No line holds this key, so a mismatch means that the line names the host.
-        matches!(check(session, &name, &line, b"?"), CheckResult::Mismatch).then_some(line)
-    };
-    Ok(all_lines(login)?.into_iter().filter_map(about_host).collect())
-}
-
-/// The algorithms to offer: first those of the keys we know, or another would look like a change.
-pub(super) fn algorithms(session: &Session, login: &Login) -> Result<String> {
-    let (known, mut kinds) = (known_keys(session, login)?, KINDS);
-    kinds.sort_by_key(|(kind, _)| !known.iter().any(|line| line.contains(&format!(" {kind} "))));
-    Ok(kinds.map(|(_, algorithms)| algorithms).join(","))
+    offered.extend(plain.map(|name| name.to_string()));
+    Ok(offered.join(","))
 }
 
 pub(super) fn verify(session: &Session, login: &Login) -> Result<()> {
     let _one_at_a_time = ACCEPTING.lock().unwrap_or_else(PoisonError::into_inner);
-    let (key, _) = session.host_key().context("the host sent no key")?;
-    let (name, encoded, known) =
-        (spelling(login), BASE64_STANDARD.encode(key), known_keys(session, login)?);
-    let file = login.known_hosts.first().context("no known_hosts file is configured")?;
-    if all_lines(login)?.iter().any(|line| line.starts_with("@revoked") && line.contains(&encoded))
-    {
-        bail!("the host key of {name} is marked as revoked in known_hosts");
+    let (presented, _) = session.host_key().context("the host sent no key")?;
+    let known = KnownHosts::read(&login.known_hosts)?;
+    let name = spelling(login);
+    let certificate = Certificate::parse(presented);
+    let key = certificate.as_ref().map_or(presented, |certificate| &certificate.key);
+
+    let authority = certificate.as_ref().map(|certificate| certificate.authority);
+    let involved = [Some(presented), Some(key), authority];
+    if let Some(entry) = involved.into_iter().flatten().find_map(|key| known.revocation(key)) {
+        bail!(
+            "the host key of {name}, or the authority that signed it, is marked as revoked in {}. Give the host a new key",
+            entry.file.display()
+        );
     }
-    if known.iter().any(|line| matches!(check(session, &name, line, key), CheckResult::Match)) {
+    // Like `ssh`, this goes on to the plain key if the certificate is no good.
+    let flaw = match certificate.as_ref().map(|it| check_certificate(it, &known, login)) {
+        Some(Ok(())) => return Ok(()),
+        Some(Err(flaw)) => format!(" Its certificate is not accepted, because {flaw:#}."),
+        None => String::new(),
+    };
+    if trusted(&known, Role::HostKey, login).iter().any(|entry| entry.key == key) {
         return Ok(());
     }
-    if !known.is_empty() {
-        let file = file.display();
+    if let Some(old) = known.find(Role::HostKey, &name).first() {
+        let file = old.file.display();
         bail!(
-            "the host key of {name} has changed from the one in {file}. If the host was reinstalled, remove the old key: ssh-keygen -f {file} -R '{name}'"
+            "the host key of {name} has changed from the one in {file}.{flaw} If the host was reinstalled, remove the old key: ssh-keygen -f {file} -R '{name}'"
         );
     }
-    if !login.accept_new {
-        // `ssh` adds no key for a host whose certificate it trusts.
-        let remedy = match all_lines(login)?.iter().any(|line| line.starts_with("@cert-authority"))
-        {
-            true => "Hosts' certificates are not checked, so add its plain key there",
-            false => "Log in once with ssh",
-        };
-        bail!(
-            "the host key of {name} is not in {}. {remedy} or, for fresh machines, give --accept-new-host-keys",
-            file.display()
-        );
-    }
-    let (kind, _) = KINDS
-        .iter()
-        .find(|(kind, _)| key.get(4..).is_some_and(|key| key.starts_with(kind.as_bytes())))
-        .context("the host key is of an unknown kind")?;
-    let unterminated =
-        std::fs::read(file).is_ok_and(|text| text.last().is_some_and(|&last| last != b'\n'));
-    let line = format!("{}{name} {kind} {encoded}\n", if unterminated { "\n" } else { "" });
-    let opened = file
-        .parent()
-        .map_or(Ok(()), std::fs::create_dir_all)
-        .and_then(|()| std::fs::File::options().create(true).append(true).open(file));
-    opened
-        .and_then(|mut file| file.write_all(line.as_bytes()))
+    let file = login.known_hosts.first().context("no known_hosts file is configured")?;
+    ensure!(
+        login.accept_new,
+        "the host key of {name} is not in {}.{flaw} Log in once with ssh or, for fresh machines, give --accept-new-host-keys",
+        file.display()
+    );
+    append(file, &name, key)
         .with_context(|| format!("cannot add the host key to {}", file.display()))
+}
+
+fn check_certificate(certificate: &Certificate, known: &KnownHosts, login: &Login) -> Result<()> {
+    let authorities = trusted(known, Role::Authority, login);
+    ensure!(
+        authorities.iter().any(|entry| entry.key == certificate.authority),
+        "no @cert-authority line for this host has the key that signed it"
+    );
+    certificate.validate(principal(login))
+}
+
+fn append(file: &Path, name: &str, key: &[u8]) -> Result<()> {
+    let key_type = key_type(key)
+        .filter(|found| KEY_TYPES.iter().any(|(known, _)| known == found))
+        .context("the key is of an unknown type")?;
+    let is_unterminated =
+        std::fs::read(file).is_ok_and(|text| text.last().is_some_and(|&last| last != b'\n'));
+    let separator = if is_unterminated { "\n" } else { "" };
+    let line = format!("{separator}{name} {key_type} {}\n", BASE64_STANDARD.encode(key));
+    if let Some(folder) = file.parent() {
+        std::fs::create_dir_all(folder)?;
+    }
+    let mut file = std::fs::File::options().create(true).append(true).open(file)?;
+    Ok(file.write_all(line.as_bytes())?)
 }

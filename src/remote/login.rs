@@ -4,9 +4,10 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::HostEntry;
+use super::tokens::Tokens;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Login {
@@ -14,7 +15,10 @@ pub(crate) struct Login {
     pub port: u16,
     pub user: String,
     pub keys: Vec<Key>,
-    /// Those that the configuration names. One beside a key needs no naming.
+    /// Keys and certificates that the configuration names and that do not exist. As with `ssh`,
+    /// that is no error, but it is worth saying when the login fails.
+    pub missing_files: Vec<PathBuf>,
+    /// The files that `CertificateFile` names.
     pub certificates: Vec<PathBuf>,
     /// The agent's socket.
     pub agent: Option<PathBuf>,
@@ -55,13 +59,17 @@ impl Key {
         encoded(&self.file.with_added_extension("pub")).or_else(|| encoded(&self.file))
     }
 
-    /// The certificates to try it with.
-    pub(super) fn certificates(&self, login: &Login) -> impl Iterator<Item = PathBuf> {
+    /// The certificates to offer with this key: those that the configuration names, and
+    /// `KEY-cert.pub`, which `ssh` also finds by itself.
+    pub(super) fn certificates(&self, login: &Login) -> Vec<PathBuf> {
         let mut beside = self.file.clone().into_os_string();
         beside.push("-cert.pub");
-        let mut all = login.certificates.clone();
-        all.extend(Some(beside.into()).filter(|beside| !all.contains(beside)));
-        all.into_iter().filter(|file| file.is_file())
+        let beside = PathBuf::from(beside);
+        let mut certificates = login.certificates.clone();
+        if beside.is_file() && !certificates.contains(&beside) {
+            certificates.push(beside);
+        }
+        certificates
     }
 }
 
@@ -110,15 +118,18 @@ impl Login {
             .or(one("user").map(String::from))
             .or_else(|| std::env::var("USER").ok())
             .unwrap_or_else(|| "root".to_owned());
-        let tokens = [
-            ('h', hostname.clone()),
-            ('p', port.to_string()),
-            ('r', user.clone()),
-            ('n', alias.to_owned()),
-            ('d', home().display().to_string()),
-        ];
-        let path = |text: &str| {
-            let file = expand_home(Path::new(&expand_tokens(text, &tokens)));
+        let tokens = Tokens {
+            alias,
+            hostname: &hostname,
+            port,
+            user: &user,
+            key_alias: one("hostkeyalias"),
+            jump: one("proxyjump"),
+            connection_hash: one("controlpath"),
+            home: &home(),
+        };
+        let locate = |text: &str| {
+            let file = expand_home(Path::new(text));
             let usual = ssh_home()
                 .and_then(|home| file.strip_prefix(home.join(".ssh")).ok().map(Path::to_owned));
             usual
@@ -126,12 +137,29 @@ impl Login {
                 .map_or(file, |rest| home().join(".ssh").join(rest))
         };
 
-        let mut files: Vec<PathBuf> = entry
-            .key
-            .iter()
-            .cloned()
-            .chain(all("identityfile").map(path).filter(|file| file.is_file()))
-            .collect();
+        let path = |text: &str| {
+            let expanded = tokens.expand_path(text);
+            expanded.map(|text| locate(&text)).with_context(|| {
+                format!("cannot use `{text}` from the SSH configuration for {alias}")
+            })
+        };
+        let mut missing_files = Vec::new();
+        let mut existing = |setting: &'static str| {
+            let mut files = Vec::new();
+            for text in all(setting) {
+                let file = path(text)?;
+                if file.is_file() {
+                    files.push(file);
+                } else if !is_default_key(text) {
+                    missing_files.push(file);
+                }
+            }
+            anyhow::Ok(files)
+        };
+
+        let certificates = existing("certificatefile")?;
+        let mut files = Vec::from_iter(entry.key.clone());
+        files.extend(existing("identityfile")?);
         if said.is_empty() {
             files.extend(
                 ["id_ed25519", "id_ecdsa", "id_rsa"]
@@ -144,14 +172,14 @@ impl Login {
             .unwrap_or("~/.ssh/known_hosts")
             .split(' ')
             .chain(one("globalknownhostsfile").unwrap_or_default().split(' '));
-        let known_hosts = entry.known_hosts.clone().map_or_else(
-            || listed.filter(|file| !file.is_empty()).map(path).collect(),
-            |file| vec![file],
-        );
+        let known_hosts = match &entry.known_hosts {
+            Some(file) => vec![file.clone()],
+            None => listed.filter(|file| !file.is_empty()).map(path).collect::<Result<_>>()?,
+        };
         let agent = match all("identityagent").next() {
             Some("none") => None,
             Some(socket) if socket != "SSH_AUTH_SOCK" && !socket.starts_with('$') => {
-                Some(path(socket))
+                Some(path(socket)?)
             }
             variable => {
                 std::env::var_os(variable.unwrap_or("SSH_AUTH_SOCK").trim_start_matches('$'))
@@ -159,16 +187,15 @@ impl Login {
             }
         };
         let command = one("proxycommand").map(|command| {
-            ["sh", "-c", &format!("exec {}", expand_tokens(command, &tokens))]
-                .map(String::from)
-                .into()
+            ["sh", "-c", &format!("exec {}", tokens.expand(command))].map(String::from).into()
         });
         Ok(Login {
             proxy: one("proxyjump")
-                .map(|hops| jump(hops, &config, &hostname, port, accept_new))
+                .map(|hops| jump(&tokens.expand(hops), &config, &hostname, port, accept_new))
                 .or(command),
             keys: files.into_iter().map(|file| Key { file, passphrase: None }).collect(),
-            certificates: all("certificatefile").map(path).collect(),
+            certificates,
+            missing_files,
             identities_only: one("identitiesonly") == Some("yes"),
             key_alias: one("hostkeyalias").map(String::from),
             // Even `StrictHostKeyChecking no` does not let a changed key in.
@@ -193,7 +220,10 @@ fn ask_ssh(alias: &str, config: &[String], entry: &HostEntry) -> Result<String> 
         .args(config)
         .args(entry.user.iter().flat_map(|user| ["-l", user]))
         .args(entry.port.map(|port| format!("-p{port}")));
-    match ssh.args(entry.ssh_options.iter().flatten()).arg(alias).stdin(Stdio::null()).output() {
+    ssh.args(entry.ssh_options.iter().flatten());
+    // What goes into the hash `%C` depends on the version of `ssh`, which expands it in ControlPath.
+    ssh.args(["-S", "%C"]);
+    match ssh.arg(alias).stdin(Stdio::null()).output() {
         Ok(output) if output.status.success() => {
             Ok(String::from_utf8_lossy(&output.stdout).into_owned())
         }
@@ -208,13 +238,10 @@ fn ask_ssh(alias: &str, config: &[String], entry: &HostEntry) -> Result<String> 
     }
 }
 
-fn expand_tokens(text: &str, tokens: &[(char, String)]) -> String {
-    let expand = |part: &str| {
-        tokens
-            .iter()
-            .fold(part.to_owned(), |part, (token, value)| part.replace(&format!("%{token}"), value))
-    };
-    text.split("%%").map(expand).collect::<Vec<_>>().join("%")
+/// Whether `ssh` lists this key when the configuration names none.
+fn is_default_key(file: &str) -> bool {
+    let kinds = ["rsa", "ecdsa", "ecdsa_sk", "ed25519", "ed25519_sk", "xmss", "dsa"];
+    file.strip_prefix("~/.ssh/id_").is_some_and(|kind| kinds.contains(&kind))
 }
 
 /// What `ssh` itself runs for a ProxyJump, less the questions that nobody could answer.
@@ -228,12 +255,24 @@ fn jump(hops: &str, config: &[String], hostname: &str, port: u16, accept_new: bo
     ];
     words.extend(accept_new.then(|| "-oStrictHostKeyChecking=accept-new".to_owned()));
     words.extend(config.iter().cloned().chain(earlier.map(|earlier| format!("-J{earlier}"))));
-    // Only the URI form takes a port.
-    let destination = if last.contains(':') && !last.starts_with("ssh://") {
-        format!("ssh://{last}")
-    } else {
-        last.to_owned()
-    };
-    words.extend([format!("-W[{hostname}]:{port}"), destination]);
+    words.push(format!("-W[{hostname}]:{port}"));
+    words.extend(hop_arguments(last));
     words
+}
+
+/// `ssh -G` prints a hop as `[USER@]HOST[:PORT]`, with any numeric address in brackets. As a
+/// destination `ssh` takes neither the brackets nor the port, so the parts are given separately.
+fn hop_arguments(hop: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    let mut host = hop;
+    if let Some((user, rest)) = host.rsplit_once('@') {
+        words.extend(["-l", user]);
+        host = rest;
+    }
+    if let Some((rest, port)) = host.rsplit_once(':').filter(|_| !host.ends_with(']')) {
+        words.extend(["-p", port]);
+        host = rest;
+    }
+    words.extend(["--", host.trim_matches(['[', ']'])]);
+    words.into_iter().map(String::from).collect()
 }

@@ -4,13 +4,17 @@ mod clock;
 mod connect;
 mod files;
 mod host;
+mod host_certificate;
 mod host_key;
+mod known_hosts;
 mod login;
 mod release;
 mod shell;
+mod tokens;
 mod tunnel;
 mod workspace;
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -51,6 +55,8 @@ struct Pool {
     was_reached: AtomicBool,
     /// Held while a tunnel is being opened.
     tunnelling: Mutex<()>,
+    /// A lock for each path on the host, held while a program is uploaded to that path.
+    uploads: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
 }
 
 /// A command that ran to its end.

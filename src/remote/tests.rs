@@ -73,6 +73,16 @@ fn an_upload_is_skipped_only_when_the_checksum_matches() {
 }
 
 #[test]
+fn one_program_can_be_uploaded_twice_at_once() {
+    in_lab(async |host| {
+        let remote = Remote::new(host);
+        let program = Program::read("bash", "/bin/bash".as_ref()).unwrap();
+        let sent = tokio::try_join!(remote.upload(&program), remote.upload(&program)).unwrap();
+        assert_eq!(sent, (true, false));
+    });
+}
+
+#[test]
 fn an_unknown_or_changed_host_key_is_refused_and_a_hashed_one_is_not() {
     in_lab(async |host| {
         let folder = tempfile::tempdir().unwrap();
@@ -118,16 +128,19 @@ fn patterns_in_known_hosts_cover_what_they_do_for_ssh() {
         let file = folder.path().join("known_hosts");
         let known = std::fs::read_to_string(&host.login.known_hosts[0]).unwrap();
         let right = known.split_once(' ').unwrap().1;
-        let wrong = &std::fs::read_to_string(host.login.keys[0].file.with_extension("key.pub"));
+        let client_key = host.login.keys[0].file.with_extension("key.pub");
+        let wrong = std::fs::read_to_string(client_key).unwrap();
+        let revoked = format!("10.77.0.1 {right}@revoked *");
         let login = Login { known_hosts: vec![file.clone()], ..host.login.clone() };
         for (hosts, key, refusal) in [
             ("10.77.*", right, None),
             ("other,10.77.0.?\t", right, None),
-            ("10.77.*", wrong.as_ref().unwrap(), Some("has changed")),
+            ("10.77.*", &wrong, Some("has changed")),
             ("10.77.*,!10.77.0.1", right, Some("Log in once")),
             ("10.77.?", right, Some("Log in once")),
             ("#,*", right, Some("Log in once")),
-            ("@cert-authority *", right, Some("certificates are not checked")),
+            ("@cert-authority *", right, Some("Log in once")),
+            (&revoked, right, Some("marked as revoked")),
         ] {
             std::fs::write(&file, format!("{hosts} {key}")).unwrap();
             let ran = Remote::new(Host { login: login.clone(), ..host.clone() }).run("true").await;
@@ -210,5 +223,78 @@ fn a_failed_heal_keeps_runs_away_until_cleanup() {
         assert!(workspace.clean_up(false).await.unwrap());
         assert!(!workspace.clean_up(false).await.unwrap());
         workspace.claim("next", "CLEANUP").await.unwrap();
+    });
+}
+
+/// A server with three children that leave its session. The second is an orphan with an empty
+/// environment, and the third has had its limits reset, as by `su`.
+const SERVER_WITH_CHILDREN: &str = "setsid sleep 601 &
+    (setsid env -i sleep 602 &)
+    setsid prlimit --locks=unlimited: sleep 603 &
+    exec sleep 600";
+
+/// Launches that server beside a process that is not ours, `sleep 609`.
+async fn launch_server_with_children(host: Host) -> Workspace {
+    let workspace = Workspace::new(Remote::new(host));
+    workspace.claim("a test", "cleanup").await.unwrap();
+    workspace.run("setsid sleep 609 >/dev/null 2>&1 &").await.unwrap();
+    workspace.launch("server", SERVER_WITH_CHILDREN, &[]).await.unwrap();
+    await_sleepers(&workspace, "600:S 601:S 602:S 603:S 609:S").await;
+    workspace
+}
+
+/// Waits until the host's long `sleep` processes are as expected, each given as `SECONDS:STATE`.
+async fn await_sleepers(workspace: &Workspace, expected: &str) {
+    let list = r#"for file in $(grep -las '^sleep.60' /proc/[0-9]*/cmdline); do
+        echo "$(tr -cd 0-9 <$file):$(cut -d' ' -f3 ${file%/*}/stat)"
+    done | sort | xargs"#;
+    let end = Instant::now() + Duration::from_secs(10);
+    loop {
+        let found = workspace.remote.run(&list).await.unwrap();
+        if found == expected {
+            return;
+        }
+        assert!(Instant::now() < end, "expected {expected}, and found {found}");
+    }
+}
+
+#[test]
+fn children_in_other_sessions_are_paused_and_resumed_with_their_server() {
+    in_lab(async |host| {
+        let workspace = launch_server_with_children(host).await;
+        workspace.run("alive server; kill -s STOP -- -$pid").await.unwrap();
+        assert!(workspace.run("family_is_paused server").await.is_err());
+        workspace.run("pause server; family_is_paused server").await.unwrap();
+        await_sleepers(&workspace, "600:T 601:T 602:T 603:T 609:S").await;
+        workspace.run("resume server").await.unwrap();
+        await_sleepers(&workspace, "600:S 601:S 602:S 603:S 609:S").await;
+    });
+}
+
+#[test]
+fn children_in_other_sessions_end_with_their_server_however_it_ends() {
+    in_lab(async |host| {
+        let workspace = launch_server_with_children(host).await;
+        let crash = "family server; alive server; kill -9 $pid; await 500 test -e $run/server/exit";
+        for ending in ["stop server KILL", "stop server TERM", crash] {
+            assert!(workspace.run("family_is_gone server").await.is_err());
+            workspace.run(&format!("{ending}; family_is_gone server")).await.unwrap();
+            await_sleepers(&workspace, "609:S").await;
+            workspace.run("start server").await.unwrap();
+            await_sleepers(&workspace, "600:S 601:S 602:S 603:S 609:S").await;
+        }
+        workspace.release().await.unwrap();
+        await_sleepers(&workspace, "609:S").await;
+    });
+}
+
+#[test]
+fn a_server_that_a_timer_started_outlives_the_timer() {
+    in_lab(async |host| {
+        let workspace = launch_server_with_children(host).await;
+        let undo = "start server; touch $run/started; sleep 1";
+        workspace.change("1", "stop server KILL", undo, Some(Duration::ZERO)).await.unwrap();
+        workspace.run("await 1000 test -e $run/started; stop timer-1 KILL").await.unwrap();
+        await_sleepers(&workspace, "600:S 601:S 602:S 603:S 609:S").await;
     });
 }

@@ -14,6 +14,9 @@ use super::{DEADLINE, Output, Remote, quote, write_script};
 
 /// A lock that is not renewed for this long has expired.
 const LOCK_SECONDS: u64 = 30;
+const FUNCTIONS: &str = concat!(include_str!("process.sh"), include_str!("workspace.sh"));
+/// A process's mark is drawn from numbers that nobody would choose as a limit. See process.sh.
+const MARKS: std::ops::Range<u32> = 1 << 30..1 << 31;
 const LOST: &str = "this run no longer holds the host";
 /// The most that one look at a log fetches.
 const LOG_CHUNK_BYTES: usize = 4 << 20;
@@ -34,6 +37,13 @@ pub(crate) struct Process {
     pub log: Vec<u8>,
 }
 
+struct Lock {
+    /// The host's uptime in seconds at the last renewal.
+    renewed: u64,
+    seconds_left: u64,
+    holder: String,
+}
+
 impl Workspace {
     pub const RENEW_EVERY: Duration = Duration::from_secs(LOCK_SECONDS / 6);
 
@@ -52,10 +62,10 @@ impl Workspace {
 
     fn script(&self, body: &str) -> String {
         let run = quote(&format!("{}/run", self.remote.host.dir));
-        format!("run={run}\n{}\n{body}", include_str!("workspace.sh"))
+        format!("run={run}\n{FUNCTIONS}\n{body}")
     }
 
-    /// Runs a script that may use `$run` and the functions of workspace.sh, if the host is ours.
+    /// Runs a script that may use `$run` and the shell [`FUNCTIONS`], if the host is ours.
     pub async fn run(&self, body: &str) -> Result<String> {
         self.remote.run(&self.script(&self.guarded(body))).await
     }
@@ -177,9 +187,22 @@ impl Workspace {
         for (name, content) in files {
             script += &write_script(&format!("{}/{name}", self.folder(process)), content);
         }
+        script += &self.mark(process);
         script += &format!("start {process}");
         self.change(&self.next_change(process), &script, &format!("stop {process} KILL"), None)
             .await
+    }
+
+    /// The script that has `start` mark a process, so that its children are paused and killed too.
+    fn mark(&self, process: &str) -> String {
+        let folder = self.folder(process);
+        let file = quote(&format!("{folder}/mark"));
+        let kill_family = self.script(&format!("kill_family {process}"));
+        format!(
+            "[ -e {file} ] || echo {} >{file}\n{}",
+            fastrand::u32(MARKS),
+            write_script(&format!("{folder}/kill-family"), &kill_family)
+        )
     }
 
     /// Looks at a process, and reads its log from byte `offset` on.
@@ -218,6 +241,35 @@ impl Workspace {
         self.remote.run(&self.script(&release)).await.map(drop)
     }
 
+    /// Waits until the lock of a dead run expires, or until a renewal shows that the run is alive.
+    /// `announce` is given the holder and the seconds that are left, if there is a wait.
+    pub async fn wait_for_lock(&self, announce: impl FnOnce(&str, u64)) -> Result<()> {
+        let Some(first) = self.lock().await? else { return Ok(()) };
+        announce(&first.holder, first.seconds_left);
+        while self.lock().await?.is_some_and(|lock| lock.renewed == first.renewed) {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        Ok(())
+    }
+
+    /// The host's lock, unless it is free or has expired.
+    async fn lock(&self) -> Result<Option<Lock>> {
+        let look = format!(
+            r#"held {LOCK_SECONDS} || exit 0
+            echo "$renewed $(({LOCK_SECONDS} - age)) $(cat "$run/holder" 2>&1)""#
+        );
+        let said = self.remote.run(&self.script(&look)).await?;
+        let parse = || {
+            let mut words = said.splitn(3, ' ');
+            Some(Lock {
+                renewed: words.next()?.parse().ok()?,
+                seconds_left: words.next()?.parse().ok()?,
+                holder: words.next()?.to_owned(),
+            })
+        };
+        Ok(parse())
+    }
+
     /// Removes all that any run left, uploaded programs included, and says whether there was any.
     pub async fn clean_up(&self, force: bool) -> Result<bool> {
         let output = self
@@ -236,7 +288,7 @@ impl Workspace {
             0 => Ok(true),
             12 => Ok(false),
             10 => bail!(
-                "{name} is in use by {said}. A dead run's lock expires within {LOCK_SECONDS} s; --force does not wait"
+                "{name} is in use by {said}, which is still running. Stop that run, or break it with --force"
             ),
             _ => bail!("{name}: {said}. The scripts that failed are in {}", self.folder("undo")),
         }

@@ -57,13 +57,97 @@ fn a_certificate_works_beside_its_key_by_name_and_from_the_agent() {
         for kind in ed25519 ecdsa rsa; do
             ssh-keygen -q -t $kind -N '' -f $kind; ssh-keygen -q -s authority -I test -n root $kind.pub
             echo "$kind beside its key"; check config --key $kind
-            ssh-add -q $kind; mv $kind private
-            echo "$kind in the agent"; grep -v IdentitiesOnly config >any; check any
+            ssh-add -q $kind
+            echo "$kind in both places"; check config --key $kind
+            mv $kind private; grep -v IdentitiesOnly config >any
+            check any || echo "$kind in the agent alone: $?"
             ssh-add -qD; mv $kind-cert.pub elsewhere
             echo "$kind by name"; { cat config; echo "CertificateFile $PWD/elsewhere"; } >named; check named --key private
         done
         check config --key private || echo "with none: $?""#;
-    in_lab(&desk, script).exits(0).says("with none: 255");
+    let ran = in_lab(&desk, script).exits(0).says("with none: 255");
+    let refused: Vec<_> = ran.stdout.lines().filter(|line| line.contains("agent alone")).collect();
+    assert_eq!(refused, ["rsa in the agent alone: 255"]);
+    ran.says("can sign only with SHA-1");
+}
+
+#[test]
+fn a_jump_host_may_be_an_address_with_a_user_and_a_port() {
+    let _lock = together();
+    let script = r#"
+        ip address add fd77::254/64 dev lab nodad
+        on n3 ip address add fd77::3/64 dev eth0 nodad
+        sed -n 's/^10.77.0.3/fd77::3/p' $lab/known_hosts | cat - $lab/known_hosts >known
+        for jump in 10.77.0.3 root@10.77.0.3:22 '[fd77::3]' 'root@[fd77::3]:22' 10.77.0.2,10.77.0.3 10.77.0.3:7; do
+            printf '%s\n' 'Host 10.77.0.1' "ProxyJump $jump" 'Host *' 'User root' \
+                "IdentityFile $lab/client.key" "UserKnownHostsFile $PWD/known" >config
+            keelhaul cleanup --nodes 10.77.0.1 --ssh-config $PWD/config >/dev/null || echo "failed through $jump"
+        done"#;
+    let ran = in_lab(&Desk::new(), script).exits(0).says("port 7: Connection refused");
+    assert_eq!(ran.stdout, "failed through 10.77.0.3:7\n", "{}", ran.stderr);
+}
+
+#[test]
+fn tokens_in_the_name_of_a_key_mean_what_they_do_for_ssh() {
+    let _lock = together();
+    let script = r#"
+        printf '%s\n' 'HostName 10.77.0.1' 'User root' "UserKnownHostsFile $lab/known_hosts" \
+            'IdentityAgent none' 'IdentityFile ${KEYS}/%u-%l-%L-%i-%C-%h-%n-%k-%p-%r-%%h' >config
+        reach() { keelhaul cleanup --nodes db --ssh-config config; }
+        reach || echo "unset: $?"
+        export KEYS=$PWD
+        reach || echo "missing: $?"
+        # ssh says where it looked for the key.
+        key=$(ssh -v -oBatchMode=yes -F config db true 2>&1 | sed -n 's/^debug1: identity file \(.*%h\) type.*/\1/p')
+        cp $lab/client.key "$key"
+        reach"#;
+    in_lab(&Desk::new(), script)
+        .exits(0)
+        .says("the variable KEYS is not set")
+        .says("unset: 254")
+        .says("-root-%h, which does not exist")
+        .says("missing: 255")
+        .says("db: nothing to clean");
+}
+
+#[test]
+fn a_hosts_certificate_is_trusted_exactly_when_ssh_trusts_it() {
+    let _lock = together();
+    let script = r#"
+        for key in authority other; do ssh-keygen -q -t ed25519 -N '' -f $key; done
+        for type in ed25519 ecdsa rsa; do ssh-keygen -q -t $type -N '' -f $type; done
+        printf '%s\n' 'User root' "IdentityFile $lab/client.key" "UserKnownHostsFile $PWD/known" >config
+        port=2200
+        # serve KEY OPTIONS: starts another sshd, with a certificate that is made with the options.
+        serve() {
+            ssh-keygen -q -I test "${@:2}" $1.pub
+            on n1 "$lab/bin/sshd -f $lab/sshd_config -h $PWD/$1 -c $PWD/$1-cert.pub -p $((++port)) -o PidFile=none"
+            await on n1 "ss -Hltn | grep -q :$port"
+        }
+        try() {
+            local ours=yes theirs=yes
+            keelhaul cleanup --nodes 10.77.0.1:$port --ssh-config config >&2 || ours=no
+            ssh -F config -oBatchMode=yes -oUpdateHostKeys=no -p $port 10.77.0.1 true 2>/dev/null || theirs=no
+            echo "$1: $ours $theirs"
+        }
+        trust="@cert-authority 10.77.* $(cat authority.pub)"
+        echo "$trust" >known
+        for type in ecdsa rsa ed25519; do serve $type -s authority -h -n 10.77.0.1; try $type; done
+        for key in authority ed25519; do
+            printf '%s\n' "$trust" "@revoked * $(cat $key.pub)" >known; try "revoked $key"
+        done
+        echo "@cert-authority *,!10.77.0.1,![10.77.0.1]:* $(cat authority.pub)" >known; try excepted
+        echo "$trust" >known
+        serve ed25519 -s other -h -n 10.77.0.1; try stranger
+        serve ed25519 -s authority -h -n 10.77.0.2; try misnamed
+        serve ed25519 -s authority -h -n 10.77.0.1 -V -2d:-1d; try expired
+        echo "10.77.0.1 $(cat ed25519.pub)" >>known; try 'expired but known'"#;
+    let ran = in_lab(&Desk::new(), script).exits(0);
+    let expected = "ecdsa: yes yes\nrsa: yes yes\ned25519: yes yes\n\
+        revoked authority: no no\nrevoked ed25519: no no\nexcepted: no no\n\
+        stranger: no no\nmisnamed: no no\nexpired: no no\nexpired but known: yes yes\n";
+    assert_eq!(ran.stdout, expected, "{}", ran.stderr);
+    ran.says("marked as revoked").says("not among its principals").says("it has expired");
 }
 
 #[test]

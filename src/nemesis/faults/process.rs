@@ -53,10 +53,13 @@ pub(super) const PAUSE: Kind = Kind {
     plan: |aim| {
         let process = aim.subject.name;
         let change = |_| Change {
-            apply: format!("alive {process} && kill -s STOP -- \"-$pid\""),
-            undo: format!("! alive {process} || kill -s CONT -- \"-$pid\""),
+            apply: format!("pause {process}"),
+            undo: format!("resume {process}"),
             witness: Some(format!(
-                "alive {process}\n[ \"$state\" = T ]\necho 'the kernel showed it stopped'"
+                r#"alive {process}
+                [ "$state" = T ]
+                family_is_paused {process} || {{ echo 'because a child still runs'; exit 1; }}
+                echo 'the kernel showed it stopped'"#
             )),
             ..Change::default()
         };
@@ -92,7 +95,9 @@ pub(super) fn stop(aim: &Aim, signal: &str) -> Change {
         apply: format!("stop {process} {signal} {}", SHUTDOWN.as_secs()),
         undo: format!("start {process}"),
         witness: Some(format!(
-            "read -r status <\"$run/{process}/exit\"\necho \"it exited with status $status\""
+            r#"read -r status <"$run/{process}/exit"
+            family_is_gone {process} || {{ echo 'because a child still runs'; exit 1; }}
+            echo "it exited with status $status""#
         )),
         ..Change::default()
     }

@@ -26,6 +26,7 @@ pub(super) fn tools(plan: &Plan) -> Vec<(&'static str, &'static str)> {
         ("ss", "iproute2"),
         ("ping", "iputils-ping"),
         ("setsid", "util-linux"),
+        ("prlimit", "util-linux"),
         ("sha256sum", "coreutils"),
     ];
     tools.extend((file.overlay.kind == Kind::Wireguard).then_some(("wg", "wireguard-tools")));
