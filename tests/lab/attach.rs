@@ -44,7 +44,7 @@ fn a_running_cluster_is_tested_only_with_consent_and_left_as_it_was() {
             --set 'overlay.stop=ip -4 address flush dev ov0' \
             --set 'overlay.start=n=$(uname -n); ip address add 10.99.0.${n#n}/24 dev ov0; ip route add 10.98.0.0/24 dev ov0' &
         await grep -q confirmed b/faults.jsonl
-        on "$(jq -r 'select(.nodes).nodes[0]' b/faults.jsonl)" ip route get 10.98.0.1 2>&1 || echo 'no leak'
+        has_no_route "$(jq -r 'select(.nodes).nodes[0]' b/faults.jsonl)" 10.98.0.1
         wait $!
         keys; snapshot n1 n2 n3 | diff before -
         ! grep -r 'PRIVATE KEY' b"#;
@@ -61,7 +61,6 @@ fn a_running_cluster_is_tested_only_with_consent_and_left_as_it_was() {
         .says("two of three: 255")
         .says("a fault would miss it")
         .says("wrong network: 254")
-        .says("no leak")
         .says("\n[\"theirs\"]\n");
 
     let (summary, probes) = (desk.json("b/summary.json"), desk.read("b/observations.jsonl"));

@@ -42,3 +42,11 @@ certificates() {
             -addext "subjectAltName=DNS:$1,IP:10.99.0.1,IP:10.99.0.2,IP:10.99.0.3" -addext basicConstraints=CA:FALSE
     done
 }
+
+# Fails unless host $1 answers over SSH that it has no route to address $2.
+has_no_route() {
+    local answer
+    answer=$(on "$1" "ip route get $2 2>&1 || true") || return
+    echo "$answer"
+    [[ $answer == 'RTNETLINK answers: '@(No route to host|Network is unreachable) ]]
+}

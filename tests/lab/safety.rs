@@ -15,20 +15,94 @@ fn faults_expire_without_the_controller_and_cleanup_leaves_no_trace() {
         await grep -q 'confirmed","id":2' b/faults.jsonl
         kill -9 $!
         on n1 nft list tables | grep keelhaul
-        on n2 ip route get 198.18.77.1 2>&1 || echo 'no leak'
-        keelhaul cleanup || echo "too soon: $?"
+        has_no_route n2 198.18.77.1
+        if has_no_route n2 10.77.0.1 || has_no_route n9 198.18.77.1; then exit 1; fi
         # The leases are 21 s and 19 s.
         sleep 23
         on n1 'ping -c 1 -w 5 198.18.77.2 && ! nft list tables | grep keelhaul'
-        await keelhaul cleanup
         keelhaul cleanup
+        keelhaul cleanup
+        snapshot n1 n2 n3 | diff before -"#;
+    in_lab(&desk, script).exits(0).says("table inet keelhaul_1").says("n3: nothing to clean");
+}
+
+#[test]
+fn cleanup_refuses_a_live_run_and_waits_for_the_lock_of_a_dead_one() {
+    let (_lock, desk) = (together(), Desk::new());
+    let script = r#"
+        snapshot n1 n2 n3 >before
+        "$binary" run etcd-stale-reads --set nemesis.steps.0.wait=0s --set nemesis.steps.cut.duration=1h --out b &
+        await grep -q confirmed b/faults.jsonl
+        keelhaul cleanup || echo "alive: $?"
+        kill -9 $!
+        keelhaul cleanup 2>said
+        grep 'n1: waiting up to' said
         snapshot n1 n2 n3 | diff before -"#;
     in_lab(&desk, script)
         .exits(0)
-        .says("table inet keelhaul_1")
-        .says("no leak")
-        .says("too soon: 255")
-        .says("n3: nothing to clean");
+        .says("which is still running")
+        .says("alive: 255")
+        .says("n1: cleaned");
+}
+
+/// The server is etcd behind a script, which is also named as its own upgrade.
+#[test]
+fn faults_and_tear_down_reach_a_child_in_a_session_of_its_own() {
+    let (_lock, desk) = (together(), Desk::new());
+    let faults = [
+        "fault = 'pause'; target = 'n1'; duration = '4s'",
+        "fault = 'kill'; target = 'n1'; duration = '4s'",
+        "fault = 'upgrade'; target = 'n1'",
+    ];
+    let system = "[system]\nname = 'etcd'\nbinary = './server'\nupgrade.binary = './server'";
+    desk.write("s.toml", format!("{system}{}", steps(&faults)));
+    let script = r#"
+        printf '%s\n' '#!/bin/sh' '[ "$1" = --version ] || setsid sleep 601 &' "exec $programs/etcd \"\$@\"" >server
+        chmod +x server
+        child() { on n1 'for file in $(grep -las "^sleep.601" /proc/[0-9]*/cmdline); do cut -d" " -f3 ${file%/*}/stat; done'; }
+        keelhaul run s.toml --out b $brief >&2 &
+        for id in 1 2; do
+            await grep -q "confirmed\",\"id\":$id" b/faults.jsonl
+            state=$(child); echo "during fault $id: [$state]"
+        done
+        wait $!
+        state=$(child); echo "after the run: [$state]""#;
+    let ran = in_lab(&desk, script).exits(0);
+    assert_eq!(ran.stdout, "during fault 1: [T]\nduring fault 2: []\nafter the run: []\n");
+}
+
+/// The real logind runs on n1, with the machine's devices and cgroups hidden from it.
+#[test]
+fn doctor_warns_where_logind_would_kill_the_undo_timers() {
+    let _lock = together();
+    let script = r#"
+        cat >bus.conf <<'END'
+            <busconfig><listen>unix:path=/run/dbus/system_bus_socket</listen><policy context="default">
+            <allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/></policy></busconfig>
+END
+        cat >logind <<'END'
+            mount -t tmpfs tmpfs /etc/systemd
+            printf '[Login]\nKillUserProcesses=yes\nKillExcludeUsers=%s\n' $1 >/etc/systemd/logind.conf
+            mount -t tmpfs tmpfs /dev
+            mount -t tmpfs tmpfs /sys
+            mkdir -p /sys/fs/cgroup /sys/class
+            mount -t cgroup2 -o ro none /sys/fs/cgroup
+            SYSTEMD_LOG_TARGET=console exec /lib/systemd/systemd-logind
+END
+        start_logind() {
+            on $1 "mkdir -p /run/dbus /run/systemd; mount -t tmpfs tmpfs /run/dbus; mount -t tmpfs tmpfs /run/systemd
+                dbus-daemon --fork --config-file $PWD/bus.conf
+                setsid unshare --mount --cgroup sh -e $PWD/logind $2 >$PWD/$1.log 2>&1 &"
+            await on $1 busctl status org.freedesktop.login1 >/dev/null
+        }
+        start_logind n1 somebody
+        start_logind n2 root
+        keelhaul doctor | grep ' timers '"#;
+    let ran = in_lab(&Desk::new(), script).exits(0);
+    let statuses: Vec<_> =
+        ran.stdout.lines().flat_map(|line| line.split_whitespace().next()).collect();
+    assert_eq!(statuses, ["warning", "ok", "ok"], "{}", ran.stdout);
+    ran.says("Add root to KillExcludeUsers");
 }
 
 #[test]

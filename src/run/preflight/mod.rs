@@ -4,6 +4,7 @@
 mod checks;
 mod layout;
 mod survey;
+mod timers;
 
 use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
@@ -117,6 +118,7 @@ async fn examine_one(
         Ok(if login.user == "root" { "not needed" } else { "works without a password" }.to_owned()),
     ));
     checks.extend(checks::of_machine(plan, &survey, clock.offset, &host.dir));
+    checks.push(timers::check(&survey, &login.user));
     if let Some(who) = occupant {
         let cleanup = &plan.hosts.cleanup;
         checks.push(Check::new("lock", Err(format!("another run has it or left something ({who}). Unless that run is alive, run: {cleanup}"))));

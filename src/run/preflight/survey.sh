@@ -29,3 +29,12 @@ if has ip; then
 fi
 ! has ss || ss -Hlntu | each socket
 cat /proc/[0-9]*/comm 2>/dev/null | sort -u | each process
+
+# logind is asked, because its defaults differ between distributions. It makes this folder as it starts.
+if [ -d /run/systemd/sessions ]; then
+    for setting in KillUserProcesses KillOnlyUsers KillExcludeUsers; do
+        timeout 5 busctl get-property org.freedesktop.login1 /org/freedesktop/login1 \
+            org.freedesktop.login1.Manager $setting 2>/dev/null | each $setting
+    done
+    say logind present
+fi
