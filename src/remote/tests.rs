@@ -250,7 +250,7 @@ async fn await_sleepers(workspace: &Workspace, expected: &str) {
     done | sort | xargs"#;
     let end = Instant::now() + Duration::from_secs(10);
     loop {
-        let found = workspace.remote.run(&list).await.unwrap();
+        let found = workspace.remote.run(list).await.unwrap();
         if found == expected {
             return;
         }
