@@ -9,8 +9,15 @@ import pymysql
 Message = dict[str, Any]
 
 DUPLICATE_KEY = 1062
-# A node that is not in the cluster, and a statement that was rolled back.
-NOT_APPLIED = {1047, 1205, 1213}
+# The node is not in the cluster, or the statement gave up waiting before it could commit.
+NOT_APPLIED = {1047, 1205}
+# Usually a lost conflict. But a node that is cut off while it commits says the same, and the
+# other nodes may have applied that write.
+DEADLOCK = 1213
+
+# With wsrep_sync_wait = 1 only SELECT waits. A DELETE or UPDATE would then look at a stale copy,
+# and could find no row and change nothing. The bits 2 and 4 make those and INSERT wait as well.
+WRITES_WAIT_IF_READS_DO = "SET wsrep_sync_wait = @@wsrep_sync_wait | IF(@@wsrep_sync_wait & 1, 6, 0)"
 
 
 def connect(init: Message) -> "pymysql.Connection[Any]":
@@ -23,6 +30,7 @@ def connect(init: Message) -> "pymysql.Connection[Any]":
         password=init["secrets"]["password"],
         database="keelhaul",
         autocommit=True,
+        init_command=WRITES_WAIT_IF_READS_DO,
         connect_timeout=1,
         read_timeout=0.8 * init["timeout"],
         ssl_disabled=True,
@@ -66,6 +74,8 @@ def main() -> None:
                 reply = {"type": "fail", "error": "mismatch"}
             elif error.args[0] in NOT_APPLIED or not is_sent:
                 reply = {"type": "fail", "error": str(error)}
+            elif error.args[0] == DEADLOCK:
+                reply = {"type": "info", "error": str(error)}
             else:
                 reply, connection = {"type": "info", "error": str(error)}, None
         print(json.dumps({"id": request["id"], **reply}), flush=True)

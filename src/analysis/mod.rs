@@ -73,7 +73,8 @@ pub(crate) fn timelines(bundle: &Bundle, now: Nanos) -> Result<Vec<Timeline>> {
         .collect()
 }
 
-pub(crate) fn analyse(bundle: &Bundle) -> Result<Analysis> {
+/// `limits` gives the time and memory that the check of each system's history may take.
+pub(crate) fn analyse(bundle: &Bundle, limits: &checker::Options) -> Result<Analysis> {
     let (manifest, sightings, fault_events) =
         (bundle.manifest()?, bundle.sightings()?, bundle.fault_events()?);
     let (faults, mut systems) = (faults(&fault_events), Vec::new());
@@ -98,11 +99,8 @@ pub(crate) fn analyse(bundle: &Bundle) -> Result<Analysis> {
             end,
         )?;
         let calm = leaders::calm(&timeline, &faults, &sightings.entries);
-        let options = checker::Options {
-            model: Some(deployment.workload.model()),
-            calm,
-            ..checker::Options::default()
-        };
+        let options =
+            checker::Options { model: Some(deployment.workload.model()), calm, ..limits.clone() };
         let report = for_a_run(checker::check(&history, &options).with_context(in_file)?, &faults);
         systems.push(SystemAnalysis {
             about,
@@ -147,7 +145,8 @@ fn for_a_run(mut report: checker::Report, faults: &[Fault]) -> checker::Report {
     };
     report.violations.sort_by_cached_key(|violation| !violation.details.iter().any(under_fault));
     for violation in &mut report.violations {
-        violation.explanation = violation.explanation.replace(checker::NIL_HINT, "");
+        violation.explanation =
+            violation.explanation.replace(checker::NIL_HINT, "").replace(checker::INIT_HINT, "");
     }
     report
 }

@@ -8,12 +8,15 @@ use jiff::tz::Offset;
 
 use super::runs::Run;
 use super::{Finding, Outcome};
+use crate::scenario::Shelf;
 use crate::scenario::known::Known;
 
 /// Runs this close together are one night's, even across midnight.
 const SAME_NIGHT: SignedDuration = SignedDuration::from_hours(3);
 /// How many of a scenario's latest nights can make it flaky.
 const FLAKY_WITHIN: usize = 14;
+/// A name that is this many edits or fewer from another may be a misspelling of it.
+const MAX_TYPOS: usize = 2;
 
 pub(crate) struct Nights<'a> {
     pub known: &'a [Known],
@@ -122,6 +125,30 @@ impl<'a> Nights<'a> {
             let own = || self.latest().filter(|run| run.scenario == known.scenario);
             let occurs = own().any(|run| run.reasons().any(|finding| run.fits(finding, known)));
             !occurs && own().any(|run| matches!(run.verdict, Outcome::Pass | Outcome::Fail))
+        })
+    }
+
+    /// The known failures whose scenario seems misspelt, each with the name that was likely meant.
+    ///
+    /// An entry for a scenario that did not run is ordinary, as in a shard. So an entry counts only
+    /// if it would have excused a failure of a scenario with nearly the same name.
+    pub fn misspelt(&self) -> impl Iterator<Item = (&'a Known, &'a str)> {
+        let names_a_scenario = |known: &Known| {
+            self.scenarios.contains_key(known.scenario.as_str())
+                || Shelf::Scenarios.get(&known.scenario).is_some()
+        };
+        self.known.iter().filter(move |known| !names_a_scenario(known)).filter_map(|known| {
+            let would_excuse = |run: &&Run| {
+                run.unexcused(self.known).any(|finding| {
+                    finding.check == known.check && known.kinds().contains(&finding.kind)
+                })
+            };
+            let typed = known.scenario.to_lowercase();
+            let with_typos = |run: &'a Run| {
+                (strsim::damerau_levenshtein(&typed, &run.scenario.to_lowercase()), &run.scenario)
+            };
+            let (typos, meant) = self.latest().filter(would_excuse).map(with_typos).min()?;
+            (typos <= MAX_TYPOS).then_some((known, meant.as_str()))
         })
     }
 

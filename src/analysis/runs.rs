@@ -125,7 +125,7 @@ impl Found {
     fn look(&mut self, path: &Path, is_top: bool) {
         let is_bundle = path.join(MANIFEST).exists();
         if is_bundle || path.join(SUMMARY).exists() || path.is_file() {
-            let is_whole = if path.is_file() { archive::check_end(path) } else { Ok(()) };
+            let is_whole = if path.is_file() { archive::verify(path) } else { Ok(()) };
             match Run::read(path).and_then(|run| is_whole.map(|()| run)) {
                 // One that was cut off may have gone on since.
                 Ok(run) if run.complete || !is_bundle => self.runs.push(run),

@@ -1,7 +1,7 @@
 //! A bundle as one file: a gzipped tar with the bundle's files at its top.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -21,17 +21,15 @@ fn open(archive: &Path) -> Result<tar::Archive<GzDecoder<File>>> {
     Ok(tar::Archive::new(GzDecoder::new(File::open(archive)?)))
 }
 
-/// Finds 511 of 512 cuts without reading through: gzip ends with the length of what it holds, and
-/// a tar is whole blocks.
-pub(crate) fn check_end(archive: &Path) -> Result<()> {
-    let check = || {
-        let (mut file, mut length) = (File::open(archive)?, [0; 4]);
-        file.seek(SeekFrom::End(-4))?;
-        file.read_exact(&mut length)?;
-        ensure!(u32::from_le_bytes(length) % 512 == 0, "it is cut off");
-        Ok(())
-    };
-    check().with_context(|| unreadable(archive))
+/// Reads an archive to its end, since only gzip's checksum there shows that nothing is missing.
+pub(crate) fn verify(archive: &Path) -> Result<()> {
+    let mut tar = open(archive).with_context(|| unreadable(archive))?;
+    let files = tar.entries().and_then(|mut files| files.try_for_each(|file| file.map(drop)));
+    files
+        .and_then(|()| std::io::copy(&mut tar.into_inner(), &mut std::io::sink()))
+        .context("it is cut off or damaged")
+        .with_context(|| unreadable(archive))?;
+    Ok(())
 }
 
 fn unreadable(archive: &Path) -> String {
@@ -64,6 +62,11 @@ impl Bundle {
         let mut path = self.folder.canonicalize()?.into_os_string();
         path.push(ENDING);
         let path = PathBuf::from(path);
+        ensure!(
+            !path.exists() || with_file(&path, MANIFEST, |_| Ok(())).is_ok(),
+            "{} exists and is not a bundle's archive, so it is left alone. Move it",
+            path.display()
+        );
         let write = || {
             let partial = tempfile::Builder::new()
                 .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666))
@@ -105,9 +108,36 @@ impl Bundle {
             Ok(std::fs::rename(top, folder)?)
         };
         let manifest = with_file(archive, MANIFEST, |file| Ok(std::io::read_to_string(file)?))?;
+        verify(archive)?;
         if std::fs::read_to_string(bundle.path(MANIFEST)).ok() != Some(manifest) {
             unpack().with_context(|| unreadable(archive))?;
         }
         Ok(bundle)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_cut_of_an_archive_is_found() {
+        let folder = tempfile::tempdir().unwrap();
+        let bundle = Bundle::create(&folder.path().join("bundle")).unwrap();
+        let mut random = fastrand::Rng::with_seed(1);
+        bundle.write(MANIFEST, "{}").unwrap();
+        bundle.write("noise", Vec::from_iter((0..2000).map(|_| random.u8(..)))).unwrap();
+        let archive = bundle.archive().unwrap();
+        verify(&archive).unwrap();
+
+        let whole = std::fs::read(&archive).unwrap();
+        for length in 0..whole.len() {
+            std::fs::write(&archive, &whole[..length]).unwrap();
+            assert!(verify(&archive).is_err(), "cut at {length} of {}", whole.len());
+        }
+        let mut changed = whole;
+        changed[1000] ^= 1;
+        std::fs::write(&archive, changed).unwrap();
+        assert!(verify(&archive).is_err());
     }
 }

@@ -40,6 +40,10 @@ impl Bundle {
     pub fn create_dated(results: &Path, scenario: &str) -> Result<Bundle> {
         let folder = dated_folder(&results.join(scenario))?;
         let (latest, fresh) = (folder.with_file_name("latest"), folder.with_extension("link"));
+        if latest.symlink_metadata().is_ok_and(|existing| !existing.is_symlink()) {
+            tracing::warn!("{} is not a link, and is left alone", latest.display());
+            return Ok(Bundle { folder });
+        }
         let linked = std::os::unix::fs::symlink(folder.file_name().unwrap_or_default(), &fresh)
             .and_then(|()| fs::rename(&fresh, &latest));
         if let Err(error) = linked {
@@ -88,6 +92,8 @@ impl Bundle {
     /// Replaces a file in one step, so that a crash never leaves half of it.
     pub fn write(&self, file: &str, content: impl AsRef<[u8]>) -> Result<()> {
         let (path, partial) = (self.path(file), self.path(&format!("{file}.partial")));
+        // If a link has this name, writing through it would change some other file.
+        let _ = fs::remove_file(&partial);
         let written = path
             .parent()
             .map_or(Ok(()), fs::create_dir_all)

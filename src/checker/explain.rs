@@ -17,7 +17,7 @@ const CONFLICT_MAX: usize = 100;
 /// The most operations that a sentence names.
 const NAMED_MAX: usize = 5;
 
-const INIT_HINT: &str = " If that was there from the start, say so with --init.";
+pub(crate) const INIT_HINT: &str = " If that was there from the start, say so with --init.";
 
 pub(super) fn violation(
     plan: &Plan,
@@ -122,14 +122,15 @@ impl Story<'_> {
         let value = last.needs().filter(|&value| value != self.problem.init)?;
         (self.conflict.len() == 1 && counterexample.since.is_none()).then_some(())?;
         let saw = self.saw(last);
+        // Once a write has finished, no initial value can explain what was seen.
+        let may_be_initial =
+            self.problem.ops.iter().all(|op| op.ret > last.call || op.is_observer());
+        let hint = if may_be_initial { INIT_HINT } else { "" };
         match self.problem.ops.iter().find(|op| op.makes() == Some(value)) {
-            None if self.problem.ops.iter().all(Op::is_plain) => {
-                let mut text = format!("{saw}, which no operation wrote.");
-                if self.problem.ops.iter().all(|op| op.ret > last.call || op.is_observer()) {
-                    text += INIT_HINT;
-                }
-                Some((ViolationKind::UnwrittenValue, text))
-            }
+            None if self.problem.ops.iter().all(Op::is_plain) => Some((
+                ViolationKind::UnwrittenValue,
+                format!("{saw}, which no operation wrote.{hint}"),
+            )),
             None => Some((
                 ViolationKind::UnwrittenValue,
                 format!("{saw}, which the puts and appends called until then cannot have made."),
@@ -137,7 +138,8 @@ impl Story<'_> {
             Some(writer) if writer.call > last.ret => {
                 self.extra.push(writer.id);
                 let (name, gap) = (self.name(writer), self.gap(last, writer));
-                let text = format!("{saw}, but the first write of it, {name}, began {gap}later.");
+                let text =
+                    format!("{saw}, but the first write of it, {name}, began {gap}later.{hint}");
                 Some((ViolationKind::FutureValue, text))
             }
             Some(_) => None,

@@ -29,7 +29,7 @@ pub use custom::{Model, ModelReport, Operation, check_model};
 #[cfg(feature = "controller")]
 pub(crate) use describe::{detail, duration};
 #[cfg(feature = "controller")]
-pub(crate) use explain::NIL_HINT;
+pub(crate) use explain::{INIT_HINT, NIL_HINT};
 pub use models::{Error, ModelKind};
 #[cfg(feature = "controller")]
 pub(crate) use promises::{NO_LEASE, OWN_COPY};

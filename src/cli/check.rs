@@ -3,14 +3,13 @@
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail};
-use bytesize::ByteSize;
+use anyhow::{Context, anyhow};
 use clap::ValueEnum;
 use serde::Serialize;
 
-use super::{Exit, Failure, output};
+use super::limits::CheckLimits;
+use super::{Exit, Failure, output, overwrite};
 use crate::bundle::{HISTORY, archive};
 use crate::checker::{self, ModelKind, Report};
 use crate::history::{History, ReadOptions};
@@ -36,12 +35,8 @@ pub(super) struct Args {
     /// Write the history to standard output in another format, instead of checking it
     #[arg(long, value_enum, value_name = "FORMAT", conflicts_with_all = ["json", "html"])]
     export: Option<Export>,
-    /// Give up on the keys that are undecided after this long
-    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = humantime::parse_duration)]
-    time_limit: Duration,
-    /// Give up on a key whose search needs more than this
-    #[arg(long, value_name = "SIZE", default_value = "2GiB")]
-    memory_limit: ByteSize,
+    #[command(flatten)]
+    limits: CheckLimits,
     /// Join the inputs into one history, by time
     #[arg(long)]
     merge: bool,
@@ -80,9 +75,7 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
     if args.export.is_some() && groups.len() > 1 {
         return Err(Failure::input(anyhow!("--export takes one input, or several with --merge")));
     }
-    if let Some(html) = &args.html {
-        refuse_to_overwrite(html, &args.inputs).map_err(Failure::input)?;
-    }
+    overwrite::check_flags(args.html.as_deref(), None, &args.inputs)?;
     let mut page = Page::default();
     // One bad file must not hide the verdicts of the others.
     let exits = groups.map(|inputs| judge(inputs, &args, &mut page).unwrap_or_else(complain));
@@ -96,16 +89,6 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
 fn complain(failure: Failure) -> Exit {
     output::notice(format_args!("error: {:#}", failure.error));
     failure.exit
-}
-
-/// `check --html history.jsonl other.jsonl` is an easy slip, and a history cannot be made again.
-fn refuse_to_overwrite(html: &Path, inputs: &[PathBuf]) -> anyhow::Result<()> {
-    let extension = html.extension().and_then(|extension| extension.to_str());
-    let is_history = matches!(extension, Some("json" | "jsonl" | "edn" | "gz" | "log" | "txt"));
-    if html.exists() && (is_history || inputs.iter().any(|input| input == html)) {
-        bail!("--html would overwrite {}; give it the name of a page", html.display());
-    }
-    Ok(())
 }
 
 fn write_page(path: &Path, page: &Page) -> Result<Exit, Failure> {
@@ -131,9 +114,7 @@ fn judge(inputs: &[PathBuf], args: &Args, page: &mut Page) -> Result<Exit, Failu
         model: args.model,
         init: args.init.clone(),
         nil_matches_any: args.nil_matches_any,
-        time_limit: Some(args.time_limit),
-        memory_limit: Some(args.memory_limit.as_u64()),
-        ..checker::Options::default()
+        ..args.limits.options()
     };
     let report =
         checker::check(&history, &options).context(name.clone()).map_err(Failure::input)?;

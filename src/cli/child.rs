@@ -9,6 +9,7 @@ use nix::unistd::Pid;
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
+use super::limits::CheckLimits;
 use super::plan::Common;
 use crate::scenario::{Override, SEED_LIMIT};
 
@@ -23,11 +24,12 @@ pub(super) fn command(
     scenario: &str,
     bundle: &Path,
     common: &Common,
+    limits: &CheckLimits,
     more: &[Override],
     repeat: usize,
 ) -> Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
-    command.arg("run").arg("--out").arg(bundle);
+    command.arg("run").arg("--out").arg(bundle).args(limits.flags());
     command
         .args(common.set.iter().chain(more).map(|set| format!("--set={}={}", set.path, set.value)));
     command.args(common.hosts.flags()).args(common.yes.then_some("--yes"));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
-use super::{Exit, Failure, output};
+use super::{Exit, Failure, output, overwrite};
 use crate::report::compare::Comparison;
 
 #[derive(clap::Args)]
@@ -19,6 +19,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
+    overwrite::check_flags(args.html.as_deref(), None, &[args.a.clone(), args.b.clone()])?;
     let comparison = Comparison::new([&args.a, &args.b]).map_err(|error| {
         Failure::input(anyhow::anyhow!(
             "{error:#}. Name two bundles; `keelhaul report BUNDLE` gives one a new summary"

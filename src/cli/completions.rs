@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use clap::CommandFactory;
 
+use super::overwrite::{self, Output};
 use super::{Cli, Exit, Failure, output};
 
 #[derive(clap::Args)]
@@ -38,6 +39,12 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
 
 pub(super) fn man(args: ManArgs) -> Result<Exit, Failure> {
     if let Some(folder) = args.folder {
+        let mut pages = vec!["keelhaul.1".to_owned()];
+        pages.extend(public().get_subcommands().map(|of| format!("keelhaul-{}.1", of.get_name())));
+        for page in pages {
+            overwrite::check_folder(&folder, &[(&page, Output::ManPage)])
+                .map_err(Failure::input)?;
+        }
         let written = std::fs::create_dir_all(&folder)
             .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
         written

@@ -13,6 +13,21 @@ use tracing_subscriber::prelude::*;
 
 static FILE: OnceLock<File> = OnceLock::new();
 
+/// The trace quotes servers, whose text must not steer the terminal.
+struct PrintableStderr;
+
+impl Write for PrintableStderr {
+    fn write(&mut self, event: &[u8]) -> std::io::Result<usize> {
+        let text = String::from_utf8_lossy(event);
+        std::io::stderr().write_all(crate::report::printable(&text).as_bytes())?;
+        Ok(event.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        std::io::stderr().flush()
+    }
+}
+
 pub(super) fn start(verbosity: u8) {
     let ours = |level: LevelFilter| Targets::new().with_target("keelhaul", level);
     let level = [LevelFilter::OFF, LevelFilter::DEBUG]
@@ -31,7 +46,7 @@ pub(super) fn start(verbosity: u8) {
     let to_stderr = layer()
         .with_ansi(false)
         .log_internal_errors(false)
-        .with_writer(std::io::stderr)
+        .with_writer(|| PrintableStderr)
         .with_filter(ours(level));
     tracing_subscriber::registry().with(to_file).with(to_stderr).init();
 }

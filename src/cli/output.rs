@@ -5,18 +5,14 @@
 use std::fmt::Display;
 use std::io::{Write, stderr, stdout};
 
+use crate::report::printable;
+
 /// Prints a result on stdout.
 pub(super) fn result(text: impl Display) {
-    let _ = writeln!(stdout(), "{}", printable(text));
+    let _ = writeln!(stdout(), "{}", printable(&text.to_string()));
 }
 
 /// Prints progress, a warning or an error on stderr.
 pub(super) fn notice(text: impl Display) {
-    let _ = writeln!(stderr(), "{}", printable(text));
-}
-
-/// Text from servers and files must not steer the terminal.
-fn printable(text: impl Display) -> String {
-    let steers = |c: char| c.is_ascii_control() && !matches!(c, '\n' | '\t' | '\x7f');
-    text.to_string().replace(steers, "\u{fffd}")
+    let _ = writeln!(stderr(), "{}", printable(&text.to_string()));
 }

@@ -6,6 +6,8 @@ use std::time::Duration;
 use anyhow::anyhow;
 use jiff::Timestamp;
 
+use super::limits::CheckLimits;
+use super::overwrite::{self, Output};
 use super::{Exit, Failure, output};
 use crate::analysis::nights::Nights;
 use crate::analysis::runs::{Found, Run};
@@ -13,7 +15,7 @@ use crate::analysis::{self, Outcome};
 use crate::bundle::{Bundle, HISTORY, MANIFEST, SUMMARY, archive};
 use crate::history::event::counted;
 use crate::report;
-use crate::report::index::{Index, PAGE};
+use crate::report::index::{Index, PAGE, RUNS_CSV};
 use crate::scenario::known::{self, Known};
 
 #[derive(clap::Args)]
@@ -40,6 +42,8 @@ pub(super) struct Handling {
     /// Also pack each bundle into one file beside it, which `check`, `report` and `compare` open
     #[arg(long)]
     pub archive: bool,
+    #[command(flatten)]
+    pub limits: CheckLimits,
 }
 
 pub(super) struct Judged {
@@ -85,8 +89,16 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
             "--prune takes a folder with bundles under it, such as results/"
         )));
     }
-    let judged = judge(&bundle)?;
-    let exit = handle(&bundle, judged.exit, args.handling.archive, &known);
+    let judged = judge(&bundle, &args.handling.limits)?;
+    let input_is_archive = args.path.is_file();
+    if args.handling.archive && input_is_archive {
+        output::notice(format_args!(
+            "warning: {} is the input, and is not written again. To replace it, run: keelhaul report {} --archive",
+            args.path.display(),
+            bundle.folder.display()
+        ));
+    }
+    let exit = handle(&bundle, judged.exit, args.handling.archive && !input_is_archive, &known);
     judged.left_behind.into_iter().for_each(output::notice);
     Ok(exit)
 }
@@ -116,6 +128,13 @@ pub(super) fn handle(bundle: &Bundle, mut exit: Exit, archive: bool, known: &[Kn
 /// The exit code is the latest night's.
 fn index(args: &Args, known: &[Known]) -> Result<Exit, Failure> {
     let mut found = Found::under(&args.path).map_err(Failure::input)?;
+    let outputs = [
+        (PAGE, Output::Page),
+        (report::MARKDOWN, Output::IndexMarkdown),
+        (report::JUNIT, Output::Junit),
+        (RUNS_CSV, Output::RunsCsv),
+    ];
+    overwrite::check_folder(&args.path, &outputs).map_err(Failure::input)?;
     let is_bundle = |run: &Run| run.path.join(MANIFEST).exists();
     found.unjudged.extend(
         found
@@ -124,8 +143,8 @@ fn index(args: &Args, known: &[Known]) -> Result<Exit, Failure> {
             .map(|run| Bundle { folder: run.path }),
     );
     for bundle in std::mem::take(&mut found.unjudged) {
-        let judged =
-            analysis::analyse(&bundle).and_then(|analysis| report::write_all(&bundle, &analysis));
+        let judged = analysis::analyse(&bundle, &args.handling.limits.options())
+            .and_then(|analysis| report::write_all(&bundle, &analysis));
         match judged.and_then(|()| Run::read(&bundle.folder)) {
             Ok(run) => found.runs.push(run),
             Err(error) => found.damaged.push((bundle.folder, format!("{error:#}"))),
@@ -179,13 +198,13 @@ fn index(args: &Args, known: &[Known]) -> Result<Exit, Failure> {
 }
 
 /// Analyses a bundle, writes its reports and prints the result.
-pub(super) fn judge(bundle: &Bundle) -> Result<Judged, Failure> {
+pub(super) fn judge(bundle: &Bundle, limits: &CheckLimits) -> Result<Judged, Failure> {
     let lacks_a_file = |error: &anyhow::Error| {
         error
             .downcast_ref::<std::io::Error>()
             .is_some_and(|error| error.kind() == std::io::ErrorKind::NotFound)
     };
-    let analysis = analysis::analyse(bundle).map_err(|error| {
+    let analysis = analysis::analyse(bundle, &limits.options()).map_err(|error| {
         Failure::input(if lacks_a_file(&error) {
             anyhow!("{error:#}. Restore the whole bundle from a copy")
         } else {

@@ -59,7 +59,7 @@ pub(super) fn execute(args: Args) -> Result<u8, Failure> {
     let dated = || Bundle::create_dated(Path::new(bundle::RESULTS), &plan.scenario.name);
     let bundle = args.out.as_deref().map_or_else(dated, Bundle::create).map_err(Failure::input)?;
     let (outcome, interrupted) = carry_out(plan, &bundle)?;
-    let judged = report::judge(&bundle).unwrap_or_else(|failure| {
+    let judged = report::judge(&bundle, &args.handling.limits).unwrap_or_else(|failure| {
         output::notice(format_args!("error: {:#}", failure.error));
         report::Judged { exit: Exit::HarnessError, left_behind: None, had_error: false }
     });

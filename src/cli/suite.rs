@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
+use super::limits::MAX_RUNS;
 use super::plan::{self, Checked};
 use super::run::Args;
 use super::{Exit, Failure, child, output, signals};
@@ -12,8 +13,8 @@ use crate::analysis::nights::Nights;
 use crate::analysis::runs::Run;
 use crate::bundle::{Bundle, RESULTS};
 use crate::report::index::Index;
-use crate::scenario::Shelf;
 use crate::scenario::known::Known;
+use crate::scenario::{Shelf, text_file};
 
 /// A built-in name is taken as such even beside a folder of that name, as results/ has.
 pub(super) fn is_folder(name: &str) -> bool {
@@ -26,7 +27,7 @@ fn scenarios(name: &str) -> Result<Vec<String>> {
         return Ok(vec![name.to_owned()]);
     }
     let is_scenario = |file: &std::path::PathBuf| {
-        let table = || std::fs::read_to_string(file).ok()?.parse::<toml::Table>().ok();
+        let table = || text_file::read(file).ok()?.parse::<toml::Table>().ok();
         file.extension().is_some_and(|ending| ending == "toml")
             && table().is_none_or(|table| table.contains_key("system"))
     };
@@ -54,9 +55,12 @@ pub(super) fn execute(args: Args, known: &[Known]) -> Result<Exit, Failure> {
         .collect::<Result<Vec<_>>>()
         .map_err(Failure::input)?
         .concat();
+    let repeats = args.repeat.map_or(1, usize::from);
+    if repeats.saturating_mul(names.len()) > MAX_RUNS {
+        return Err(Failure::input(anyhow!("that is more than {MAX_RUNS} runs; lower --repeat")));
+    }
     // Every scenario has a run before any has its second.
-    let all = (1..=args.repeat.map_or(1, usize::from))
-        .flat_map(|repeat| names.iter().map(move |name| (name, repeat)));
+    let all = (1..=repeats).flat_map(|repeat| names.iter().map(move |name| (name, repeat)));
     let due: Vec<(&String, usize)> = all
         .enumerate()
         .filter(|(at, _)| args.shard.is_none_or(|shard| shard.holds(*at)))
@@ -104,7 +108,8 @@ pub(super) fn execute(args: Args, known: &[Known]) -> Result<Exit, Failure> {
         let Some(Checked { plan, .. }) = plans.get(name) else { continue };
         output::notice(format_args!("\n[{}/{}] {}", nth + 1, due.len(), plan.scenario.name));
         let bundle = Bundle::create_dated(results, &plan.scenario.name).map_err(Failure::input)?;
-        let mut command = child::command(name, &bundle.folder, &args.common, &[], repeat)?;
+        let mut command =
+            child::command(name, &bundle.folder, &args.common, &args.handling.limits, &[], repeat)?;
         let ended = runtime
             .block_on(child::finish(command.env(child::AGREED_VARIABLE, "1"), &interrupt))?;
         let (own, run) = (Exit::of(ended.status.code()), Run::read(&bundle.folder).ok());

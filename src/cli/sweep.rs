@@ -1,5 +1,6 @@
 //! `keelhaul sweep`
 
+use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -10,15 +11,15 @@ use serde_json::json;
 use sha2::Digest;
 use tokio_util::sync::CancellationToken;
 
+use super::limits::{CheckLimits, MAX_RUNS};
+use super::overwrite::{self, Output};
 use super::plan::{Common, check};
 use super::{Exit, Failure, child, output, signals};
 use crate::analysis::Outcome;
 use crate::report::index::PAGE;
 use crate::report::sweep::Table;
 use crate::run::sweep::{Axis, Cell, Shard, cells};
-use crate::scenario::Scenario;
-
-const MAX_RUNS: usize = 100_000;
+use crate::scenario::{Scenario, secrets};
 
 /// A run's last words, which stop the sweep and become its own.
 #[derive(Debug, thiserror::Error)]
@@ -43,6 +44,8 @@ pub(super) struct Args {
     shard: Shard,
     #[command(flatten)]
     common: Common,
+    #[command(flatten)]
+    limits: CheckLimits,
     /// The sweep's folder. Runs that it already has are not made again [default: results/SCENARIO/sweep-HASH]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -143,6 +146,13 @@ fn prepare(args: &Args) -> Result<(String, PathBuf)> {
         bail!("the grid has more than {MAX_RUNS} runs; vary less");
     }
     let grid = cells(&args.vary, 1);
+    if let Some(set) = grid.iter().flat_map(|cell| cell.overrides(&args.vary)).find(secrets::is_in)
+    {
+        bail!(
+            "--vary {}: this holds a secret, and a sweep puts its values in folder names and reports. Make a run with --set for each value",
+            set.path
+        );
+    }
     for cell in &grid {
         if check(&args.scenario, &args.common, &cell.overrides(&args.vary))?
             .plan
@@ -166,13 +176,15 @@ fn prepare(args: &Args) -> Result<(String, PathBuf)> {
     });
 
     let (file, text) = (folder.join("sweep.json"), format!("{definition:#}\n"));
-    match std::fs::read_to_string(&file) {
-        Ok(earlier) if earlier != text => {
+    overwrite::check_folder(&folder, &[(PAGE, Output::Page), ("sweep.csv", Output::SweepCsv)])?;
+    match std::fs::read(&file) {
+        Ok(earlier) if earlier != text.as_bytes() => {
             bail!("{} holds a sweep of other settings. Choose another --out", folder.display())
         }
         Ok(_) => {}
         Err(_) => std::fs::create_dir_all(&folder)
-            .and_then(|()| std::fs::write(&file, text))
+            .and_then(|()| std::fs::File::create_new(&file))
+            .and_then(|mut file| file.write_all(text.as_bytes()))
             .with_context(|| format!("cannot write {}", file.display()))?,
     }
     Ok((neutral.name, folder))
@@ -194,6 +206,7 @@ async fn run(
         &args.scenario,
         &bundle,
         &args.common,
+        &args.limits,
         &cell.overrides(&args.vary),
         cell.repeat,
     )?;

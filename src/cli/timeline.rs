@@ -43,6 +43,7 @@ fn zone(text: &str) -> Result<TimeZone, &'static str> {
 }
 
 pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
+    super::overwrite::check_flags(args.html.as_deref(), args.csv.as_deref(), &args.logs)?;
     let mut reader = Reader::new(Assume {
         zone: args.timezone.clone().unwrap_or(TimeZone::UTC),
         now: Timestamp::now(),

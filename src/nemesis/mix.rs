@@ -59,9 +59,13 @@ pub(super) fn draw(mix: &Step, setting: &Setting, rng: &mut Rng) -> Checked<Vec<
 }
 
 fn kinds<'a>(mix: &'a Step, setting: &Setting, rng: &mut Rng) -> Checked<Vec<&'a str>> {
+    let can_transfer = setting.systems[validate::system(mix, setting)?].can_transfer;
     let mut trial = |kind: &str| validate::check(&step(kind, mix, setting, rng)?, &[], setting);
     let kinds: Vec<&str> = match &mix.faults {
-        None => USUAL.into_iter().filter(|kind| trial(kind).is_ok()).collect(),
+        None => USUAL
+            .into_iter()
+            .filter(|&kind| trial(kind).is_ok() && (kind != "transfer" || can_transfer))
+            .collect(),
         Some(named) => {
             let drawable = || KINDS.iter().map(|kind| kind.name).filter(|&name| name != "command");
             for kind in named {

@@ -37,9 +37,12 @@ pub(crate) struct Subject {
     pub has_membership: bool,
     /// A removed member may come back with its data.
     pub rejoins_with_data: bool,
+    /// The scenario shows that its leader can be told to hand over, so a mix may draw that unasked.
     pub can_transfer: bool,
-    /// A pattern for its write-ahead log, within its data.
-    pub log_file: Option<&'static str>,
+    /// Nothing in the scenario rules that out. The program's own version decides, once it is known.
+    pub may_transfer: bool,
+    /// Patterns for the files of its write-ahead log, within its data.
+    pub log_files: &'static [&'static str],
     pub has_upgrade: bool,
 }
 

@@ -3,6 +3,7 @@
 pub(crate) mod delay;
 pub(crate) mod existing;
 pub(crate) mod nebula;
+mod nebula_validity;
 pub(crate) mod wireguard;
 
 use std::net::IpAddr;

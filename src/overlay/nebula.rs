@@ -8,6 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value, json};
 
+use super::nebula_validity::Authority;
 use super::{DEVICE, Member, Settings, Switch};
 use crate::remote::{Program, Release, quote};
 
@@ -17,11 +18,11 @@ pub(crate) const PROCESS: &str = "nebula";
 /// One member's files: names and contents.
 pub(crate) type Files = Vec<(String, String)>;
 
-/// Signs a certificate for each member. The authority's key never leaves the controller.
+/// Signs a certificate for each member's address. The authority's key never leaves the controller.
 pub(crate) fn certificates(
     tool: &Path,
     settings: &Settings,
-    members: &[Member],
+    addresses: &[IpAddr],
 ) -> Result<Vec<Files>> {
     let folder = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
     let run = |arguments: &[&str]| {
@@ -42,21 +43,19 @@ pub(crate) fn certificates(
     let version: &[&str] = if versioned { &["-version", "1"] } else { &[] };
     succeed(&[&["ca", "-name", "keelhaul"], version].concat())?;
 
-    let sign = |(number, member): (usize, &Member)| {
-        let (name, address) =
-            (format!("m{number}"), format!("{}/{}", member.address, settings.network.prefix_len()));
+    let read = |file: &str| std::fs::read_to_string(folder.path().join(file));
+    let authority = Authority::widened(&read("ca.crt")?, &read("ca.key")?)?;
+    let sign = |(number, address): (usize, &IpAddr)| {
+        let name = format!("m{number}");
+        let address = format!("{address}/{}", settings.network.prefix_len());
         succeed(&[&["sign", "-name", &name, "-ip", &address], version].concat())?;
-        let files = [
-            ("ca.crt", "ca.crt"),
-            ("host.crt", &format!("{name}.crt")),
-            ("host.key", &format!("{name}.key")),
-        ];
-        let read = |(name, file): (&str, &str)| {
-            Ok((name.to_owned(), std::fs::read_to_string(folder.path().join(file))?))
-        };
-        files.into_iter().map(read).collect()
+        Ok(vec![
+            ("ca.crt".to_owned(), authority.certificate()),
+            ("host.crt".to_owned(), authority.widen(&read(&format!("{name}.crt"))?)?),
+            ("host.key".to_owned(), read(&format!("{name}.key"))?),
+        ])
     };
-    members.iter().enumerate().map(sign).collect()
+    addresses.iter().enumerate().map(sign).collect()
 }
 
 /// The configuration of member `index`. `underlay` has each member's address below the overlay,
@@ -104,5 +103,39 @@ pub(crate) fn release(version: &str, architecture: &str) -> Release {
             if architecture == "arm" { "arm-7" } else { architecture }
         ),
         sums: "SHASUM256.txt".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::{SignedDuration, Timestamp};
+
+    use super::*;
+
+    #[test]
+    fn nebulas_own_tool_accepts_certificates_that_cover_the_longest_clock_jump() {
+        let tool = crate::scenario::programs::find("nebula-cert", "Run scripts/setup").unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let files = certificates(&tool, &Settings::default(), &[[198, 18, 77, 1].into()]).unwrap();
+        for (name, content) in &files[0] {
+            std::fs::write(folder.path().join(name), content).unwrap();
+        }
+        let run = |arguments: &[&str]| {
+            let output = Command::new(&tool).args(arguments).current_dir(&folder).output().unwrap();
+            assert!(output.status.success(), "{output:?}");
+            output.stdout
+        };
+        run(&["verify", "-ca", "ca.crt", "-crt", "host.crt"]);
+
+        let longest_jump = SignedDuration::from_hours(366 * 24);
+        for file in ["ca.crt", "host.crt"] {
+            let printed: Value =
+                serde_json::from_slice(&run(&["print", "-json", "-path", file])).unwrap();
+            // From 1.10 the tool prints a list of certificates.
+            let details = &printed.get(0).unwrap_or(&printed)["details"];
+            let time = |key: &str| details[key].as_str().unwrap().parse::<Timestamp>().unwrap();
+            assert!(time("notBefore") < Timestamp::now() - longest_jump, "{details}");
+            assert!(time("notAfter") > Timestamp::now() + longest_jump, "{details}");
+        }
     }
 }

@@ -1,12 +1,13 @@
 //! The CSV files. docs/bundles.md lists their columns.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::word;
+use super::{printable, word};
 use crate::analysis::Analysis;
 use crate::bundle::Bundle;
 use crate::history::{Function, Symbol, Value};
@@ -32,16 +33,24 @@ pub(super) fn sheet(
 impl Sheet {
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
         for cell in cells {
-            let cell = cell.as_ref();
+            let cell = printable_cell(cell.as_ref());
             // A spreadsheet would run these as formulas. An apostrophe keeps them text.
             match cell.starts_with(['=', '+', '-', '@', '\t', '\r', '\''])
                 && cell.parse::<f64>().is_err()
             {
                 true => self.0.write_field(format!("'{cell}"))?,
-                false => self.0.write_field(cell)?,
+                false => self.0.write_field(cell.as_bytes())?,
             }
         }
         Ok(self.0.write_record(None::<&[u8]>)?)
+    }
+}
+
+/// A quoted cell holds a carriage return safely, so that one stays as it is.
+fn printable_cell(cell: &str) -> Cow<'_, str> {
+    match cell.contains('\r') {
+        true => cell.split('\r').map(printable).collect::<Vec<_>>().join("\r").into(),
+        false => printable(cell),
     }
 }
 
@@ -51,6 +60,10 @@ pub(super) fn cell(value: Option<impl ToString>) -> String {
 }
 
 pub(super) fn write_all(bundle: &Bundle, analysis: &Analysis) -> Result<()> {
+    // If a link has one of these names, writing through it would change some other file.
+    for name in ["operations.csv", "leaders.csv", "faults.csv", "latency.csv"] {
+        let _ = std::fs::remove_file(bundle.path(name));
+    }
     operations(bundle, analysis)?;
     leaders(&bundle.path("leaders.csv"), analysis.systems.iter().map(|system| &system.timeline))?;
     let header = [

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::csv::{cell, sheet};
-use super::{JUNIT, MARKDOWN, junit};
+use super::{JUNIT, MARKDOWN, junit, printable};
 use crate::analysis::nights::{Nights, Status};
 use crate::analysis::runs::Run;
 use crate::analysis::{Figures, Outcome};
@@ -15,6 +15,7 @@ use crate::bundle::{Bundle, REPORT};
 use crate::history::event::{counted, spoken};
 
 pub(crate) const PAGE: &str = "index.html";
+pub(crate) const RUNS_CSV: &str = "runs.csv";
 /// runs.csv has the earlier ones too.
 const MOST_NIGHTS: usize = 30;
 const MOST_CHARS: usize = 400;
@@ -38,11 +39,11 @@ struct Line {
 /// Keeps text from being taken for markup, a link or a mention.
 pub(super) fn markdown(text: &str) -> String {
     let escape = |c: char| match c {
-        '\n' | '\r' => " ".to_owned(),
+        '\n' => " ".to_owned(),
         c if c.is_ascii_punctuation() && !",.-()'\"".contains(c) => format!("\\{c}"),
         c => c.to_string(),
     };
-    text.chars().map(escape).collect()
+    printable(text).chars().map(escape).collect()
 }
 
 impl Index<'_> {
@@ -136,6 +137,13 @@ impl Index<'_> {
                 stale.kinds().join(" or ")
             );
             add("stale", &stale.scenario, text, None);
+        }
+        for (known, scenario) in self.nights.misspelt() {
+            let text = format!(
+                "A known failure names the scenario `{}`, which never ran. Did you mean `{scenario}`?",
+                known.scenario
+            );
+            add("hint", scenario, text, None);
         }
         for (scenario, failed, all) in self.nights.flaky() {
             add("flaky", scenario, format!("It failed in {failed} of its last {all} runs."), None);
@@ -306,7 +314,7 @@ impl Index<'_> {
         top.write(PAGE, self.page()?)?;
         top.write(MARKDOWN, self.markdown())?;
         top.write(JUNIT, junit::of_night(&self.nights)?)?;
-        self.csv(&top.path("runs.csv"))
+        self.csv(&top.path(RUNS_CSV))
     }
 }
 

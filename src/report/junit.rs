@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
+use super::printable;
 use crate::analysis::nights::Nights;
 use crate::analysis::{Analysis, Finding, Outcome, RUN, STABILITY};
 
@@ -28,8 +29,7 @@ pub(super) fn render(analysis: &Analysis) -> Result<String> {
             suite.add_test_case(case(scenario, &format!("{name} {check}"), own.collect()));
         }
     }
-    let mut report = Report::new("keelhaul");
-    Ok(report.add_test_suite(suite).to_string()?)
+    to_xml([suite])
 }
 
 /// A suite for each scenario of the latest night, and a case for each of its runs.
@@ -51,7 +51,13 @@ pub(super) fn of_night(nights: &Nights) -> Result<String> {
         case.set_classname(known.scenario.as_str());
         suites.entry(&known.scenario).and_modify(|suite| _ = suite.add_test_case(case));
     }
-    Ok(Report::new("keelhaul").add_test_suites(suites.into_values()).to_string()?)
+    to_xml(suites.into_values())
+}
+
+/// The XML library escapes markup, but lets through characters that XML forbids, such as U+FFFE.
+fn to_xml(suites: impl IntoIterator<Item = TestSuite>) -> Result<String> {
+    let xml = Report::new("keelhaul").add_test_suites(suites).to_string()?;
+    Ok(printable(&xml).into_owned())
 }
 
 fn case(scenario: &str, name: &str, findings: Vec<&Finding>) -> TestCase {

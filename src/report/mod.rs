@@ -8,6 +8,7 @@ pub(crate) mod html;
 pub(crate) mod index;
 mod junit;
 mod moments;
+mod printable;
 pub(crate) mod sweep;
 pub(crate) mod text;
 
@@ -17,9 +18,10 @@ use crate::analysis::Analysis;
 use crate::bundle::{Bundle, REPORT, SUMMARY};
 use crate::history::event::Nanos;
 use crate::leadership::Timeline;
+pub(crate) use printable::printable;
 
-const JUNIT: &str = "junit.xml";
-const MARKDOWN: &str = "summary.md";
+pub(crate) const JUNIT: &str = "junit.xml";
+pub(crate) const MARKDOWN: &str = "summary.md";
 
 /// Writes every file of a bundle that is made from its recordings.
 pub(crate) fn write_all(bundle: &Bundle, analysis: &Analysis) -> Result<()> {

@@ -11,13 +11,14 @@ mod servers;
 mod stage;
 pub(crate) mod sweep;
 mod tear_down;
+mod transfers;
 mod watch;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use futures_util::future::join_all;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -140,8 +141,8 @@ pub(crate) async fn run(
     };
     bundle.write_json(bundle::MANIFEST, &manifest)?;
     bundle.write(bundle::SCENARIO, plan.scenario.resolved(plan.seed, plan.hosts.hosts.len())?)?;
-    for (name, content) in plan.scenario.definitions.iter().flatten().flat_map(Definition::files) {
-        bundle.write(&name, content)?;
+    for definition in plan.scenario.definitions.iter().flatten() {
+        bundle_definition(&bundle, definition)?;
     }
     let run = Arc::new(Run {
         scrubber: Scrubber::new(
@@ -191,6 +192,20 @@ pub(crate) async fn run(
         )),
         None => outcome,
     }
+}
+
+/// Puts a system's file and its client into the bundle, so that the run can be repeated from there.
+fn bundle_definition(bundle: &Bundle, definition: &Definition) -> Result<()> {
+    for (name, content) in definition.files() {
+        bundle.write(&name, content)?;
+    }
+    for file in definition.client_files()? {
+        let name = file.bundled.to_string_lossy();
+        let unreadable = || format!("cannot read {}", file.source.display());
+        bundle.write(&name, std::fs::read(&file.source).with_context(unreadable)?)?;
+        std::fs::set_permissions(bundle.path(&name), file.source.metadata()?.permissions())?;
+    }
+    Ok(())
 }
 
 async fn phases(run: &Arc<Run>, site: &mut Site) -> Result<()> {

@@ -53,16 +53,13 @@ pub(super) async fn start(
                 .cert_tool
                 .as_deref()
                 .context("nebula-cert is always looked for")?;
-            let mut files = nebula::certificates(tool, settings, &members)?;
+            let addresses: Vec<_> = members.iter().map(|member| member.address).collect();
+            let mut files = nebula::certificates(tool, settings, &addresses)?;
             for (at, files) in files.iter_mut().enumerate() {
                 let config = nebula::configuration(at, &members, &underlay, layouts[at].listen);
                 run.bundle.write(&format!("nodes/{}/nebula.yml", members[at].name()), &config)?;
                 files.push(("config.yml".to_owned(), config));
             }
-            // A certificate is valid from now, which a slow clock has yet to reach.
-            let behind =
-                site.manifest.hosts.iter().map(|host| -host.clock_correction()).max().unwrap_or(0);
-            run.pause(Duration::from_nanos(behind.max(0) as u64)).await?;
             let daemons =
                 &installed.of(Purpose::Overlay).next().context("nebula is always uploaded")?.builds;
             on_all(

@@ -10,7 +10,7 @@ use super::{BadInput, Progress, Run, Site, on_all};
 use crate::bundle::Binary;
 use crate::remote::{Architecture, Program, quote};
 use crate::scenario::programs::{Purpose, Wanted};
-use crate::systems::Version;
+use crate::systems::{Version, version_script};
 
 #[derive(Default)]
 pub(super) struct Installed(Vec<Upload>);
@@ -97,11 +97,7 @@ async fn install_one(
     }
     // Whatever is wrong with the program shows best when it is started.
     let first = &site.claimed[0].remote;
-    let said = first
-        .run(&format!(
-            "CHECKPOINT_DISABLE=1 timeout 15 {} --version 2>&1 | head -n 5",
-            quote(&first.path_of(&programs[0]))
-        ))
-        .await?;
+    let command = format!("timeout 15 {}", quote(&first.path_of(&programs[0])));
+    let said = first.run(&format!("{} 2>&1 | head -n 5", version_script(&command))).await?;
     Ok((programs, sent, Version::find(&said)))
 }

@@ -9,6 +9,7 @@ use anyhow::Result;
 
 use super::preflight::Layout;
 use super::programs::Installed;
+use super::transfers::check_transfers;
 use super::watch::Server;
 use super::{BadInput, Plan, Run, Site, attach, health, on_all};
 use crate::bundle::{Deployment, MANIFEST, NodeFacts};
@@ -80,8 +81,7 @@ pub(super) async fn start(
                 .iter_mut()
                 .filter(|known| known.name == scenario.file.system[at].name)
             {
-                deployment.version =
-                    version.map(|version| version.to_string()).or(deployment.version.take());
+                deployment.version = version.clone().or(deployment.version.take());
             }
         }
     }
@@ -133,7 +133,7 @@ fn nodes(
             .collect(),
         base: plan.scenario.base_of(at).map(|base| address(plan, base, layout)),
     };
-    let home = plan.scenario.definitions[at].as_ref().and_then(|own| own.folders.first().cloned());
+    let home = plan.scenario.definitions[at].as_ref().and_then(Definition::client_folder);
     let cluster = Arc::new(Cluster {
         id: run.id.clone(),
         nodes: workspaces.iter().zip(layouts).enumerate().map(placement).collect(),
@@ -178,6 +178,8 @@ async fn start_system(
         None => installed.of(Purpose::System(at)).next().and_then(|upload| upload.version),
     };
     let (store, mode) = choose_store(run, at, version)?;
+    let upgraded = installed.of(Purpose::Upgrade(at)).next().and_then(|upload| upload.version);
+    check_transfers(&run.plan.moves, at, system.about(), version, upgraded)?;
     let (mut facts, first) = (Vec::new(), site.servers.len());
     for (node, layout) in nodes.iter().zip(layouts) {
         let log = bundled(run, at, node.place, "server.log");

@@ -55,7 +55,7 @@ pub(crate) enum Secret {
 impl Secret {
     fn read(&self) -> Result<String> {
         let from_file = |file: &Path| {
-            std::fs::read_to_string(expand_home(file))
+            super::text_file::read(&expand_home(file))
                 .with_context(|| format!("cannot read {}", file.display()))
         };
         match self {
@@ -71,7 +71,7 @@ impl Secret {
     fn read_pem(&self) -> Result<String> {
         match (self, self.read()?) {
             (Secret::Env { env }, value) if !value.contains("-----BEGIN") => {
-                std::fs::read_to_string(value).with_context(|| {
+                super::text_file::read(Path::new(&value)).with_context(|| {
                     format!("{env} holds neither PEM nor the path of a file that can be read")
                 })
             }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, anyhow};
 
 use super::builtin::Shelf;
 use super::merge::fetch;
@@ -77,6 +77,10 @@ impl Definition {
     }
 
     pub fn error(&self, span: Range<usize>, message: &str) -> Error {
+        // A built-in system has no folder, and no line of its file is the user's to mend.
+        if self.folders.is_empty() {
+            return anyhow!("{}: {message}", self.system.label);
+        }
         error_in(&self.system.label, &self.system.source, span, message)
     }
 
@@ -84,7 +88,8 @@ impl Definition {
         format!("{FOLDER}/{}.toml", self.system.about.name)
     }
 
-    /// What the bundle keeps of it. A user's other files stay where they are: they may hold secrets.
+    /// The texts that the bundle keeps: its file, and a built-in system's client. For a user's
+    /// client, see [`Definition::client_files`].
     pub fn files(&self) -> Vec<(String, &str)> {
         let words =
             self.system.program().filter(|_| self.folders.is_empty()).map(|(words, _)| words);

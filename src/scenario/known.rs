@@ -62,7 +62,7 @@ impl Known {
 pub(crate) fn load(file: Option<&Path>) -> Result<Vec<Known>> {
     let Some(file) = file else { return Ok(Vec::new()) };
     let (label, mut sources) = (file.display().to_string(), Sources::default());
-    let text = std::fs::read_to_string(file)
+    let text = super::text_file::read(file)
         .with_context(|| format!("cannot read the known failures in {label}"))?;
     let table = sources.add_file(&label, &text, KeyPath::new())?;
     let known = sources.deserialize::<KnownFile>(table)?.known;

@@ -23,6 +23,19 @@ pub(crate) struct Override {
     pub value: String,
 }
 
+impl Override {
+    /// What is not TOML is text, which saves quoting `30s` and `1.13.1` through a shell.
+    pub(super) fn parsed_value(&self) -> Value {
+        // As a number, the version 17.10 would become 17.1.
+        let is_version = self.path.ends_with(".version") && !self.path.contains(".config.");
+        match self.value.parse() {
+            Ok(Value::Float(_) | Value::Integer(_)) if is_version => self.value.clone().into(),
+            Ok(value) => value,
+            Err(_) => self.value.clone().into(),
+        }
+    }
+}
+
 impl FromStr for Override {
     type Err = String;
 
@@ -42,28 +55,45 @@ pub(super) struct Text {
     pub text: String,
     /// What its relative paths start from.
     pub folder: PathBuf,
+    pub is_built_in: bool,
+}
+
+impl Text {
+    fn built_in(shelf: Shelf, name: &str) -> Option<Text> {
+        Some(Text {
+            label: format!("the built-in {} {name}", shelf.noun()),
+            text: shelf.get(name)?.to_owned(),
+            folder: PathBuf::new(),
+            is_built_in: true,
+        })
+    }
+
+    /// Parses it as the part of the merged document under `prefix`.
+    fn add_to(&self, sources: &mut Sources, prefix: KeyPath) -> Result<Table> {
+        match self.is_built_in {
+            true => sources.add_built_in(&self.label, &self.text, prefix),
+            false => sources.add_file(&self.label, &self.text, prefix),
+        }
+    }
 }
 
 /// A built-in name is taken as such, unless a file has that very name.
 pub(super) fn fetch(shelf: Shelf, name: &str, folder: &Path) -> Result<Text> {
     let file = folder.join(name);
-    if let Some(text) = shelf.get(name).filter(|_| !file.is_file()) {
-        return Ok(Text {
-            label: format!("the built-in {} {name}", shelf.noun()),
-            text: text.to_owned(),
-            folder: PathBuf::new(),
-        });
+    if let Some(text) = Text::built_in(shelf, name).filter(|_| !file.is_file()) {
+        return Ok(text);
     }
     if !file.is_file() && !name.contains(['/', '.']) {
         let names: Vec<&str> = shelf.entries().into_iter().map(|(name, _)| name).collect();
         bail!("{}; or give a file", unknown(shelf.noun(), name, &names));
     }
-    let text = std::fs::read_to_string(&file)
+    let text = super::text_file::read(&file)
         .with_context(|| format!("cannot read the {} {}", shelf.noun(), file.display()))?;
     Ok(Text {
         label: file.display().to_string(),
         text,
         folder: file.parent().unwrap_or(folder).to_owned(),
+        is_built_in: false,
     })
 }
 
@@ -73,7 +103,7 @@ pub(super) fn document(
     overrides: &[Override],
     sources: &mut Sources,
 ) -> Result<Table> {
-    let mut table = sources.add_file(&scenario.label, &scenario.text, KeyPath::new())?;
+    let mut table = scenario.add_to(sources, KeyPath::new())?;
     if let Some(system) = table.get_mut("system").filter(|system| system.is_table()) {
         *system = Value::Array(vec![system.clone()]);
     }
@@ -109,16 +139,9 @@ pub(super) fn document(
             }
             None => None,
         };
-        let default = default.and_then(|name| {
-            Some(Text {
-                label: format!("the built-in {name}"),
-                text: shelf.get(name)?.to_owned(),
-                folder: PathBuf::new(),
-            })
-        });
+        let default = default.and_then(|name| Text::built_in(shelf, name));
         for used in named.into_iter().chain(default) {
-            let mut under =
-                Value::Table(sources.add_file(&used.label, &used.text, path(&[&key]))?);
+            let mut under = Value::Table(used.add_to(sources, path(&[&key]))?);
             anchor(&mut under, &used.folder);
             underlay(section, under);
         }
@@ -177,8 +200,7 @@ fn underlay(table: &mut Table, under: Value) {
 }
 
 fn apply(table: &mut Table, set: &Override, sources: &mut Sources) -> Result<()> {
-    // What is not TOML is text, which saves quoting `30s` and `1.13.1` through a shell.
-    let value = set.value.parse::<Value>().unwrap_or_else(|_| set.value.clone().into());
+    let value = set.parsed_value();
     let mut root = Value::Table(std::mem::take(table));
     let keys: Vec<&str> = set.path.split('.').collect();
     let outcome = assign(&mut root, &keys, &value, KeyPath::new(), &mut |landed| {

@@ -2,6 +2,7 @@
 
 mod attach;
 mod builtin;
+mod client_files;
 pub(crate) mod definition;
 mod hosts;
 pub(crate) mod known;
@@ -10,6 +11,7 @@ pub(crate) mod programs;
 pub(crate) mod secrets;
 mod setting;
 mod sources;
+pub(crate) mod text_file;
 mod validate;
 
 use std::path::{Path, PathBuf};

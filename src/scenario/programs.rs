@@ -12,8 +12,8 @@ use super::Scenario;
 use super::definition::Definition;
 use super::sources::{KeyPath, path};
 use crate::overlay::{Kind, nebula};
-use crate::remote::{Architecture, Release, expand_home};
-use crate::systems::Version;
+use crate::remote::{Architecture, Release, expand_home, quote};
+use crate::systems::{Version, version_script};
 
 const MIRROR_VARIABLE: &str = "KEELHAUL_MIRROR";
 
@@ -35,7 +35,7 @@ pub(crate) struct Wanted {
     pub is_any_file: bool,
     local: Option<PathBuf>,
     /// The version to download if `local` will not do.
-    version: Option<Version>,
+    version: Option<String>,
     release: Option<fn(&str, &str) -> Release>,
     mirror: Option<String>,
 }
@@ -51,7 +51,7 @@ pub(crate) enum Purpose {
 pub(crate) enum Availability {
     At(PathBuf),
     /// To be downloaded, to this place.
-    Wanted(Version, PathBuf),
+    Wanted(String, PathBuf),
 }
 
 impl Wanted {
@@ -60,14 +60,14 @@ impl Wanted {
             .local
             .as_ref()
             .map(|file| architecture.check(file, self.is_any_file).map(|()| file.clone()));
-        let Some(version) = self.version.filter(|_| !matches!(fit, Some(Ok(_)))) else {
+        let Some(version) = self.version.clone().filter(|_| !matches!(fit, Some(Ok(_)))) else {
             return fit
                 .with_context(|| format!("{} was not found", self.name))?
                 .map(Availability::At);
         };
         let cached = cache().join(format!("{}-{version}-linux-{}", self.name, architecture.go));
         if cached.is_file() {
-            architecture.check(&cached, false).map(|()| Availability::At(cached))
+            architecture.check(&cached, self.is_any_file).map(|()| Availability::At(cached))
         } else {
             Ok(Availability::Wanted(version, cached))
         }
@@ -90,7 +90,7 @@ impl Wanted {
                 cached.display()
             )
         })?;
-        let release = release(&version.to_string(), architecture.go);
+        let release = release(&version, architecture.go);
         let downloaded = release
             .download(self.name, self.mirror.as_deref(), &cached, &|done, all| {
                 progress(&what, done, all)
@@ -105,7 +105,7 @@ impl Wanted {
     }
 
     pub fn describe(&self) -> String {
-        let download = self.version.map(|version| {
+        let download = self.version.as_ref().map(|version| {
             format!("release {version} for each host's architecture, downloaded unless cached")
         });
         self.local.as_ref().map(|file| file.display().to_string()).or(download).unwrap_or_default()
@@ -150,11 +150,11 @@ pub(crate) fn find(name: &str, remedy: &str) -> Result<PathBuf> {
     Ok(std::path::absolute(found)?)
 }
 
-fn find_version(name: &str, version: Version, by_name_only: bool) -> Option<PathBuf> {
+fn find_version(name: &str, version: &str, by_name_only: bool) -> Option<PathBuf> {
     let reports = |file: &PathBuf| {
-        let output = Command::new(file).arg("--version").env("CHECKPOINT_DISABLE", "1").output();
-        output.is_ok_and(|output| {
-            Version::find(&String::from_utf8_lossy(&output.stdout)) == Some(version)
+        let script = version_script(&quote(&file.to_string_lossy()));
+        Command::new("sh").args(["-c", &script]).output().is_ok_and(|output| {
+            Version::find_text(&String::from_utf8_lossy(&output.stdout)).as_deref() == Some(version)
         })
     };
     copies(&format!("{name}-{version}"))
@@ -248,8 +248,11 @@ impl Scenario {
 
     fn locate(&self, named: &Named, purpose: Purpose) -> Result<Wanted> {
         let (name, is_any_file) = (named.name, named.release.is_none());
-        let version = named.version.and_then(Version::find).filter(|_| named.binary.is_none());
-        let local = match (named.binary.map(anchored), version) {
+        let version = named
+            .version
+            .filter(|_| named.binary.is_none())
+            .map(|text| Version::find(text).map_or(text.to_owned(), |whole| whole.to_string()));
+        let local = match (named.binary.map(anchored), &version) {
             (None, Some(version)) => find_version(name, version, is_any_file),
             (None, None) => Some(find(name, named.remedy)?),
             (Some(file), _) if is_bare(&file) => {
@@ -308,10 +311,11 @@ fn uploads(definition: &Definition, purpose: Purpose) -> impl Iterator<Item = Re
 /// Each word that names a file beside the system's becomes that file's path.
 fn client(definition: &Definition) -> Option<Result<Vec<OsString>>> {
     let (words, span) = definition.system.program()?;
-    let arguments =
-        words[1..].iter().map(|word| definition.beside(word).map_or(word.into(), OsString::from));
-    Some(
-        search(definition, &words[0], span)
-            .map(|program| [program.into()].into_iter().chain(arguments).collect()),
-    )
+    let arguments = words[1..]
+        .iter()
+        .map(|word| definition.client_file(word).map_or(word.into(), OsString::from));
+    let program = definition.client_files().and_then(|_| {
+        definition.client_file(&words[0]).map_or_else(|| search(definition, &words[0], span), Ok)
+    });
+    Some(program.map(|program| [program.into()].into_iter().chain(arguments).collect()))
 }

@@ -4,29 +4,73 @@ use std::sync::{PoisonError, RwLock};
 
 use serde_json::Value;
 
-use crate::systems::{Config, is_secret};
+use super::Override;
+use crate::systems::Config;
+use crate::systems::secrets::{embedded_secrets, is_password_key, is_secret_key};
 
 const REDACTED: &str = "<redacted>";
 /// A shorter value is more likely a setting, such as `simple`, whose removal would garble a log.
 const SHORTEST_IN_LOGS: usize = 8;
 
-/// Calls `visit` with the path and place of each secret text.
-fn each(value: &mut Value, path: &str, secret: bool, visit: &mut dyn FnMut(&str, &mut Value)) {
+/// Calls `visit` with the path and the value of each secret. `is_secret` says that a key above
+/// has made all text within `value` secret.
+fn each(value: &mut Value, path: &str, is_secret: bool, visit: &mut dyn FnMut(&str, &mut Value)) {
     match value {
         Value::Object(table) => {
+            // A header or a variable is often written as { name = "Authorization", value = "…" }.
+            let names_a_secret =
+                table.get("name").and_then(Value::as_str).is_some_and(is_secret_key);
             for (key, value) in table {
-                each(
-                    value,
-                    format!("{path}.{key}").trim_start_matches('.'),
-                    secret || is_secret(key),
-                    visit,
-                );
+                let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
+                if value.is_number() && is_password_key(key) {
+                    visit(&path, value);
+                    continue;
+                }
+                let is_named_value = names_a_secret && key.starts_with("value");
+                each(value, &path, is_secret || is_named_value || is_secret_key(key), visit);
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| each(item, path, secret, visit)),
-        Value::String(_) if secret => visit(path, value),
+        Value::Array(items) => {
+            // In a list of arguments, the secret follows its flag: ["--password", "…"].
+            let mut follows_flag = false;
+            for item in items {
+                let is_flag = item.as_str().is_some_and(|word| {
+                    word.starts_with('-') && !word.contains('=') && is_secret_key(word)
+                });
+                each(item, path, is_secret || follows_flag, visit);
+                follows_flag = is_flag;
+            }
+        }
+        Value::String(text) if is_secret || !embedded_secrets(text).is_empty() => {
+            visit(path, value)
+        }
         _ => {}
     }
+}
+
+/// Whether an override puts a secret into a server's configuration.
+pub(crate) fn is_in(set: &Override) -> bool {
+    let mut value = serde_json::json!(set.parsed_value());
+    for key in set.path.rsplit('.') {
+        value = serde_json::json!({ key: value });
+    }
+    let mut found = false;
+    each(&mut value, "", false, &mut |_, _| found = true);
+    found && set.path.split('.').any(|key| key == "config")
+}
+
+/// The ways in which a log may repeat a secret: whole, escaped as in JSON, or in part.
+fn spellings(secret: &Value) -> Vec<String> {
+    let whole = secret.as_str().map_or_else(|| secret.to_string(), String::from);
+    let mut spellings = vec![secret.to_string().trim_matches('"').to_owned()];
+    spellings.extend(embedded_secrets(&whole).into_iter().map(String::from));
+    // Logs are scrubbed a few lines at a time, so each line of a private key counts by itself.
+    spellings.extend(whole.lines().map(String::from));
+    // A header's value may be logged without its scheme, such as `Basic`.
+    spellings.extend(whole.split_once(' ').map(|(_, credentials)| credentials.to_owned()));
+    spellings.push(whole);
+    spellings.retain(|text| text.len() >= SHORTEST_IN_LOGS);
+    spellings
 }
 
 /// Takes the secrets out, and returns their paths.
@@ -66,11 +110,11 @@ impl Scrubber {
         let mut secrets: Vec<String> = tokens.collect();
         for config in configs {
             each(&mut Value::Object(config.clone()), "", false, &mut |_, value| {
-                secrets.extend(
-                    value.as_str().filter(|text| text.len() >= SHORTEST_IN_LOGS).map(String::from),
-                );
+                secrets.extend(spellings(value));
             });
         }
+        // Blanking a part of a secret first would keep the whole from being found.
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Scrubber(secrets.into())
     }
 

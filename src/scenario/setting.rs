@@ -7,7 +7,7 @@ use super::{Hosts, Scenario};
 use crate::nemesis::schedule::Move;
 use crate::nemesis::validate::{Flaw, Setting, Subject};
 use crate::overlay::{Kind, existing};
-use crate::systems::Membership;
+use crate::systems::{Membership, Version};
 
 impl Scenario {
     /// Its systems, as faults see them.
@@ -20,6 +20,11 @@ impl Scenario {
                     attach.stop.as_ref().zip(attach.start.as_ref()),
                 )
             });
+            let upgraded = section
+                .upgrade
+                .as_ref()
+                .map(|upgrade| upgrade.version.as_deref().and_then(Version::find));
+            let mut versions = [section.version()].into_iter().chain(upgraded);
             Subject {
                 name: about.name,
                 raft_port: self.raft_port(self.base_of(at).unwrap_or(at)),
@@ -29,7 +34,8 @@ impl Scenario {
                 has_membership: about.membership != Membership::Fixed,
                 rejoins_with_data: about.membership == Membership::WipedOrKept,
                 can_transfer: about.can_transfer(section.version()),
-                log_file: about.write_ahead_log,
+                may_transfer: versions.any(|version| about.may_transfer(version)),
+                log_files: about.write_ahead_log,
                 has_upgrade: section.upgrade.is_some(),
             }
         };

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
 
 use crate::nemesis::validate::Problem;
+use crate::systems::secrets::{embedded_secrets, is_secret_key};
 
 /// Keys and array indexes from the top of the merged document.
 pub(super) type KeyPath = Vec<String>;
@@ -29,6 +30,8 @@ struct File {
     text: String,
     /// Where its top sits in the merged document.
     prefix: KeyPath,
+    /// The user did not write it, so an error does not point at its lines.
+    is_built_in: bool,
 }
 
 /// `unknown WHAT "NAME"; did you mean …?`
@@ -51,6 +54,7 @@ impl Sources {
             label: label.to_owned(),
             text: text.trim_start_matches('\u{feff}').to_owned(),
             prefix,
+            is_built_in: false,
         };
         let table = file.text.parse().map_err(|error: toml::de::Error| {
             file.error(
@@ -59,6 +63,19 @@ impl Sources {
             )
         })?;
         self.files.push(file);
+        Ok(table)
+    }
+
+    pub fn add_built_in(
+        &mut self,
+        label: &str,
+        text: &str,
+        prefix: KeyPath,
+    ) -> Result<toml::Table> {
+        let table = self.add_file(label, text, prefix)?;
+        if let Some(added) = self.files.last_mut() {
+            added.is_built_in = true;
+        }
         Ok(table)
     }
 
@@ -84,8 +101,13 @@ impl Sources {
             let (typed, _) = self.flags.iter().rfind(|(_, landed)| test(landed))?;
             Some(anyhow!("--set {typed}: {message}"))
         };
-        let file = |path: &[String]| {
-            self.files.iter().find_map(|file| Some(file.error(file.span(path)?, message)))
+        let file = |found: &[String]| {
+            let (file, span) =
+                self.files.iter().find_map(|file| Some((file, file.span(found)?)))?;
+            Some(match file.is_built_in {
+                true => self.error_in_built_in(file, found, message),
+                false => file.error(span, message),
+            })
         };
         flag(&|landed| path.starts_with(landed))
             .or_else(|| file(path))
@@ -95,12 +117,35 @@ impl Sources {
                 anyhow!("{}: {message}", self.files.first().map_or("", |file| &file.label))
             })
     }
+
+    /// Points at what the user wrote to choose the built-in text, and names the key within it.
+    fn error_in_built_in(&self, built_in: &File, key: &[String], message: &str) -> Error {
+        let message = format!(
+            "{message}\n`{}` comes from {}; override it in the scenario or with --set",
+            key.join("."),
+            built_in.label
+        );
+        let use_key = [&built_in.prefix[..], &["use".to_owned()]].concat();
+        if let Some((typed, _)) = self.flags.iter().rfind(|(_, landed)| *landed == use_key) {
+            return anyhow!("--set {typed}: {message}");
+        }
+        let scenario = self.files.first().unwrap_or(built_in);
+        match scenario.span(&use_key).filter(|_| !scenario.is_built_in) {
+            Some(span) => scenario.error(span, &message),
+            None => anyhow!("{}: {message}", scenario.label),
+        }
+    }
 }
 
 /// An error at some bytes of a file that is not part of the merged document.
 pub(super) fn error_in(label: &str, text: &str, span: Range<usize>, message: &str) -> Error {
-    File { label: label.to_owned(), text: text.to_owned(), prefix: KeyPath::new() }
-        .error(span, message)
+    File {
+        label: label.to_owned(),
+        text: text.to_owned(),
+        prefix: KeyPath::new(),
+        is_built_in: false,
+    }
+    .error(span, message)
 }
 
 pub(super) fn explain(problem: Problem) -> String {
@@ -169,13 +214,9 @@ impl File {
             .lines()
             .skip(line - 1)
             .take(self.text.get(span.clone()).unwrap_or_default().lines().count().max(1));
-        let assigns_secret = |line: &str| {
-            line.rsplit('=').skip(1).any(|key| {
-                key.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c))
-                    .any(crate::systems::is_secret)
-            })
-        };
-        if marked.any(assigns_secret) {
+        let table_header =
+            self.text.lines().take(line).filter(|line| line.trim_start().starts_with('[')).last();
+        if marked.any(may_show_a_secret) || table_header.is_some_and(names_a_secret) {
             return anyhow!("{}, line {line}: {message}", self.label);
         }
         let snippet = Snippet::source(&self.text).annotation(AnnotationKind::Primary.span(span));
@@ -186,4 +227,12 @@ impl File {
             drawn.split_once('\n').map_or("", |(_, rest)| rest)
         )
     }
+}
+
+fn names_a_secret(keys: &str) -> bool {
+    keys.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).any(is_secret_key)
+}
+
+fn may_show_a_secret(line: &str) -> bool {
+    line.rsplit('=').skip(1).any(names_a_secret) || !embedded_secrets(line).is_empty()
 }

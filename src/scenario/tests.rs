@@ -94,7 +94,14 @@ fn what_a_system_or_the_hosts_cannot_take_is_refused_at_the_door() {
         &["workload.use=lease", "workload.reads=stale"],
         "needs reads that are never stale",
     );
-    refused(&of("consul"), &["nemesis.use=transfer"], "Consul can from 1.15");
+    let old_consul = ["nemesis.use=transfer", "system.version=1.14.0"];
+    refused(&of("consul"), &old_consul, "Consul can from 1.15");
+    assert!(
+        load(&of("consul"), &[old_consul[0], old_consul[1], "system.upgrade.version=1.15.4"])
+            .is_ok()
+    );
+    assert!(load(&of("nomad"), &["nemesis.use=transfer", "system.binary=./nomad"]).is_ok());
+    refused(&of("vault"), &["nemesis.use=transfer"], "cannot be told to hand the lead over");
     assert!(load(&of("consul"), &["nemesis.use=transfer", "system.version=1.15.4"]).is_ok());
     refused(ETCD, &["nemesis.use=clock-jumps"], "a lab's clock is this machine's");
     refused(ETCD, &["nemesis.use=rolling-upgrade"], "name the new program");
@@ -263,4 +270,46 @@ fn secrets_are_left_out_and_scrubbed() {
             .scrub("bad key GOSSIPSECRET!"),
         "bad key <redacted>!"
     );
+}
+
+#[test]
+fn secrets_are_found_by_their_keys_their_forms_and_their_neighbours() {
+    let text = r#"
+        [system]
+        name = "consul"
+        [system.config]
+        headers = { Authorization = "Basic SECRET-1", Accept = "visible-1" }
+        listed = [{ name = "X-Api-Key", value = "SECRET-2" }, { name = "Host", value = "visible-2" }]
+        store = "postgres://me:SECRET-3@db/app"
+        arguments = ["--password", "SECRET-4", "--user", "visible-3"]
+        password = 99887766
+        max_keys = 11223344
+    "#;
+    let scenario = load(text, &[]).unwrap();
+    let config = &scenario.file.system[0].config;
+    let scrubber = secrets::Scrubber::new([config].into_iter(), std::iter::empty());
+    let logged =
+        "SECRET-1 SECRET-2 SECRET-3 SECRET-4 99887766 visible-1 visible-2 visible-3 11223344";
+    for shown in [
+        scenario.resolved(1, 3).unwrap(),
+        format!("{:?}", secrets::redacted(config)),
+        scrubber.scrub(logged),
+    ] {
+        assert!(!shown.contains("SECRET") && !shown.contains("99887766"), "{shown}");
+        assert!(shown.matches("visible").count() == 3 && shown.contains("11223344"), "{shown}");
+    }
+    let unclosed =
+        load("[system.config.acl.tokens]\nagent = 'SECRET", &[]).err().unwrap().to_string();
+    assert!(unclosed.contains("line 2") && !unclosed.contains("SECRET"), "{unclosed}");
+}
+
+#[test]
+fn a_mix_draws_transfers_unasked_only_where_they_are_sure_to_work() {
+    let draws_transfer = |sets: &[&str]| {
+        let scenario = load("system.name = 'nomad'\nnemesis.use = 'chaos'", sets).unwrap();
+        let moves = scenario.moves(&Hosts::of_lab(3), 1).unwrap();
+        moves.iter().filter_map(|step| step.strike()).any(|strike| strike.kind.name == "transfer")
+    };
+    assert!(draws_transfer(&["system.version=1.7.0"]));
+    assert!(!draws_transfer(&[]));
 }

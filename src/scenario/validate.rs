@@ -250,11 +250,12 @@ fn system(
             "a system that a file defines is always deployed; remove [system.attach]".to_owned(),
         );
     }
+    // A built-in system's releases have three numbers. Another's may have any count, as 17.2 has.
+    let is_version = |text: &str| {
+        Version::find(text).is_some() || (definition.is_some() && Version::is_numbers(text))
+    };
     if let Some(upgrade) = &section.upgrade
-        && upgrade
-            .version
-            .as_deref()
-            .map_or(upgrade.binary.is_none(), |text| Version::find(text).is_none())
+        && !upgrade.version.as_deref().map_or(upgrade.binary.is_some(), is_version)
     {
         return flaw(
             "upgrade",
@@ -263,7 +264,7 @@ fn system(
     }
     let reads = workload.map_or("strongest", |workload| &workload.reads);
     let about = system.about();
-    if section.version.is_some() && section.version().is_none() {
+    if !section.version.as_deref().is_none_or(is_version) {
         return flaw("version", "write the whole version, such as \"1.13.1\"".to_owned());
     }
     if let Some(store) = section.store.as_deref().filter(|store| about.store(store).is_none()) {

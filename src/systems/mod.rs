@@ -9,6 +9,7 @@ mod hashicorp;
 mod http;
 pub(crate) mod logs;
 mod nomad;
+pub(crate) mod secrets;
 mod vault;
 mod version;
 
@@ -29,29 +30,12 @@ pub(crate) use cluster::{Cluster, JOINS, Launch, Node, PROGRAM, Placement};
 
 pub(crate) use credentials::{Credentials, Tls};
 pub(crate) use http::Api;
-pub(crate) use version::Version;
+pub(crate) use version::{Version, version_script};
 
 pub(crate) static SYSTEMS: [&dyn System; 3] = [&etcd::Etcd, &consul::Consul, &nomad::Nomad];
 
 pub(crate) fn find(name: &str) -> Option<&'static dyn System> {
     SYSTEMS.into_iter().find(|system| system.about().name == name)
-}
-
-/// Whether a key of a server's configuration holds a secret, going by its name.
-pub(crate) fn is_secret(key: &str) -> bool {
-    let key = key.to_ascii_lowercase();
-    let endings = [
-        "token",
-        "tokens",
-        "secret",
-        "secret_id",
-        "secretid",
-        "password",
-        "passphrase",
-        "key",
-        "auth",
-    ];
-    key == "encrypt" || endings.iter().any(|ending| key.ends_with(ending))
 }
 
 /// A scenario's `system.config`, which goes to the server.
@@ -65,7 +49,7 @@ pub(crate) trait System: Sync {
     fn launch(&self, cluster: &Cluster, node: usize) -> Result<Launch>;
 
     /// Runs once every node has been started. Gives the version, if it is only now known.
-    async fn initialise(&self, _nodes: &[Node]) -> Result<Option<Version>> {
+    async fn initialise(&self, _nodes: &[Node]) -> Result<Option<String>> {
         Ok(None)
     }
 
@@ -115,8 +99,8 @@ pub(crate) struct About {
     pub leader_only: bool,
     /// The system that it runs on.
     pub on: Option<&'static str>,
-    /// A pattern for its write-ahead log, within its data.
-    pub write_ahead_log: Option<&'static str>,
+    /// Patterns for the files of its write-ahead log, within its data.
+    pub write_ahead_log: &'static [&'static str],
     pub membership: Membership,
     /// From which version a leader can be told to hand over.
     pub transfer_since: Option<Version>,
@@ -209,7 +193,7 @@ impl About {
         has_leader: true,
         leader_only: false,
         on: None,
-        write_ahead_log: None,
+        write_ahead_log: &[],
         membership: Membership::Fixed,
         transfer_since: None,
         patience: Duration::from_secs(60),
@@ -219,6 +203,11 @@ impl About {
     pub fn can_transfer(&self, version: Option<Version>) -> bool {
         let oldest = self.stores.iter().map(|store| store.since).min();
         self.transfer_since.is_some_and(|since| version.or(oldest) >= Some(since))
+    }
+
+    /// Like [`About::can_transfer`], but an unknown version is taken to be a new one.
+    pub fn may_transfer(&self, version: Option<Version>) -> bool {
+        self.transfer_since.is_some_and(|since| version.is_none_or(|version| version >= since))
     }
 
     /// Why a store cannot take a workload, with the workload's key that has to change.
@@ -304,3 +293,6 @@ impl Store {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

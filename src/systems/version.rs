@@ -15,6 +15,24 @@ impl Version {
             Some(Version(major, minor, patch))
         })
     }
+
+    /// Like [`Version::find`], but also finds a version of two numbers, such as PostgreSQL's 17.2.
+    pub fn find_text(text: &str) -> Option<String> {
+        let mut words = text.split(|c: char| !c.is_ascii_digit() && c != '.');
+        let short = words.find(|word| word.contains('.') && Version::is_numbers(word));
+        Version::find(text).map(|version| version.to_string()).or(short.map(String::from))
+    }
+
+    /// Whether a text is only numbers with dots between them, such as `17` or `17.2`.
+    pub fn is_numbers(text: &str) -> bool {
+        text.split('.')
+            .all(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit()))
+    }
+}
+
+/// The script that makes a server print its version. `command` is shell, already quoted.
+pub(crate) fn version_script(command: &str) -> String {
+    format!("{}CHECKPOINT_DISABLE=1 {command} --version", super::etcd::ALLOW_ARCHITECTURE)
 }
 
 impl fmt::Display for Version {

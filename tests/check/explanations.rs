@@ -68,6 +68,8 @@ fn values_from_nowhere_and_from_the_future_are_told_apart() {
     assert_contains(told("0-1 read 7", UnwrittenValue, &[0]), "--init");
     assert!(!told("0-1 write 1; 2-3 read 7", UnwrittenValue, &[1]).contains("--init"));
     assert_contains(told("0-1 read 7; 2-3 write 7", FutureValue, &[0, 1]), "began 1 ns later");
+    assert_contains(told("0-1 read 7; 2-3 write 7", FutureValue, &[0, 1]), "--init");
+    assert!(!told("0-1 write 1; 2-3 read 7; 4-5 write 7", FutureValue, &[1, 2]).contains("--init"));
 }
 
 #[test]

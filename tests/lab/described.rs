@@ -147,6 +147,33 @@ fn a_program_that_hangs_crashes_or_babbles_gives_info_and_is_started_again() {
 }
 
 #[test]
+fn a_run_with_a_client_program_is_repeated_from_its_bundle_alone() {
+    let _lock = together();
+    let first = skeleton();
+    first.write(
+        "clients/main.py",
+        "import runpy\nrunpy.run_path('helper.py', run_name='__main__')\n",
+    );
+    first.write("helper.py", include_str!("moody.py"));
+    first.write("login.txt", "a password");
+    first.edit("mine.toml", |text| {
+        text.split("\n[client]").next().unwrap().to_owned()
+            + "\n[client]\nprogram = ['python3', './clients/main.py', 'login.txt']\nfiles = ['helper.py']\n"
+    });
+    let sets = "--set nemesis.use=none --set workload.timeout=3s --set workload.clients=1 --set workload.duration=5s";
+    judged(&first, &format!("mine-outage.toml {BRIEF} {sets} --archive"), 0);
+    assert!(first.path("b/systems/mine.client/clients/main.py").exists());
+    assert!(!first.path("b/systems/mine.client/login.txt").exists());
+
+    let elsewhere = Desk::new();
+    elsewhere.write("sent.tar.gz", std::fs::read(first.path("b.tar.gz")).unwrap());
+    drop(first);
+    elsewhere.run("report sent.tar.gz").exits(0);
+    judged(&elsewhere, "sent/scenario.toml", 0);
+    assert_eq!(elsewhere.read("b/systems/mine.client/helper.py"), include_str!("moody.py"));
+}
+
+#[test]
 fn galeras_reads_are_stale_unless_they_wait() {
     let (_lock, desk) = (together(), Desk::new());
     let (ran, summary) = judged(&desk, &format!("galera-stale-reads {BRIEF}"), 1);
@@ -154,6 +181,11 @@ fn galeras_reads_are_stale_unless_they_wait() {
         .says("no verdict, since this system has no leader");
     assert!(summary["checks"]["stability"].is_null() && kinds(&summary).contains(&"stale-read"));
     assert!(desk.read("b/report.html").contains("this system has no leader"));
+
+    // The same faults with reads that wait. The deletes show that writes then wait too.
+    let waiting = "--set system.config.wsrep_sync_wait=1 --set workload.mix.delete=1";
+    let (_, summary) = judged(&Desk::new(), &format!("galera-stale-reads {BRIEF} {waiting}"), 0);
+    assert_eq!(summary["checks"]["linearizability"]["verdict"], "pass");
 }
 
 #[test]

@@ -5,6 +5,17 @@ use super::*;
 const ETCD: &str = "run etcd-follower-outage --out b";
 
 #[test]
+fn a_transfer_on_too_old_a_server_is_refused_before_it_starts() {
+    let _lock = together();
+    let desk = Desk::new();
+    desk.write("s.toml", "system.name = 'consul'\nnemesis.use = 'transfer'");
+    desk.run("run s.toml --out b")
+        .exits(254)
+        .says("needs Consul 1.15.0 or later, and would meet Consul 1.7.3");
+    assert!(!desk.path("b/nodes/n1/server.log").exists());
+}
+
+#[test]
 fn a_missing_binary_is_bad_input() {
     let desk = Desk::new();
     desk.run(&format!("{ETCD} --set system.binary=./nowhere"))

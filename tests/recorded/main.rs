@@ -5,7 +5,9 @@
 mod common;
 
 mod browser;
+mod inputs;
 mod many;
+mod overwrite;
 mod pages;
 mod report;
 mod timeline;

@@ -96,6 +96,18 @@ fn a_known_failure_counts_as_0_and_any_other_or_one_that_is_gone_is_flagged() {
 }
 
 #[test]
+fn a_misspelt_scenario_among_the_known_failures_gets_a_hint() {
+    let desk = desk();
+    nights(&desk, &[("weak-reads", "f")]);
+    let report = || desk.run("report results --known known.toml").exits(1);
+    known(&desk, "waek-reads", "linearizability", "stale-read");
+    report().says("`waek-reads`, which never ran. Did you mean `weak-reads`?");
+    // The scenario of another shard is no mistake.
+    known(&desk, "other-weak-reads", "linearizability", "stale-read");
+    assert!(!report().stdout.contains("hint"));
+}
+
+#[test]
 fn an_archive_opens_like_its_bundle() {
     let (here, there) = (desk(), Desk::new());
     here.run("report b --archive").exits(0).says("b.tar.gz");
@@ -108,10 +120,11 @@ fn an_archive_opens_like_its_bundle() {
     there.edit("sent/run.json", |text| text.replace("3.4.23", "3.4.24"));
     there.run("report sent.tar.gz").exits(254).says("sent is in the way");
     let whole = std::fs::read(here.path("b.tar.gz")).unwrap();
-    // The check is blind to one cut in 512, which this is not.
-    let cut = (whole.len() / 2..).find(|&cut| whole[cut - 4] != 0).unwrap();
-    there.write("cut/off.tar.gz", &whole[..cut]);
-    there.run("report cut").exits(254).says("it is cut off");
+    for cut in [whole.len() / 2, whole.len() - 1] {
+        there.write("cut/off.tar.gz", &whole[..cut]);
+        there.run("report cut").exits(254).says("damaged: off.tar.gz").says("it is cut off");
+        there.run("report cut/off.tar.gz").exits(254).says("it is cut off");
+    }
     there.write("bad.tar.gz", "not one");
     there.run("report bad.tar.gz").exits(254).says("cannot read bad.tar.gz as a bundle's archive");
 }

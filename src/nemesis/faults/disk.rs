@@ -26,7 +26,7 @@ pub(super) const CORRUPT: Kind = Kind {
     admits: |strike, setting| {
         replaceable(strike, setting)?;
         let why = "the system's file names no `write_ahead_log`; add one";
-        require(setting.systems[strike.system].log_file.is_some(), "fault", why)
+        require(!setting.systems[strike.system].log_files.is_empty(), "fault", why)
     },
     plan: corrupt,
 };
@@ -50,8 +50,6 @@ fn fill(aim: &Aim) -> Plan {
 /// A log may be set aside at full size, so its middle is found by counting what is not zero.
 fn corrupt(aim: &Aim) -> Plan {
     let (process, id) = (aim.subject.name, aim.id);
-    let pattern: Vec<String> =
-        aim.subject.log_file.unwrap_or_default().split('*').map(quote).collect();
     let (verb, damage) = match aim.strike.step.damage.unwrap_or_default() {
         Damage::Truncate => ("truncated", r#"truncate -s "$at" "$file""#),
         Damage::Overwrite => (
@@ -63,16 +61,53 @@ fn corrupt(aim: &Aim) -> Plan {
         apply: format!(
             r#"stop {process} KILL
             cd "$run/{process}/data"
-            file=$(ls -t -- {} | head -n 1)
+            {}
             at=$(($(tr -d '\000' <"$file" | wc -c) / 2)) before=$(cksum <"$file")
             {damage}
             [ "$before" = "$(cksum <"$file")" ] || echo "$file changed from byte $at" >../damage-{id}
             start {process}"#,
-            pattern.join("*")
+            find_newest(aim.subject.log_files)
         ),
         witness: Some(format!(r#"cat "$run/{process}/damage-{id}""#)),
         ..process::stop(aim, "KILL")
     };
     let plan = process::ending(aim, format!("log of {} {verb}", aim.label()), change);
     Plan { errand: Some(Errand::Replace), ..plan }
+}
+
+/// The script that sets `file` to the newest file which fits any of the patterns.
+fn find_newest(patterns: &[&str]) -> String {
+    let glob = |pattern: &&str| pattern.split('*').map(quote).collect::<Vec<_>>().join("*");
+    let globs = patterns.iter().map(glob).collect::<Vec<_>>().join(" ");
+    let complaint = quote(&format!("no write-ahead log fits {}", patterns.join(" or ")));
+    format!(
+        "file=$(ls -t -- {globs} 2>/dev/null | head -n 1)\n\
+         [ -n \"$file\" ] || {{ echo {complaint} >&2; exit 1; }}"
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::find_newest;
+
+    #[test]
+    fn consuls_log_is_found_in_either_layout() {
+        let patterns = crate::systems::find("consul").unwrap().about().write_ahead_log;
+        let found_after = |touch: &str| {
+            let data = tempfile::tempdir().unwrap();
+            let script =
+                format!("mkdir -p raft/wal\n{touch}\n{}\necho $file", find_newest(patterns));
+            let mut shell = std::process::Command::new("sh");
+            let output = shell.args(["-ec", &script]).current_dir(data.path()).output().unwrap();
+            String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+        };
+        assert_eq!(found_after("touch raft/raft.db"), "raft/raft.db\n");
+        assert_eq!(
+            found_after(
+                "touch -t 202001010000 raft/wal/1.wal; touch raft/wal/2.wal raft/wal/wal-meta.db"
+            ),
+            "raft/wal/2.wal\n"
+        );
+        assert_eq!(found_after(""), "no write-ahead log fits raft/raft.db or raft/wal/*.wal\n");
+    }
 }

@@ -41,9 +41,9 @@ pub(super) const TRANSFER: Kind = Kind {
     admits: |strike, setting| {
         let subject = &setting.systems[strike.system];
         require(
-            subject.can_transfer,
+            subject.may_transfer,
             "fault",
-            "this system cannot be told to hand the lead over; use `restart`. (Consul can from 1.15 and Nomad from 1.7, if system.version says so.)",
+            "this system cannot be told to hand the lead over; use `restart`. (Consul can from 1.15 and Nomad from 1.7.)",
         )?;
         require(
             setting.nodes.len() >= 2,

@@ -12,8 +12,8 @@ use serde_json::json;
 use super::hashicorp::{self, TERM_PATTERNS, inferred};
 use super::logs::Dialect;
 use super::{
-    About, Api, Census, Cluster, Config, Launch, Logs, Membership, Node, ReadMode, Store, System,
-    Version, View,
+    About, Api, Census, Cluster, Config, Launch, Logs, Membership, Node, PROGRAM, ReadMode, Store,
+    System, Version, View,
 };
 use crate::leadership::{Basis, Lore, Pattern, Remedy};
 use crate::nemesis::Request;
@@ -73,7 +73,8 @@ static ABOUT: About = About {
         fork_bug: None,
     }],
     logs: Logs::Dialect(&DIALECT),
-    write_ahead_log: Some("raft/raft.db"),
+    // Later releases keep the log of a new server in segments under raft/wal.
+    write_ahead_log: &["raft/raft.db", "raft/wal/*.wal"],
     membership: Membership::WipedOrKept,
     transfer_since: Some(Version(1, 15, 0)),
     ..About::USUAL
@@ -112,8 +113,8 @@ impl System for Consul {
             "session_ttl_min": "1s",
             "disable_update_check": true,
         });
-        Ok(Launch::of("", &["agent", "-config-file=config.json"])
-            .with_config(&hashicorp::merged(ours, &cluster.config)))
+        let launch = Launch { script: start_script(), files: Vec::new() };
+        Ok(launch.with_config(&hashicorp::merged(ours, &cluster.config)))
     }
 
     fn client(&self, node: &Node, prefix: &str, _: &Store, mode: &ReadMode) -> Arc<dyn Client> {
@@ -154,6 +155,18 @@ impl System for Consul {
     fn election_timeout(&self, config: &Config) -> Duration {
         hashicorp::election_timeout(config, "performance", 1)
     }
+}
+
+/// From 1.14 a server also listens on port 8503, unless a flag closes it. Earlier releases refuse
+/// that flag, and an upgrade changes the release, so the program is asked at every start.
+fn start_script() -> String {
+    format!(
+        r#"program=$(cat {PROGRAM})
+set -- agent -config-file=config.json
+case $("$program" agent -help 2>&1) in *-grpc-tls-port*) set -- "$@" -grpc-tls-port=-1 ;; esac
+exec "$program" "$@"
+"#
+    )
 }
 
 fn lore(version: Option<Version>) -> Lore {

@@ -94,7 +94,7 @@ impl Described {
     }
 
     /// Runs `initialise` on the first node, and hands the secrets that it printed to all.
-    pub(super) async fn initialising(&self, nodes: &[Node]) -> Result<Option<Version>> {
+    pub(super) async fn initialising(&self, nodes: &[Node]) -> Result<Option<String>> {
         let (first, commands, mut secrets) = (&nodes[0], &self.file.commands, BTreeMap::new());
         let listens = format!(
             "until ss -Hltn 'sport = :{}' | grep -q .; do sleep 0.1; done\n",
@@ -146,7 +146,7 @@ impl Described {
         try_join_all(nodes.iter().map(hand_over)).await?;
         let Some(version) = &commands.version else { return Ok(None) };
         let script = listens + &self.script(version, &first.cluster, 0, None)?;
-        Ok(Version::find(
+        Ok(Version::find_text(
             &first.workspace.attempt(&self.within_folder(&script, LONGEST)).await?.text(),
         ))
     }

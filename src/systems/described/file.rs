@@ -80,6 +80,8 @@ pub(super) struct LogLine {
 #[serde(deny_unknown_fields)]
 pub(super) struct Client {
     pub program: Option<Spanned<Vec<String>>>,
+    #[serde(default)]
+    pub files: Vec<Text>,
     pub abilities: Option<Spanned<Vec<Ability>>>,
     #[serde(default)]
     pub leader_only: bool,

@@ -5,6 +5,7 @@ mod declared;
 mod exchange;
 mod file;
 mod program;
+mod template_errors;
 mod templates;
 mod vet;
 
@@ -119,6 +120,11 @@ impl Described {
             .map(|words| (&words.get_ref()[..], words.span()))
     }
 
+    /// The other files that such a client needs, and where each is written.
+    pub fn client_files(&self) -> impl Iterator<Item = (&str, Range<usize>)> {
+        self.file.client.get_ref().files.iter().map(|name| (name.get_ref().as_str(), name.span()))
+    }
+
     fn place<T>(&self, at: &Spanned<T>) -> String {
         place(&self.label, &self.source, at.span().start)
     }
@@ -160,7 +166,7 @@ fn about(file: &File, patterns: Vec<Pattern>) -> About {
         has_leader: file.role.is_some(),
         leader_only: client.leader_only,
         on: file.on.as_ref().map(|on| keep(on.get_ref())),
-        write_ahead_log: file.write_ahead_log.as_deref().map(keep),
+        write_ahead_log: Vec::from_iter(file.write_ahead_log.as_deref().map(keep)).leak(),
         membership: if file.membership.is_some() {
             Membership::WipedOrKept
         } else {
@@ -210,7 +216,7 @@ impl System for &'static Described {
         self.launching(cluster, node)
     }
 
-    async fn initialise(&self, nodes: &[Node]) -> Result<Option<Version>> {
+    async fn initialise(&self, nodes: &[Node]) -> Result<Option<String>> {
         self.initialising(nodes).await
     }
 

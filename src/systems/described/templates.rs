@@ -2,18 +2,25 @@
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
-use std::ops::Range;
 
-use minijinja::value::Serde;
+use minijinja::value::{Serde, ValueKind};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value};
 use serde_json::json;
 
 use super::file::{Exchange, File, Text};
+use super::template_errors::{flaw, line_of_variable};
 use super::vet::Flaw;
 use crate::nemesis::validate::Problem;
 use crate::remote::quote;
 use crate::systems::http::base64;
 use crate::systems::{Cluster, Config, PROGRAM, Placement};
+
+/// What one rendering may spend. A unit pays for one step of the template, or for 64 bytes.
+const FUEL: u64 = 200_000;
+const MAX_VALUE_BYTES: usize = 1 << 20;
+const MAX_VALUE_DEPTH: usize = 100;
+/// What each item of a list or table counts towards that size, beside its text.
+const BYTES_PER_ITEM: usize = 8;
 
 pub(super) type Variables = BTreeMap<&'static str, Value>;
 
@@ -73,54 +80,67 @@ fn name(text: &Text, to: Use) -> String {
     format!("{}{}", text.span().start, if to == Use::Shell { ".sh" } else { "" })
 }
 
-/// The line of `source` on which a template has its line `line`.
-fn line_of(source: &str, text: &Text, line: usize) -> Range<usize> {
-    let mut lines =
-        source[text.span()].split_inclusive('\n').scan(text.span().start, |at, line| {
-            *at += line.len();
-            Some(*at - line.len()..*at - line.len() + line.trim_end().len())
-        });
-    let opens_alone =
-        source[text.span()].lines().next().is_some_and(|first| ["'''", "\"\"\""].contains(&first));
-    lines.nth(line.saturating_sub(1) + usize::from(opens_alone)).unwrap_or(text.span())
+/// Refuses a value that is too large or too deep to print. Fuel does not cover this: a list that
+/// holds another twice, sixty times over, costs little to make and has no end in print.
+fn printable(value: &Value) -> Result<&Value, Error> {
+    let refuse = |why| Err(Error::new(ErrorKind::InvalidOperation, why));
+    let mut size = 0;
+    let mut pending = vec![(value.clone(), 0)];
+    while let Some((part, depth)) = pending.pop() {
+        if depth > MAX_VALUE_DEPTH {
+            return refuse("the value is nested too deeply");
+        }
+        size += part.as_str().map_or(0, str::len);
+        if part.as_object().is_some() {
+            for item in part.try_iter().into_iter().flatten().take(MAX_VALUE_BYTES) {
+                if part.kind() == ValueKind::Map {
+                    pending.push((part.get_item(&item)?, depth + 1));
+                }
+                pending.push((item, depth + 1));
+                size += BYTES_PER_ITEM;
+            }
+        }
+        if size > MAX_VALUE_BYTES {
+            return refuse("the value is larger than 1 MiB");
+        }
+    }
+    Ok(value)
 }
 
-fn flaw(source: &str, text: &Text, error: &Error) -> Flaw {
-    let marked = error
-        .range()
-        .and_then(|range| text.get_ref().get(range))
-        .map(|part| format!(" at `{part}`"));
-    let detail = error.detail().map(|detail| format!(": {detail}"));
-    let said = format!(
-        "this template has a mistake{}: {}{}",
-        marked.unwrap_or_default(),
-        error.kind(),
-        detail.unwrap_or_default()
-    );
-    Flaw(line_of(source, text, error.line().unwrap_or(1)), Problem::Invalid(said))
+fn to_text(value: &Value) -> Result<String, Error> {
+    printable(value).map(Value::to_string)
+}
+
+fn to_json(value: &Value) -> Result<String, Error> {
+    serde_json::to_string(printable(value)?)
+        .map_err(|error| Error::new(ErrorKind::InvalidOperation, error.to_string()))
+}
+
+/// Brackets an IPv6 address.
+fn to_host(value: &Value) -> Result<String, Error> {
+    let host = to_text(value)?;
+    Ok(if host.contains(':') { format!("[{host}]") } else { host })
 }
 
 impl Templates {
     pub fn compile(file: &File, source: &str) -> Result<Templates, Flaw> {
         let mut templates = Environment::new();
         templates.set_debug(true);
+        templates.set_fuel(Some(FUEL));
         templates.set_undefined_behavior(UndefinedBehavior::Strict);
         templates.set_auto_escape_callback(|_| AutoEscape::None);
-        templates.add_filter("base64", |value: Value| base64(value));
-        templates.add_filter("json", |value: Value| json!(value).to_string());
-        templates.add_filter(
-            "host",
-            |host: String| if host.contains(':') { format!("[{host}]") } else { host },
-        );
+        templates.add_filter("base64", |value: Value| to_text(&value).map(base64));
+        templates.add_filter("json", |value: Value| to_json(&value));
+        templates.add_filter("host", |value: Value| to_host(&value));
         templates.set_formatter(|out, state, value| {
             if value.is_undefined() {
                 return Err(ErrorKind::UndefinedError.into());
             }
             // As TOML and JSON spell them.
-            let text = if value.kind() == minijinja::value::ValueKind::Bool {
+            let text = if value.kind() == ValueKind::Bool {
                 value.is_true().to_string()
             } else {
-                value.to_string()
+                to_text(value)?
             };
             let is_word = state.name().ends_with(".sh") && !value.is_safe();
             Ok(out.write_str(&if is_word { quote(&text) } else { text })?)
@@ -170,10 +190,8 @@ impl Templates {
             for path in std::collections::BTreeSet::from_iter(used.unwrap_or_default()) {
                 let is_function = self.0.globals().any(|(name, _)| name == path);
                 if let Some((wrong, valid)) = missing(&known, &path).filter(|_| !is_function) {
-                    let line =
-                        text.get_ref().lines().position(|line| line.contains(&wrong)).unwrap_or(0);
                     return Err(Flaw(
-                        line_of(source, text, line + 1),
+                        line_of_variable(source, text, &wrong),
                         Problem::Unknown("variable", wrong, valid),
                     ));
                 }

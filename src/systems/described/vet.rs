@@ -176,6 +176,9 @@ fn client(file: &File) -> Result<(), Flaw> {
             "name the program, as in [\"python3\", \"client.py\"]",
         )?;
     }
+    if let Some(first) = client.files.first() {
+        require(client.program.is_some(), first, "`files` is for a `program`; remove it")?;
+    }
     client.abilities.iter().try_for_each(|abilities| {
         require(
             client.program.is_some(),

@@ -13,6 +13,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::Value;
 
+use super::secrets::{embedded_secrets, is_secret_key};
 use super::{
     About, Api, Census, Cluster, Config, JOINS, Launch, Logs, Membership, Node, ReadMode, Store,
     System, Version, View,
@@ -23,6 +24,16 @@ use crate::workload::{Ability, Client, Reply};
 
 const PEER_PORT: u16 = 2380;
 const SERIALIZABLE: &str = "serializable";
+
+/// On these machines etcd 3.4 exits at once, even for `--version`, unless the variable names the
+/// architecture as Go does. A later etcd that supports the machine only warns of the variable.
+pub(super) const ALLOW_ARCHITECTURE: &str = "case $(uname -m) in
+aarch64 | arm64) export ETCD_UNSUPPORTED_ARCH=arm64 ;;
+arm*) export ETCD_UNSUPPORTED_ARCH=arm ;;
+i?86) export ETCD_UNSUPPORTED_ARCH=386 ;;
+s390x | riscv64) export ETCD_UNSUPPORTED_ARCH=\"$(uname -m)\" ;;
+esac
+";
 
 static ABOUT: About = About {
     name: "etcd",
@@ -66,7 +77,7 @@ static ABOUT: About = About {
         fork_bug: None,
     }],
     logs: Logs::Dialect(&log::DIALECT),
-    write_ahead_log: Some("member/wal/*.wal"),
+    write_ahead_log: &["member/wal/*.wal"],
     membership: Membership::Wiped,
     transfer_since: Some(Version(3, 3, 0)),
     ..About::USUAL
@@ -102,10 +113,8 @@ impl System for Etcd {
             "--logger=zap".to_owned(),
             "--log-outputs=stderr".to_owned(),
         ];
-        let (secret, plain): (Vec<_>, Vec<_>) = cluster
-            .config
-            .iter()
-            .partition(|(key, value)| super::is_secret(key) && value.is_string());
+        let (secret, plain): (Vec<_>, Vec<_>) =
+            cluster.config.iter().partition(|(key, value)| holds_secret(key, value));
         arguments
             .extend(plain.into_iter().map(|(key, value)| format!("--{key}={}", flag_value(value))));
         let export = |(key, value): (&String, &Value)| {
@@ -113,6 +122,7 @@ impl System for Etcd {
             format!("export {}={}\n", quote(&name), quote(&flag_value(value)))
         };
         let mut preamble: String = secret.into_iter().map(export).collect();
+        preamble += ALLOW_ARCHITECTURE;
         preamble += &format!("[ ! -e {JOINS} ] || export ETCD_INITIAL_CLUSTER_STATE=existing\n");
         Ok(Launch::of(&preamble, &arguments))
     }
@@ -146,6 +156,10 @@ impl System for Etcd {
                 .unwrap_or(1000),
         )
     }
+}
+
+fn holds_secret(key: &str, value: &Value) -> bool {
+    (is_secret_key(key) && value.is_string()) || !embedded_secrets(&flag_value(value)).is_empty()
 }
 
 fn peer_url(peer: std::net::IpAddr) -> String {

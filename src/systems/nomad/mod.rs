@@ -82,7 +82,7 @@ static ABOUT: About = About {
         },
     ],
     logs: Logs::Dialect(&DIALECT),
-    write_ahead_log: Some("server/raft/raft.db"),
+    write_ahead_log: &["server/raft/raft.db", "server/raft/wal/*.wal"],
     membership: Membership::WipedOrKept,
     transfer_since: Some(Version(1, 7, 0)),
     ..About::USUAL

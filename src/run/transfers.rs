@@ -1,0 +1,61 @@
+//! Holds a schedule's transfers of the lead against the versions that the servers really have.
+
+use super::BadInput;
+use crate::nemesis::schedule::Move;
+use crate::systems::{About, Version};
+
+/// Refuses a `transfer` that would reach a server too old for it. `system` is the system's place
+/// in the scenario, and `upgraded` is the version that the fault `upgrade` changes to.
+pub(super) fn check_transfers(
+    moves: &[Move],
+    system: usize,
+    about: &About,
+    first: Option<Version>,
+    upgraded: Option<Version>,
+) -> Result<(), BadInput> {
+    let mut running = first;
+    for strike in moves.iter().filter_map(Move::strike).filter(|strike| strike.system == system) {
+        match (strike.kind.name, running.zip(about.transfer_since)) {
+            ("upgrade", _) => running = upgraded,
+            ("transfer", Some((version, since))) if version < since => {
+                return Err(BadInput(format!(
+                    "the fault `transfer` needs {title} {since} or later, and would meet {title} {version}. Use a later release, or `restart`",
+                    title = about.title
+                )));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scenario::{Hosts, Scenario};
+
+    const OLD: Option<Version> = Some(Version(1, 4, 9));
+    const NEW: Option<Version> = Some(Version(1, 11, 0));
+
+    fn is_allowed(faults: &[&str], first: Option<Version>, upgraded: Option<Version>) -> bool {
+        let mut text =
+            "system = { name = 'nomad', binary = 'a', upgrade.binary = 'b' }\n".to_owned();
+        for fault in faults {
+            text += &format!("[[nemesis.steps]]\nfault = '{fault}'\ntarget = 'leader'\n");
+        }
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        let scenario = Scenario::load(file.path().to_str().unwrap(), &[]).unwrap();
+        let moves = scenario.moves(&Hosts::of_lab(3), 1).unwrap();
+        check_transfers(&moves, 0, scenario.systems[0].about(), first, upgraded).is_ok()
+    }
+
+    #[test]
+    fn the_version_that_runs_at_the_transfer_decides() {
+        assert!(is_allowed(&["transfer"], NEW, None));
+        assert!(!is_allowed(&["transfer"], OLD, NEW));
+        assert!(is_allowed(&["upgrade", "transfer"], OLD, NEW));
+        assert!(!is_allowed(&["transfer", "upgrade"], OLD, NEW));
+        assert!(!is_allowed(&["upgrade", "transfer"], NEW, OLD));
+    }
+}
