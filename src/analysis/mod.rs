@@ -93,13 +93,15 @@ pub(crate) fn timelines(bundle: &Bundle, now: Nanos) -> Result<Vec<Timeline>> {
         .collect()
 }
 
-pub(crate) fn analyse(bundle: &Bundle) -> Result<Analysis> {
+/// `limits` gives the time and memory that the check of each system's history may take.
+pub(crate) fn analyse(bundle: &Bundle, limits: &checker::Options) -> Result<Analysis> {
     let manifest = bundle.manifest()?;
     let sightings = bundle.sightings()?;
     let fault_events = bundle.fault_events()?;
     let faults = faults(&fault_events);
-    let analyse_system =
-        |deployment| analyse_system(bundle, &manifest, deployment, &sightings.entries, &faults);
+    let analyse_system = |deployment| {
+        analyse_system(bundle, &manifest, deployment, &sightings.entries, &faults, limits)
+    };
     let systems = manifest.systems.iter().map(analyse_system).collect::<Result<_>>()?;
     let complete = bundle.has_whole_history()? && sightings.complete && fault_events.complete;
     let stops_the_run = |seen: &Sighting| {
@@ -134,6 +136,7 @@ fn analyse_system(
     deployment: &Deployment,
     sightings: &[(Nanos, Sighting)],
     faults: &[Fault],
+    limits: &checker::Options,
 ) -> Result<SystemAnalysis> {
     let path = bundle.path(HISTORY);
     let in_file = || path.display().to_string();
@@ -152,7 +155,7 @@ fn analyse_system(
     let options = checker::Options {
         model: Some(deployment.workload.model()),
         calm: leaders::calm(&timeline, faults, sightings),
-        ..checker::Options::default()
+        ..limits.clone()
     };
     let report = for_a_run(checker::check(&history, &options).with_context(in_file)?, faults);
 
@@ -208,7 +211,8 @@ fn for_a_run(mut report: checker::Report, faults: &[Fault]) -> checker::Report {
     };
     report.violations.sort_by_cached_key(|violation| !violation.details.iter().any(under_fault));
     for violation in &mut report.violations {
-        violation.explanation = violation.explanation.replace(checker::NIL_HINT, "");
+        violation.explanation =
+            violation.explanation.replace(checker::NIL_HINT, "").replace(checker::INIT_HINT, "");
     }
     report
 }
