@@ -162,24 +162,29 @@ fn program_may_be_broken(inputs: &Inputs, attempts: &[&Request], span: &Range<Na
     }
     let kept_its_leader = inputs.timeline.kept_one_leader(span.clone());
     let only_hung = !any(RequestResult::ProgramFailed);
-    !began_under_a_fault(inputs.cluster.faults, attempts.iter().copied(), span.start)
+    !began_under_a_fault(inputs, attempts.iter().copied(), span.start)
         || (only_hung && kept_its_leader)
 }
 
-/// Whether a time without successes, which began at `since`, was set off by a fault or its heal.
+/// Whether a time without successes, which began at `since`, was set off by a fault, by its heal,
+/// or by the loss of the leader.
 /// `requests` are those that were under way in that time.
 pub(super) fn began_under_a_fault<'a>(
-    faults: &[Fault],
+    inputs: &Inputs,
     requests: impl Iterator<Item = &'a Request>,
     since: Nanos,
 ) -> bool {
-    /// How long after a heal a returning node may still upset the cluster.
-    const AFTERMATH: Nanos = 15 * SECOND;
+    /// How long a heal may take to upset the cluster.
+    const AFTERMATH: Nanos = 3 * SECOND;
     /// A request or two may fail at any time, as a follower's refusal does.
     const STRAY_FAILURES: usize = 2;
     const BLINK: Nanos = SECOND / 2;
+    let timeline = inputs.timeline;
+    if timeline.has_leader && !timeline.kept_one_leader(since..since + BLINK) {
+        return true;
+    }
     let is_relevant = |fault: &&Fault| fault.until().saturating_add(AFTERMATH) >= since;
-    let Some(first) = faults.iter().find(is_relevant) else { return false };
+    let Some(first) = inputs.cluster.faults.iter().find(is_relevant) else { return false };
     let failed_earlier =
         requests.filter(|request| (since..first.start - BLINK).contains(&request.time.start));
     failed_earlier.count() <= STRAY_FAILURES

@@ -81,11 +81,7 @@ fn was_reached(inputs: &Inputs, span: &Range<Nanos>) -> bool {
     let earlier = served.map(|request| request.time.end).filter(|&end| end <= span.start);
     let Some(last_served) = earlier.max() else { return false };
     let silence = last_served..span.end;
-    if !began_under_a_fault(
-        inputs.cluster.faults,
-        inputs.requests.during(silence.clone()),
-        last_served,
-    ) {
+    if !began_under_a_fault(inputs, inputs.requests.during(silence.clone()), last_served) {
         return false;
     }
     let periods = inputs.cluster.periods(silence.clone());

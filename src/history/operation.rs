@@ -97,6 +97,10 @@ impl Function {
         }
     }
 
+    pub fn writes_its_value(self) -> bool {
+        matches!(self, Function::Write | Function::Put | Function::Append)
+    }
+
     pub fn is_read(self) -> bool {
         matches!(self, Function::Read | Function::Get)
     }

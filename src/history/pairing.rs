@@ -125,8 +125,7 @@ impl Pairing {
             error: Symbol::NONE,
         });
         let at = self.operations.len() - 1;
-        let writes = matches!(record.function, Function::Write | Function::Put | Function::Append);
-        if writes && !record.has_value {
+        if record.function.writes_its_value() && !record.has_value {
             self.valueless.insert(at);
         }
         at

@@ -134,14 +134,16 @@ impl<'a> Fields<'a> {
         const OTHER_NAMES: [&str; 8] =
             ["val", "v", "values", "result", "res", "output", "returned", "data"];
         let is_ok = matches!(phase, Phase::Complete(Outcome::Ok) | Phase::Whole(Outcome::Ok, _));
-        if !is_ok || !function.is_read() || self.get("value").is_some() {
+        let misnamed = OTHER_NAMES.into_iter().find(|name| self.present(name).is_some());
+        let Some(name) = misnamed.filter(|_| is_ok && self.get("value").is_none()) else {
             return Ok(());
-        }
-        match OTHER_NAMES.into_iter().find(|name| self.present(name).is_some()) {
-            Some(name) => {
-                Err(format!("a read has `{name}` but no `value`; name what it saw `value`"))
-            }
-            None => Ok(()),
+        };
+        if function.is_read() {
+            Err(format!("a read has no `value`; rename `{name}` if that is what it saw"))
+        } else if function.writes_its_value() && name == "val" {
+            Err(format!("a write has no `value`; rename `{name}` if that is what it wrote"))
+        } else {
+            Ok(())
         }
     }
 

@@ -6,8 +6,13 @@ use std::path::Path;
 
 const MAX_MEBIBYTES: u64 = 4;
 
-/// Also reads a pipe, whose size is not known beforehand.
 pub(crate) fn read(path: &Path) -> Result<String> {
+    String::from_utf8(read_bytes(path)?)
+        .map_err(|_| Error::other("it is not UTF-8 text. Save it as UTF-8"))
+}
+
+/// Also reads a pipe, whose size is not known beforehand.
+pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let limit = MAX_MEBIBYTES << 20;
     let mut bytes = Vec::new();
     File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
@@ -16,5 +21,5 @@ pub(crate) fn read(path: &Path) -> Result<String> {
             "it is larger than {MAX_MEBIBYTES} MiB, the limit for a file of settings. Check the path"
         )));
     }
-    String::from_utf8(bytes).map_err(|_| Error::other("it is not UTF-8 text. Save it as UTF-8"))
+    Ok(bytes)
 }

@@ -283,11 +283,12 @@ fn a_value_under_another_name_is_refused_and_one_that_comes_late_or_is_null_is_n
     let refusal = |text: String| read(text).err().unwrap().to_string();
     assert!(
         refusal(pair("write", r#","val":1"#, r#","val":1"#))
-            .contains("line 1: a write has no `value`")
+            .contains("line 2: a write has no `value`; rename `val`")
     );
     assert!(refusal(event("invoke", "put", "")).contains("a write has no `value`"));
     assert!(
-        refusal(pair("read", "", r#","result":1"#)).contains("a read has `result` but no `value`")
+        refusal(pair("read", "", r#","result":1"#))
+            .contains("a read has no `value`; rename `result`")
     );
 
     let late = pair("write", "", r#","value":1"#) + &pair("read", "", r#","value":1"#);

@@ -57,6 +57,7 @@ pub(super) fn check(
     }
     keys.retain(|key| !key.is_empty());
     let mut found = Found::default();
+    keys.iter().for_each(|key| check_reads(key, &mut found));
     let mut totals = None;
     match model {
         ModelKind::Set => totals = Some(set::check_all(&keys, &mut found)?),
@@ -64,7 +65,6 @@ pub(super) fn check(
         ModelKind::Lease => keys.iter().try_for_each(|key| lease::check(key, calm, &mut found))?,
         _ => keys.iter().try_for_each(|key| lock::check(key, &mut found))?,
     }
-    keys.iter().for_each(|key| check_reads(key, &mut found));
     let mut reasons = found.doubts;
     if reasons.len() > 3 {
         let more = reasons.drain(3..).count();
@@ -174,22 +174,22 @@ impl Op<'_> {
 
 /// Whatever else a workload promises, a read sees only what a write, a claim or a commit put there.
 fn check_reads(key: &[Op], found: &mut Found) {
+    let value_of = |op: &Op| op.history.values.payload_json(op.value);
     let mut writers = HashMap::new();
     for &op in key {
-        let written = match op.value.pair() {
-            Some((_, new)) if op.is("commit") => Some(new),
-            _ => op.value.single().filter(|_| op.is("write") || op.is("claim")),
+        let written = if op.is("commit") {
+            value_of(&op)[1].clone()
+        } else if op.is("write") || op.is("claim") {
+            value_of(&op)
+        } else {
+            continue;
         };
-        if let Some(value) = written {
-            note_writer(writers.entry(value).or_insert(op), op);
-        }
+        note_writer(writers.entry(written).or_insert(op), op);
     }
     for &read in key.iter().filter(|op| op.is_ok("read") && op.value != Payload::NULL) {
-        let writer = read.value.single().and_then(|value| writers.get(&value));
-        let what = || {
-            let value = describe::json(&read.history.values.payload_json(read.value));
-            format!("A read {} returned {value}", read.place())
-        };
+        let seen = value_of(&read);
+        let writer = writers.get(&seen);
+        let what = || format!("A read {} returned {}", read.place(), describe::json(&seen));
         check_written(read, writer, what, found);
     }
 }

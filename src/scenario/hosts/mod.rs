@@ -147,12 +147,11 @@ impl Hosts {
 
 /// Also reads what Windows editors and PowerShell's `>` write.
 fn read(file: &Path) -> Result<String> {
-    let decode = |input| {
-        std::io::read_to_string(
-            encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(input),
-        )
+    let decode = |bytes: Vec<u8>| {
+        let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
+        std::io::read_to_string(decoder.strip_bom(true).build(&bytes[..]))
     };
-    let text = std::fs::File::open(file)
+    let text = super::text_file::read_bytes(file)
         .and_then(decode)
         .with_context(|| format!("cannot read the hosts file {}", file.display()))?;
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
