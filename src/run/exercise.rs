@@ -126,7 +126,7 @@ fn nemesis(
 async fn await_first_writes(run: &Run, sessions: &[Arc<Session>]) -> Result<()> {
     let all_have_written = join_all(sessions.iter().map(|session| session.first_write()));
     let patient = tokio::time::timeout(FIRST_WRITE_PATIENCE, all_have_written);
-    run.unless_cancelled(async { Ok(patient.await.map(drop).unwrap_or_default()) }).await
+    run.unless_cancelled(async { Ok(patient.await) }).await.map(drop)
 }
 
 /// Asks the same analysis that will give the verdict, until it can tell either way.

@@ -267,7 +267,8 @@ impl Watcher for Watch {
             }
             let mut changes = Vec::new();
             let new = state.changes.partition_point(|change| change.1 <= told.index);
-            for (key, index, value) in state.changes[new..].to_vec() {
+            let untold = state.changes[new..].to_vec();
+            for (key, index, value) in untold {
                 let is_skipped = (misses_deletions && value.is_none())
                     || (is_flawed && state.now_and_then(Flaw::WatchSkipsChanges));
                 let is_repeated = is_flawed && state.now_and_then(Flaw::WatchRepeatsChanges);

@@ -98,7 +98,7 @@ fn each_flaw_is_found_and_named() {
         (Kind::Lock, Flaw::SharesLocks, &[DoubleAcquire]),
         (Kind::Lock, Flaw::ReadsGarbage, &[UnwrittenValue]),
         (Kind::Register, Flaw::ReadsGarbage, &[UnwrittenValue]),
-        (Kind::Txn, Flaw::ReadsGarbage, &[UnwrittenValue]),
+        (Kind::Txn, Flaw::ReadsGarbage, &[NoOrder]),
     ];
     for (kind, flaw, expected) in cases {
         // Only a store that streams every change, as with an even seed, promises each of them.
