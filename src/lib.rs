@@ -39,15 +39,22 @@ mod analysis;
 #[cfg(feature = "controller")]
 mod bundle;
 #[cfg(feature = "controller")]
+mod config_error;
+#[cfg(feature = "controller")]
+mod host;
+#[cfg(feature = "controller")]
+#[allow(dead_code)]
+mod ids;
+#[cfg(feature = "controller")]
 mod lab;
 #[cfg(feature = "controller")]
 mod leadership;
 #[cfg(feature = "controller")]
+mod logs;
+#[cfg(feature = "controller")]
 mod nemesis;
 #[cfg(feature = "controller")]
 mod overlay;
-#[cfg(feature = "controller")]
-mod remote;
 #[cfg(feature = "controller")]
 mod report;
 #[cfg(feature = "controller")]
@@ -55,7 +62,13 @@ mod run;
 #[cfg(feature = "controller")]
 mod scenario;
 #[cfg(feature = "controller")]
+mod spans;
+#[cfg(feature = "controller")]
 mod systems;
+#[cfg(feature = "controller")]
+mod time;
+#[cfg(feature = "controller")]
+mod words;
 #[cfg(feature = "controller")]
 mod workload;
 

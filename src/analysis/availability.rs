@@ -10,10 +10,11 @@ use super::requests::{Request, RequestResult, Requests, commonest_error};
 use super::verdict::{Finding, Outcome};
 use crate::checker::Verdict;
 use crate::history::History;
-use crate::history::event::{Nanos, SECOND, counted, listed, spoken};
 use crate::history::fault::Fault;
-use crate::history::spans::{Spans, length};
 use crate::leadership::Timeline;
+use crate::spans::{Spans, length};
+use crate::time::{Nanos, SECOND};
+use crate::words::{counted, format_duration, listed};
 
 /// Clients pace themselves, so a pause in their attempts of up to this long is part of trying.
 const LONGEST_PACING: Nanos = 5 * SECOND;
@@ -204,10 +205,10 @@ impl Availability {
     fn finding(&self, outage: &Outage) -> Finding {
         let mut text = format!(
             "No write succeeded for {}, from {} to {}, although a majority of the nodes was running and connected. The limit is {} (stability.available_within).",
-            spoken(outage.length),
-            spoken(outage.start),
-            spoken(outage.end),
-            spoken(self.available_within)
+            format_duration(outage.length),
+            format_duration(outage.start),
+            format_duration(outage.end),
+            format_duration(self.available_within)
         );
         let faults: Vec<String> =
             outage.faults.iter().map(|fault| format!("\"{fault}\"")).collect();

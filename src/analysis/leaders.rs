@@ -5,15 +5,15 @@ use std::ops::Range;
 use anyhow::{Context, Result};
 
 use super::server_logs;
-use crate::bundle::{Bundle, Deployment, Manifest, SCENARIO, Sighting};
-use crate::history::event::{Nanos, SECOND};
+use crate::bundle::{Bundle, ControllerEvent, Deployment, Manifest, SCENARIO};
 use crate::history::fault::Fault;
-use crate::history::spans::Spans;
 use crate::leadership::{Case, Evidence, Fact, Observation, Run, Timeline};
+use crate::spans::Spans;
 use crate::systems::described::Described;
-use crate::systems::{self, About, Role};
+use crate::systems::{self, Role, SystemSpec};
+use crate::time::{Nanos, SECOND};
 
-pub(super) fn about(bundle: &Bundle, deployment: &Deployment) -> Result<&'static About> {
+pub(super) fn about(bundle: &Bundle, deployment: &Deployment) -> Result<&'static SystemSpec> {
     let Some(file) = &deployment.definition else {
         let unknown =
             || format!("this keelhaul does not know the system {}; upgrade it", deployment.name);
@@ -32,15 +32,16 @@ pub(super) fn about(bundle: &Bundle, deployment: &Deployment) -> Result<&'static
 pub(super) fn timeline(
     bundle: &Bundle,
     manifest: &Manifest,
-    (deployment, about): (&Deployment, &About),
-    sightings: &[(Nanos, Sighting)],
+    (deployment, about): (&Deployment, &SystemSpec),
+    controller_events: &[(Nanos, ControllerEvent)],
     faults: &[Fault],
     end: Nanos,
 ) -> Result<Timeline> {
-    let (mut evidence, mut lore) = server_logs::evidence(bundle, manifest, deployment, about)?;
-    lore.fit_to_config(&scenario_config(bundle, &deployment.name).unwrap_or_default());
+    let (mut evidence, mut known_issues) =
+        server_logs::evidence(bundle, manifest, deployment, about)?;
+    known_issues.fit_to_config(&scenario_config(bundle, &deployment.name).unwrap_or_default());
     let logs = server_logs::coverage(bundle, deployment, about, &evidence);
-    let seen: Vec<Observation> = sightings
+    let seen: Vec<Observation> = controller_events
         .iter()
         .filter_map(|(time, seen)| observation(&evidence, &deployment.name, *time, seen))
         .collect();
@@ -50,19 +51,19 @@ pub(super) fn timeline(
         .extend(incumbent.map(|&seen| Observation { fact: Fact::FoundLeading, ..seen }));
     evidence.observations.extend(seen);
 
-    let when = |wanted: Sighting| {
-        sightings.iter().find(|(_, seen)| *seen == wanted).map(|&(time, _)| time)
+    let when = |wanted: ControllerEvent| {
+        controller_events.iter().find(|(_, seen)| *seen == wanted).map(|&(time, _)| time)
     };
-    let end = when(Sighting::TearDown).unwrap_or(end);
+    let end = when(ControllerEvent::TearDown).unwrap_or(end);
     let run = Run {
         faults: faults.to_vec(),
         systems: [about.name].into_iter().chain(about.on).map(String::from).collect(),
         has_leader: about.has_leader,
         logs,
         raft_port: deployment.raft_port,
-        watched: when(Sighting::WorkloadStart).unwrap_or(end)..end,
-        stalls: stalls(sightings),
-        controller_stalls: controller_stalls(sightings),
+        watched: when(ControllerEvent::WorkloadStart).unwrap_or(end)..end,
+        stalls: stalls(controller_events),
+        controller_stalls: controller_stalls(controller_events),
         probes_after_heals: manifest.probes_after_heals,
         clock_offset_error: (!manifest.lab)
             .then(|| manifest.hosts.iter().map(|host| host.ssh_round_trip).max().unwrap_or(0)),
@@ -72,7 +73,7 @@ pub(super) fn timeline(
         origin: manifest.origin,
         evidence,
         limits: deployment.stability,
-        lore,
+        known_issues,
         run: Some(run),
     }))
 }
@@ -94,10 +95,10 @@ fn observation(
     evidence: &Evidence,
     wanted: &str,
     time: Nanos,
-    sighting: &Sighting,
+    controller_event: &ControllerEvent,
 ) -> Option<Observation> {
-    match sighting {
-        Sighting::Probe { system, node, role, leader, term } if system == wanted => {
+    match controller_event {
+        ControllerEvent::Probe { system, node, role, leader, term } if system == wanted => {
             let fact = match role {
                 Role::Leader => Fact::ProbedLeader,
                 Role::Follower => Fact::ProbedFollower,
@@ -111,7 +112,7 @@ fn observation(
                 ..Observation::new(time, evidence.find(node)?, fact)
             })
         }
-        Sighting::Exit { system, node, .. } | Sighting::Stopped { system, node }
+        ControllerEvent::Exit { system, node, .. } | ControllerEvent::Stopped { system, node }
             if system == wanted =>
         {
             Some(Observation::new(time, evidence.find(node)?, Fact::Exited))
@@ -124,7 +125,7 @@ fn observation(
 pub(super) fn calm(
     timeline: &Timeline,
     faults: &[Fault],
-    sightings: &[(Nanos, Sighting)],
+    controller_events: &[(Nanos, ControllerEvent)],
 ) -> Vec<Range<Nanos>> {
     const MARGIN: Nanos = 3 * SECOND;
     let tenures = timeline.tenures.iter().map(|tenure| {
@@ -134,7 +135,7 @@ pub(super) fn calm(
     let troubles = faults
         .iter()
         .map(|fault| fault.start..fault.until())
-        .chain(sightings.iter().filter_map(stall));
+        .chain(controller_events.iter().filter_map(stall));
     troubles.fold(tenures.collect(), |calm, trouble| {
         let around = |calm: Range<Nanos>| {
             [
@@ -147,18 +148,19 @@ pub(super) fn calm(
 }
 
 /// When a host or the controller did not run.
-pub(super) fn stalls(sightings: &[(Nanos, Sighting)]) -> Spans {
-    sightings.iter().filter_map(stall).collect()
+pub(super) fn stalls(controller_events: &[(Nanos, ControllerEvent)]) -> Spans {
+    controller_events.iter().filter_map(stall).collect()
 }
 
-pub(super) fn controller_stalls(sightings: &[(Nanos, Sighting)]) -> Spans {
-    let of_controller =
-        |(_, seen): &&(_, Sighting)| matches!(seen, Sighting::Stall { host: None, .. });
-    sightings.iter().filter(of_controller).filter_map(stall).collect()
+pub(super) fn controller_stalls(controller_events: &[(Nanos, ControllerEvent)]) -> Spans {
+    let of_controller = |(_, seen): &&(_, ControllerEvent)| {
+        matches!(seen, ControllerEvent::Stall { host: None, .. })
+    };
+    controller_events.iter().filter(of_controller).filter_map(stall).collect()
 }
 
-fn stall((time, seen): &(Nanos, Sighting)) -> Option<Range<Nanos>> {
-    if let Sighting::Stall { length, .. } = seen {
+fn stall((time, seen): &(Nanos, ControllerEvent)) -> Option<Range<Nanos>> {
+    if let ControllerEvent::Stall { length, .. } = seen {
         Some(time.saturating_sub(*length)..*time)
     } else {
         None

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::history::event::Nanos;
 use crate::history::fault::{Effect, Fault};
+use crate::time::Nanos;
 
 /// One cluster under a run's faults.
 pub(super) struct Cluster<'a> {
@@ -84,7 +84,7 @@ fn has_group(nodes: &[&str], size: usize, linked: &Linked) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::history::event::SECOND;
+    use crate::time::SECOND;
 
     fn majority(nodes: &str, effect: Effect) -> String {
         let faults = [Fault { effect, ..Fault::default() }];

@@ -18,14 +18,14 @@ use std::fs::File;
 
 use anyhow::{Context, Result};
 
-use crate::bundle::{Bundle, Counts, Deployment, HISTORY, Manifest, Recording, Sighting};
+use crate::bundle::{Bundle, ControllerEvent, Counts, Deployment, HISTORY, Manifest, Recording};
 use crate::checker;
-use crate::history::event::{Nanos, nanos};
 use crate::history::fault::{Fault, FaultEvent};
-use crate::history::spans::Spans;
 use crate::history::{History, ReadOptions};
 use crate::leadership::Timeline;
-use crate::systems::About;
+use crate::spans::Spans;
+use crate::systems::SystemSpec;
+use crate::time::{Nanos, nanos};
 use requests::Requests;
 use substance::Substance;
 
@@ -54,7 +54,7 @@ pub(crate) struct Analysis {
 }
 
 pub(crate) struct SystemAnalysis {
-    pub about: &'static About,
+    pub about: &'static SystemSpec,
     pub deployment: Deployment,
     /// The version that a fault upgraded a node to, if one did.
     upgraded_to: Option<String>,
@@ -75,8 +75,8 @@ fn faults(events: &Recording<FaultEvent>) -> Vec<Fault> {
 
 /// Each system's timeline as of `now`, in a run that is still going.
 pub(crate) fn timelines(bundle: &Bundle, now: Nanos) -> Result<Vec<Timeline>> {
-    let (manifest, sightings, faults) =
-        (bundle.manifest()?, bundle.sightings()?, faults(&bundle.fault_events()?));
+    let (manifest, controller_events, faults) =
+        (bundle.manifest()?, bundle.controller_events()?, faults(&bundle.fault_events()?));
     manifest
         .systems
         .iter()
@@ -85,7 +85,7 @@ pub(crate) fn timelines(bundle: &Bundle, now: Nanos) -> Result<Vec<Timeline>> {
                 bundle,
                 &manifest,
                 (system, leaders::about(bundle, system)?),
-                &sightings.entries,
+                &controller_events.entries,
                 &faults,
                 now,
             )
@@ -96,19 +96,25 @@ pub(crate) fn timelines(bundle: &Bundle, now: Nanos) -> Result<Vec<Timeline>> {
 /// `limits` gives the time and memory that the check of each system's history may take.
 pub(crate) fn analyse(bundle: &Bundle, limits: &checker::Options) -> Result<Analysis> {
     let manifest = bundle.manifest()?;
-    let sightings = bundle.sightings()?;
+    let controller_events = bundle.controller_events()?;
     let fault_events = bundle.fault_events()?;
     let faults = faults(&fault_events);
     let analyse_system = |deployment| {
-        analyse_system(bundle, &manifest, deployment, &sightings.entries, &faults, limits)
+        analyse_system(bundle, &manifest, deployment, &controller_events.entries, &faults, limits)
     };
     let systems = manifest.systems.iter().map(analyse_system).collect::<Result<_>>()?;
-    let complete = bundle.has_whole_history()? && sightings.complete && fault_events.complete;
-    let stops_the_run = |seen: &Sighting| {
-        matches!(seen, Sighting::Interrupted | Sighting::Error { .. } | Sighting::Exit { .. })
+    let complete =
+        bundle.has_whole_history()? && controller_events.complete && fault_events.complete;
+    let stops_the_run = |seen: &ControllerEvent| {
+        matches!(
+            seen,
+            ControllerEvent::Interrupted
+                | ControllerEvent::Error { .. }
+                | ControllerEvent::Exit { .. }
+        )
     };
-    let left = sightings.entries.iter().filter_map(|(_, seen)| match seen {
-        Sighting::LeftBehind { what, cleanup } => Some((what.clone(), cleanup.clone())),
+    let left = controller_events.entries.iter().filter_map(|(_, seen)| match seen {
+        ControllerEvent::LeftBehind { what, cleanup } => Some((what.clone(), cleanup.clone())),
         _ => None,
     });
     let (left_behind, mut cleanups): (Vec<String>, Vec<String>) = left.unzip();
@@ -117,15 +123,20 @@ pub(crate) fn analyse(bundle: &Bundle, limits: &checker::Options) -> Result<Anal
         verdict: Outcome::Unknown,
         findings: Vec::new(),
         complete,
-        ended_early: !complete || sightings.entries.iter().any(|(_, seen)| stops_the_run(seen)),
-        controller_stalls: leaders::controller_stalls(&sightings.entries),
-        interrupted: sightings.entries.iter().any(|(_, seen)| *seen == Sighting::Interrupted),
+        ended_early: !complete
+            || controller_events.entries.iter().any(|(_, seen)| stops_the_run(seen)),
+        controller_stalls: leaders::controller_stalls(&controller_events.entries),
+        interrupted: controller_events
+            .entries
+            .iter()
+            .any(|(_, seen)| *seen == ControllerEvent::Interrupted),
         left_behind,
         cleanup: cleanups.pop(),
         faults,
         systems,
     };
-    analysis.findings = verdict::findings(&analysis, &sightings.entries, &fault_events.entries);
+    analysis.findings =
+        verdict::findings(&analysis, &controller_events.entries, &fault_events.entries);
     analysis.verdict = analysis.findings.first().map_or(Outcome::Pass, |finding| finding.outcome);
     Ok(analysis)
 }
@@ -134,7 +145,7 @@ fn analyse_system(
     bundle: &Bundle,
     manifest: &Manifest,
     deployment: &Deployment,
-    sightings: &[(Nanos, Sighting)],
+    controller_events: &[(Nanos, ControllerEvent)],
     faults: &[Fault],
     limits: &checker::Options,
 ) -> Result<SystemAnalysis> {
@@ -148,13 +159,13 @@ fn analyse_system(
     let history =
         History::read(File::open(&path).with_context(in_file)?, &options).with_context(in_file)?;
     let about = leaders::about(bundle, deployment)?;
-    let traffic = Traffic::of(&history, &leaders::controller_stalls(sightings));
-    let end = traffic.end.max(sightings.last().map_or(0, |&(time, _)| time));
+    let traffic = Traffic::of(&history, &leaders::controller_stalls(controller_events));
+    let end = traffic.end.max(controller_events.last().map_or(0, |&(time, _)| time));
     let timeline =
-        leaders::timeline(bundle, manifest, (deployment, about), sightings, faults, end)?;
+        leaders::timeline(bundle, manifest, (deployment, about), controller_events, faults, end)?;
     let options = checker::Options {
         model: Some(deployment.workload.model()),
-        calm: leaders::calm(&timeline, faults, sightings),
+        calm: leaders::calm(&timeline, faults, controller_events),
         ..limits.clone()
     };
     let report = for_a_run(checker::check(&history, &options).with_context(in_file)?, faults);
@@ -170,7 +181,7 @@ fn analyse_system(
             election_timeout: nanos(deployment.stability.election_timeout()),
         },
         timeline: &timeline,
-        stalls: &leaders::stalls(sightings),
+        stalls: &leaders::stalls(controller_events),
         limit: nanos(deployment.stability.available_within()),
     };
     let mut availability = availability::check(&inputs);

@@ -8,9 +8,10 @@ use super::availability::{Inputs, began_under_a_fault};
 use super::majority::Period;
 use super::requests::{Request, RequestResult, commonest_error};
 use super::verdict::{Finding, Outcome};
-use crate::history::event::{Nanos, SECOND, counted};
 use crate::history::fault::Fault;
-use crate::history::spans::length;
+use crate::spans::length;
+use crate::time::{Nanos, SECOND};
+use crate::words::counted;
 
 /// Requests this near to a fault are "before" it, or "during" one that is shorter than this.
 const NEAR: Nanos = 3 * SECOND;

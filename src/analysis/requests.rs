@@ -5,11 +5,10 @@ use std::ops::Range;
 
 use super::traffic::only_reads;
 use crate::bundle::Deployment;
-use crate::history::event::{
-    CANNOT_CONNECT, CANNOT_START_CLIENT, CLIENT_HUNG, CLIENT_RESTARTED, Nanos,
-};
-use crate::history::spans::length;
+use crate::history::event::{CANNOT_CONNECT, CANNOT_START_CLIENT, CLIENT_HUNG, CLIENT_RESTARTED};
 use crate::history::{History, Operation, Outcome, Symbol};
+use crate::spans::length;
+use crate::time::Nanos;
 
 /// One system's completed operations.
 pub(super) struct Requests {

@@ -9,10 +9,10 @@ use jiff::tz::Offset;
 use super::availability::{MOST_OUTAGES_TOLD, Outage};
 use super::repeated_line::LineCounter;
 use crate::bundle::{Bundle, Deployment, HostFacts, Manifest, NodeFacts};
-use crate::history::event::Nanos;
-use crate::leadership::{Evidence, LogCoverage, Lore, Node, NodeId};
-use crate::systems::logs::{self, Assume, Log, Meaning, Reader, Timed, Writer};
-use crate::systems::{About, Logs, Version};
+use crate::leadership::{Evidence, KnownIssues, LogCoverage, Node, NodeId};
+use crate::logs::{self, Assume, Log, Meaning, Reader, Timed, Writer};
+use crate::systems::{Logs, SystemSpec, Version};
+use crate::time::Nanos;
 
 /// The clock of each node's log.
 pub(crate) fn clocks(manifest: &Manifest, deployment: &Deployment) -> Vec<Timed> {
@@ -30,8 +30,8 @@ pub(super) fn evidence(
     bundle: &Bundle,
     manifest: &Manifest,
     deployment: &Deployment,
-    about: &About,
-) -> Result<(Evidence, Lore)> {
+    about: &SystemSpec,
+) -> Result<(Evidence, KnownIssues)> {
     let (clocks, origin) = (clocks(manifest, deployment), manifest.origin.as_nanosecond() as Nanos);
     let each_log = |read: &mut dyn FnMut(usize, &str, &Timed, File) -> std::io::Result<()>| {
         deployment.nodes.iter().zip(&clocks).enumerate().try_for_each(|(place, (node, clock))| {
@@ -67,7 +67,7 @@ pub(super) fn evidence(
                     .1
             })?;
             let findings = reader.finish(origin).pop().context("a cluster always has findings")?;
-            Ok((findings.evidence, findings.lore))
+            Ok((findings.evidence, findings.known_issues))
         }
         Logs::Patterns(patterns) => {
             let node = |node: &NodeFacts| Node {
@@ -84,7 +84,7 @@ pub(super) fn evidence(
                     logs::evidence(patterns, clock, node, file, &mut evidence)
                 })
             })?;
-            Ok((evidence, Lore { remedies: Vec::new(), rejoin_bug: None }))
+            Ok((evidence, KnownIssues { remedies: Vec::new(), rejoin_bug: None }))
         }
     }
 }
@@ -93,7 +93,7 @@ pub(super) fn evidence(
 pub(super) fn coverage(
     bundle: &Bundle,
     deployment: &Deployment,
-    about: &About,
+    about: &SystemSpec,
     evidence: &Evidence,
 ) -> LogCoverage {
     let is_silent = |(place, node): &(usize, &NodeFacts)| match about.logs {

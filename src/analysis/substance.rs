@@ -6,8 +6,10 @@ use super::requests::{Request, RequestResult, Requests};
 use super::traffic::only_reads;
 use super::verdict::{Finding, Outcome};
 use super::{Analysis, SystemAnalysis};
-use crate::history::event::{CANNOT_START_CLIENT, CLIENT_RESTARTED, Nanos, counted, listed};
+use crate::history::event::{CANNOT_START_CLIENT, CLIENT_RESTARTED};
 use crate::history::{self, History};
+use crate::time::Nanos;
+use crate::words::{counted, listed};
 
 const MOST_KEYS_NAMED: usize = 5;
 

@@ -5,8 +5,8 @@ use serde_json::{Map, Value, json};
 
 use super::{AVAILABILITY, Analysis, Finding, Outcome, SystemAnalysis};
 use crate::bundle::{FORMAT, HISTORY};
-use crate::history::event::Nanos;
 use crate::leadership::Timeline;
+use crate::time::Nanos;
 
 /// The checks that every summary lists, null where they were not made.
 pub(super) fn no_checks() -> Value {

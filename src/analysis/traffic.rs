@@ -6,9 +6,9 @@ use std::ops::Range;
 use hdrhistogram::Histogram;
 
 use crate::bundle::Counts;
-use crate::history::event::{Nanos, SECOND};
-use crate::history::spans::Spans;
 use crate::history::{History, Operation, Outcome, Symbol};
+use crate::spans::Spans;
+use crate::time::{Nanos, SECOND};
 
 /// A pause in successful writes counts from this length,
 const SHORTEST_GAP: Nanos = SECOND;
@@ -137,7 +137,7 @@ fn gaps(writes: impl Iterator<Item = (Nanos, bool)>) -> Vec<Range<Nanos>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::history::event::MILLISECOND;
+    use crate::time::MILLISECOND;
 
     fn gaps(writes: impl Iterator<Item = (Nanos, bool)>) -> Vec<(Nanos, Nanos)> {
         let gaps = super::gaps(

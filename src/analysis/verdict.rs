@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Analysis, SystemAnalysis, substance};
-use crate::bundle::Sighting;
+use crate::bundle::ControllerEvent;
 use crate::checker::{Verdict, Violation};
-use crate::history::event::{Nanos, SECOND, counted, spoken};
 use crate::history::fault::FaultEvent;
-use crate::history::spans::length;
+use crate::spans::length;
+use crate::time::{Nanos, SECOND};
+use crate::words::{counted, format_duration};
 
 /// More violations are only counted. summary.json has them all.
 const MAX_VIOLATIONS_TOLD: usize = 3;
@@ -85,12 +86,12 @@ impl Finding {
 
 pub(super) fn findings(
     analysis: &Analysis,
-    sightings: &[(Nanos, Sighting)],
+    controller_events: &[(Nanos, ControllerEvent)],
     fault_events: &[(Nanos, FaultEvent)],
 ) -> Vec<Finding> {
-    let mut found = conduct(analysis, sightings);
+    let mut found = conduct(analysis, controller_events);
     found.extend(faults(analysis, fault_events));
-    let started = sightings.iter().any(|(_, seen)| *seen == Sighting::WorkloadStart);
+    let started = controller_events.iter().any(|(_, seen)| *seen == ControllerEvent::WorkloadStart);
     if !started && found.iter().all(|finding| finding.outcome == Outcome::Pass) {
         found.push(Finding::new(
             Outcome::Unknown,
@@ -128,7 +129,7 @@ pub(super) fn findings(
     found
 }
 
-fn conduct(analysis: &Analysis, sightings: &[(Nanos, Sighting)]) -> Vec<Finding> {
+fn conduct(analysis: &Analysis, controller_events: &[(Nanos, ControllerEvent)]) -> Vec<Finding> {
     let log_of = |system: &str, node: &str| {
         let mut nodes = analysis
             .systems
@@ -138,20 +139,20 @@ fn conduct(analysis: &Analysis, sightings: &[(Nanos, Sighting)]) -> Vec<Finding>
         nodes.find(|known| known.name == node).map_or("its log", |known| &known.log)
     };
     let (mut found, mut started, mut panicked) = (Vec::new(), false, HashSet::new());
-    for (time, seen) in sightings {
-        started |= *seen == Sighting::WorkloadStart;
+    for (time, seen) in controller_events {
+        started |= *seen == ControllerEvent::WorkloadStart;
         let blameless =
-            |what: String| format!("{what} at {}, with no fault to blame.", spoken(*time));
+            |what: String| format!("{what} at {}, with no fault to blame.", format_duration(*time));
         let (outcome, kind, text) = match seen {
-            Sighting::Error { message } => (Outcome::Error, "harness", message.clone()),
-            Sighting::Interrupted => {
+            ControllerEvent::Error { message } => (Outcome::Error, "harness", message.clone()),
+            ControllerEvent::Interrupted => {
                 (Outcome::Unknown, "interrupted", "The run was interrupted.".to_owned())
             }
-            Sighting::Exit { system, node, status, log } if started => {
+            ControllerEvent::Exit { system, node, status, log } if started => {
                 let said = blameless(format!("{system} on {node} exited with status {status}"));
                 (Outcome::Fail, "exit", format!("{said} From {}:\n{log}", log_of(system, node)))
             }
-            Sighting::Panic { system, node, line }
+            ControllerEvent::Panic { system, node, line }
                 if started && panicked.insert((system, node)) =>
             {
                 let said = blameless(format!("{system} on {node} panicked"));
@@ -182,9 +183,9 @@ fn long_stalls(analysis: &Analysis) -> Option<Finding> {
     let first = long.first()?.start;
     let text = format!(
         "The controller did not run for {}{}, from {} on. That time does not count against the system.",
-        spoken(long.iter().map(length).sum()),
+        format_duration(long.iter().map(length).sum()),
         if long.len() > 1 { format!(" in {} stalls", long.len()) } else { String::new() },
-        spoken(first)
+        format_duration(first)
     );
     Some(Finding::new(Outcome::Pass, "stalled", Some(first), text))
 }

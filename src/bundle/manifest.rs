@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::history::event::Nanos;
 use crate::leadership::Limits;
+use crate::time::Nanos;
 use crate::workload::Kind;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,10 +1,10 @@
 //! A run's folder on disk: recordings written as they happen, and read back for analysis.
 
 pub(crate) mod archive;
+mod controller_event;
 mod manifest;
 mod read;
 mod recorder;
-mod sighting;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,10 +12,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 
+pub(crate) use controller_event::ControllerEvent;
 pub(crate) use manifest::{Binary, Deployment, HostFacts, Manifest, NodeFacts};
 pub(crate) use read::Recording;
 pub(crate) use recorder::{Counts, Recorder};
-pub(crate) use sighting::Sighting;
 
 /// Raised only with a migration from every earlier format.
 pub(crate) const FORMAT: u32 = 1;

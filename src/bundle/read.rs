@@ -7,9 +7,9 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{Bundle, FAULTS, FORMAT, HISTORY, MANIFEST, Manifest, OBSERVATIONS, Sighting};
-use crate::history::event::Nanos;
+use super::{Bundle, ControllerEvent, FAULTS, FORMAT, HISTORY, MANIFEST, Manifest, OBSERVATIONS};
 use crate::history::fault::FaultEvent;
+use crate::time::Nanos;
 
 pub(crate) struct Recording<T> {
     pub entries: Vec<(Nanos, T)>,
@@ -46,7 +46,7 @@ impl Bundle {
         serde_json::from_value(value).with_context(damaged)
     }
 
-    pub fn sightings(&self) -> Result<Recording<Sighting>> {
+    pub fn controller_events(&self) -> Result<Recording<ControllerEvent>> {
         self.recording(OBSERVATIONS)
     }
 

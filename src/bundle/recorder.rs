@@ -10,9 +10,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Bundle, FAULTS, HISTORY, OBSERVATIONS, Sighting};
-use crate::history::event::{Event, EventKind, Nanos, nanos};
+use super::{Bundle, ControllerEvent, FAULTS, HISTORY, OBSERVATIONS};
+use crate::history::event::{Event, EventKind};
 use crate::history::fault::FaultEvent;
+use crate::time::{Nanos, nanos};
 
 pub(crate) struct Recorder {
     pub origin: Timestamp,
@@ -111,8 +112,8 @@ impl Recorder {
         history.events += 1;
     }
 
-    pub fn sighting(&self, sighting: &Sighting) {
-        self.append_now(&self.observations, sighting);
+    pub fn controller_event(&self, controller_event: &ControllerEvent) {
+        self.append_now(&self.observations, controller_event);
     }
 
     pub fn fault(&self, event: &FaultEvent) {

@@ -5,7 +5,7 @@ use futures_util::future::join_all;
 
 use super::plan::{self, Common};
 use super::{Exit, Failure, hosts, output};
-use crate::remote::Workspace;
+use crate::host::Workspace;
 use crate::run::{KEY_ROOT, attach};
 
 #[derive(clap::Args)]

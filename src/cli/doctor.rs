@@ -2,7 +2,7 @@
 
 use super::plan::{self, Checked, Common};
 use super::{Exit, Failure, hosts, output, run};
-use crate::bundle::{Bundle, Sighting};
+use crate::bundle::{Bundle, ControllerEvent};
 use crate::run::preflight::{Status, examine};
 use crate::run::{BadInput, Plan};
 
@@ -70,10 +70,10 @@ fn trial(plan: Plan) -> Result<Exit, Failure> {
         Ok(()) => Exit::Pass,
     };
     let mut troubles = Vec::new();
-    for (_, seen) in bundle.sightings()?.entries {
+    for (_, seen) in bundle.controller_events()?.entries {
         match seen {
-            Sighting::Error { message } => troubles.push(message),
-            Sighting::LeftBehind { what, cleanup } => {
+            ControllerEvent::Error { message } => troubles.push(message),
+            ControllerEvent::LeftBehind { what, cleanup } => {
                 troubles.push(format!("left behind: {what}. Run: {cleanup}"))
             }
             _ => {}

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::output;
+use crate::host::{HostEntry, PASSPHRASE_VARIABLE, quote};
 use crate::lab::HOSTS_VARIABLE;
-use crate::remote::{HostEntry, PASSPHRASE_VARIABLE, quote};
 use crate::scenario::{Hosts, Selection};
 
 #[derive(clap::Args)]

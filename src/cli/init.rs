@@ -50,7 +50,7 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
             .with_context(|| format!("cannot write {}", file.display()))
             .map_err(Failure::input)?;
     }
-    let [scenario, hosts] = files.map(|(file, _)| crate::remote::quote(&file.to_string_lossy()));
+    let [scenario, hosts] = files.map(|(file, _)| crate::host::quote(&file.to_string_lossy()));
     if args.system.is_some() {
         output::result(format_args!(
             "Wrote {hosts} and {scenario}. They work as they are, with etcd standing in for your server. After each change:\n\n  \

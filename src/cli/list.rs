@@ -6,7 +6,7 @@ use super::{Exit, Failure, output};
 use crate::nemesis::faults::KINDS;
 use crate::scenario::{Shelf, unknown};
 use crate::systems::described::Described;
-use crate::systems::{About, SYSTEMS, Store};
+use crate::systems::{SYSTEMS, Store, SystemSpec};
 use crate::workload::{Ability, Kind};
 
 const SHELVES: [(Shelf, &str); 5] = [
@@ -55,12 +55,12 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
         .entries()
         .into_iter()
         .filter_map(|(name, text)| Some(&Described::parse(name, text).ok()?.about));
-    let systems: Vec<&About> =
+    let systems: Vec<&SystemSpec> =
         SYSTEMS.iter().map(|system| system.about()).chain(described).collect();
     let stores =
         || systems.iter().flat_map(|about| about.stores.iter().map(move |store| (*about, store)));
-    let name = |about: &About, store: &Store| format!("{} {}", about.name, store.name);
-    let modes = |(about, store): (&About, &Store)| {
+    let name = |about: &SystemSpec, store: &Store| format!("{} {}", about.name, store.name);
+    let modes = |(about, store): (&SystemSpec, &Store)| {
         let modes: Vec<&str> = store.reads.iter().map(|mode| mode.name).collect();
         let since = about
             .release
@@ -76,7 +76,7 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
     let row = |cell: &dyn Fn(Kind) -> String| {
         Kind::ALL.map(|kind| format!("{:11}", cell(kind))).concat().trim_end().to_owned()
     };
-    let takes = |(about, store): (&About, &Store)| {
+    let takes = |(about, store): (&SystemSpec, &Store)| {
         (
             name(about, store),
             row(&|kind| {

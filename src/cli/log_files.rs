@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 
 use crate::checker::Verdict;
-use crate::history::event::listed;
 use crate::leadership::Note;
-use crate::systems::logs::{self, Assume, Contents, Log, Reader, Writer};
+use crate::logs::{self, Assume, Contents, Log, Reader, Writer};
+use crate::words::listed;
 
 const MOST_FILES_NAMED: usize = 5;
 const COMPRESSED: [&str; 4] = [".gz", ".xz", ".zst", ".bz2"];

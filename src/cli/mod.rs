@@ -83,7 +83,7 @@ enum Command {
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
-    if let Some(passphrase) = std::env::var_os(crate::remote::ASKPASS_VARIABLE) {
+    if let Some(passphrase) = std::env::var_os(crate::host::ASKPASS_VARIABLE) {
         // A jump host's `ssh` is asking. Only a passphrase is given; any other question gets a no.
         let is_for_key =
             std::env::args().nth(1).is_some_and(|question| question.contains("passphrase"));

@@ -8,13 +8,13 @@ use anyhow::{Result, bail};
 use super::hosts::HostArgs;
 use super::progress::Display;
 use super::{Failure, child, lab, output};
-use crate::history::event::counted;
+use crate::host::Architecture;
 use crate::lab::MAX_HOSTS;
 use crate::overlay::Kind;
-use crate::remote::Architecture;
 use crate::run::Plan;
 use crate::scenario::programs::Availability;
 use crate::scenario::{Hosts, Override, SEED_LIMIT, Scenario};
+use crate::words::counted;
 
 #[derive(clap::Args)]
 pub(super) struct Common {

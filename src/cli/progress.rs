@@ -9,8 +9,8 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::output;
 use crate::bundle::Counts;
-use crate::history::event::{Nanos, SECOND};
 use crate::run::Progress;
+use crate::time::{Nanos, SECOND};
 
 /// Without a terminal, counts get a line this often.
 const COUNTS_EVERY: Nanos = 10 * SECOND;

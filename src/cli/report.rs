@@ -13,10 +13,10 @@ use crate::analysis::nights::Nights;
 use crate::analysis::runs::{Found, Run};
 use crate::analysis::{self, Outcome};
 use crate::bundle::{Bundle, HISTORY, MANIFEST, SUMMARY, archive};
-use crate::history::event::counted;
 use crate::report;
 use crate::report::index::{Index, PAGE, RUNS_CSV};
 use crate::scenario::known::{self, Known};
+use crate::words::counted;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -11,8 +11,8 @@ use jiff::tz::TimeZone;
 use super::log_files::LogFiles;
 use super::{Exit, Failure, output};
 use crate::leadership::{Case, Settings, Timeline};
+use crate::logs::Assume;
 use crate::report;
-use crate::systems::logs::Assume;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -67,12 +67,12 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
         Timestamp::from_nanosecond(first.into())?,
         Settings::default().limits(args.election_timeout),
     );
-    let case = |found: crate::systems::logs::Findings| Case {
+    let case = |found: crate::logs::Findings| Case {
         system: found.system.to_owned(),
         origin,
         evidence: found.evidence,
         limits,
-        lore: found.lore,
+        known_issues: found.known_issues,
         run: None,
     };
     let mut timelines: Vec<Timeline> =

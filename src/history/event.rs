@@ -3,50 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// Nanoseconds from the origin of a run or a log.
-pub(crate) type Nanos = i64;
-
-pub(crate) const MILLISECOND: Nanos = 1_000_000;
-pub(crate) const SECOND: Nanos = 1_000 * MILLISECOND;
-
-pub(crate) fn nanos(duration: std::time::Duration) -> Nanos {
-    Nanos::try_from(duration.as_nanos()).unwrap_or(Nanos::MAX)
-}
-
-/// A length of time as people say it: `2 ms`, `3.2 s`, `4 min 10 s`.
-pub(crate) fn spoken(length: Nanos) -> String {
-    let seconds = length / SECOND;
-    match seconds {
-        0 if length == 0 => "0 s".to_owned(),
-        0 if length < MILLISECOND => format!("{:.1} ms", length as f64 / 1e6),
-        ..=0 => format!("{} ms", (length + MILLISECOND / 2) / MILLISECOND),
-        1..120 => format!("{:.1} s", length as f64 / 1e9).replace(".0 ", " "),
-        120..7200 => format!("{} min {} s", seconds / 60, seconds % 60).replace(" 0 s", ""),
-        _ => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
-    }
-}
-
-/// `1 loss`, `2 losses`.
-pub(crate) fn counted(count: usize, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
-}
-
-/// `n1`, `n1 and n2`, `n1, n2 and n3`.
-pub(crate) fn listed(names: &[impl AsRef<str>]) -> String {
-    let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
-    match names.split_last() {
-        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
-        _ => names.concat(),
-    }
-}
-
-/// `1,698`.
-pub(crate) fn with_commas(count: usize) -> String {
-    match count {
-        ..1000 => count.to_string(),
-        _ => format!("{},{:03}", with_commas(count / 1000), count % 1000),
-    }
-}
+use crate::time::Nanos;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Event {
@@ -118,17 +75,3 @@ pub(crate) const CANNOT_START_CLIENT: &str = "cannot start the client: ";
 pub(crate) const CLIENT_RESTARTED: &str = "the client ";
 /// A client program hung. It may have been waiting for a server that did.
 pub(crate) const CLIENT_HUNG: &str = "the client gave no reply in time";
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn lengths_are_spoken_in_a_fitting_unit() {
-        let lengths = [400_000, 2_100_000, 3_240_000_000, 60 * SECOND, 250 * SECOND, 7500 * SECOND];
-        assert_eq!(
-            lengths.map(spoken),
-            ["0.4 ms", "2 ms", "3.2 s", "60 s", "4 min 10 s", "2 h 5 min"]
-        );
-    }
-}

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::event::{Nanos, nanos};
+use crate::time::{Nanos, nanos};
 
 /// Written into each server's log when its host's clock jumps, before the shift in milliseconds.
 pub(crate) const CLOCK_MARK: &str = "keelhaul shifted the clock by";
@@ -233,7 +233,7 @@ impl Fault {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::history::event::SECOND;
+    use crate::time::SECOND;
 
     #[test]
     fn an_older_bundles_partial_fault_gets_its_size_from_its_description() {

@@ -18,8 +18,6 @@ mod pairing;
 mod record;
 mod scan;
 mod source;
-#[cfg(feature = "controller")]
-pub(crate) mod spans;
 mod stream;
 mod tuples;
 mod value;

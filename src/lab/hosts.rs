@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use nix::mount::{MsFlags, mount};
 
-use crate::remote::{HostEntry, HostsFile};
+use crate::host::{HostEntry, HostsFile};
 
 /// On the lab's private /run, so nothing of it reaches the machine's disk.
 const FOLDER: &str = "/run/keelhaul-lab";

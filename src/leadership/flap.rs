@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::limits::{FlapRule, Limits};
-use crate::history::event::{Nanos, nanos};
+use crate::time::{Nanos, nanos};
 
 /// A disturbance with this many losses is a storm. On a healthy cluster each further loss needs
 /// an election to end before the returning follower's next vote request, so the count falls off
@@ -56,8 +56,8 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::history::event::SECOND;
     use crate::leadership::Settings;
+    use crate::time::SECOND;
 
     fn flaps(settings: Settings, seconds: &[i64], ends_with_a_leader: bool) -> bool {
         let losses: Vec<Nanos> = seconds.iter().map(|second| second * SECOND).collect();

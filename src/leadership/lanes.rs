@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::loss::{self, Standing};
 use super::{Fact, NodeId, Timeline};
-use crate::history::event::Nanos;
+use crate::time::Nanos;
 
 /// What a node is while it does not lead. Tenures say when it does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::observation::{Evidence, Fact, NodeId};
 use super::tenure::{Loss, Tenure};
 use super::{Limits, Run};
-use crate::history::event::{Nanos, SECOND, nanos};
 use crate::history::fault::{Effect, Fault, Quorum};
+use crate::time::{Nanos, SECOND, nanos};
 
 /// The times of the losses that each fault forced, by the fault's place in [`Run::faults`].
 pub(super) type ForcedLosses = BTreeMap<usize, Vec<Nanos>>;

@@ -18,9 +18,9 @@ use std::ops::Range;
 use jiff::Timestamp;
 
 use crate::checker::Verdict;
-use crate::history::event::Nanos;
+use crate::time::Nanos;
 
-pub(crate) use diagnosis::{Basis, Diagnosis, Lore, Pattern, RejoinBug, Remedy};
+pub(crate) use diagnosis::{Basis, Diagnosis, KnownIssues, Pattern, RejoinBug, Remedy};
 pub(crate) use limits::{Limits, Settings, Severity};
 pub(crate) use loss::Standing;
 pub(crate) use observation::{Evidence, Fact, Node, NodeId, Observation, Term};
@@ -71,7 +71,7 @@ pub(crate) struct Case {
     pub origin: Timestamp,
     pub evidence: Evidence,
     pub limits: Limits,
-    pub lore: Lore,
+    pub known_issues: KnownIssues,
     pub run: Option<Run>,
 }
 

@@ -1,28 +1,15 @@
 //! What probes and logs say about nodes, in one form for every system.
 
 use std::collections::HashMap;
-use std::num::{NonZeroU16, NonZeroU32};
+use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 
 use serde::Serialize;
 
-use crate::history::event::{Nanos, SECOND};
+pub(crate) use crate::ids::NodeId;
+use crate::time::{Nanos, SECOND};
 
 pub(crate) type Term = NonZeroU32;
-
-/// A place in [`Evidence::nodes`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct NodeId(NonZeroU16);
-
-impl NodeId {
-    pub fn new(index: usize) -> Option<NodeId> {
-        NonZeroU16::new(u16::try_from(index + 1).ok()?).map(NodeId)
-    }
-
-    pub fn index(self) -> usize {
-        usize::from(self.0.get()) - 1
-    }
-}
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Node {

@@ -2,7 +2,7 @@
 
 use super::observation::{Evidence, Fact, Observation};
 use super::tenure::Tenure;
-use crate::history::event::{Nanos, SECOND};
+use crate::time::{Nanos, SECOND};
 
 /// How far a probe may disagree with a log about one moment: its timeout, and the clocks' error.
 const PROBE_SLACK: Nanos = 3 * SECOND;

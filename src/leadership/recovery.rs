@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::observation::{Evidence, Fact, NodeId, Observation};
 use super::tenure::Tenure;
 use super::{Limits, Run};
-use crate::history::event::{Nanos, SECOND, nanos};
+use crate::time::{Nanos, SECOND, nanos};
 
 /// A stall of the controller up to this long only blurs the time that a recovery took.
 const LONGEST_BLINK: Nanos = 2 * SECOND;

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::history::event::Nanos;
 use crate::history::fault::Fault;
-use crate::history::spans::Spans;
+use crate::spans::Spans;
+use crate::time::Nanos;
 
 /// Two clocks drift apart by at most one part in this many, which is the fastest that NTP slews.
 const DRIFT_DIVISOR: Nanos = 2000;

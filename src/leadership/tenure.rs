@@ -4,7 +4,7 @@
 use serde::Serialize;
 
 use super::observation::{Evidence, Fact, NodeId, Observation, Term};
-use crate::history::event::{Nanos, SECOND};
+use crate::time::{Nanos, SECOND};
 
 /// How long the news of one election takes to reach every node.
 const NEWS_SLACK: Nanos = 5 * SECOND;

@@ -1,8 +1,8 @@
 use std::time::Duration;
 
 use super::*;
-use crate::history::event::{MILLISECOND, SECOND};
 use crate::history::fault::{Effect, Fault};
+use crate::time::{MILLISECOND, SECOND};
 use Fact::*;
 
 /// Three nodes, a, b and c, and what they logged. Times are in milliseconds.
@@ -11,7 +11,7 @@ struct Story {
     faults: Vec<Fault>,
     stalls: Vec<Range<Nanos>>,
     settings: Settings,
-    lore: Lore,
+    known_issues: KnownIssues,
     has_leader: bool,
     clock_offset_error: Option<Nanos>,
 }
@@ -30,7 +30,7 @@ impl Story {
             faults: vec![],
             stalls: vec![],
             settings: Settings::default(),
-            lore: Lore::default(),
+            known_issues: KnownIssues::default(),
             has_leader: true,
             clock_offset_error: None,
         };
@@ -123,8 +123,15 @@ impl Story {
     }
 
     fn judge(self, run_end: Option<i64>) -> Timeline {
-        let Story { evidence, faults, stalls, settings, lore, has_leader, clock_offset_error } =
-            self;
+        let Story {
+            evidence,
+            faults,
+            stalls,
+            settings,
+            known_issues,
+            has_leader,
+            clock_offset_error,
+        } = self;
         let run = run_end.map(|end| Run {
             faults,
             systems: vec!["s".into()],
@@ -143,7 +150,7 @@ impl Story {
             origin: Timestamp::UNIX_EPOCH,
             evidence,
             limits,
-            lore,
+            known_issues,
             run,
         })
     }
@@ -385,8 +392,11 @@ fn a_bug_is_named_only_when_the_version_or_the_evidence_fits() {
             affected: "some",
             upgrade: "Upgrade.",
         };
-        let timeline =
-            Story { lore: Lore { remedies: vec![], rejoin_bug: Some(bug) }, ..story }.run();
+        let timeline = Story {
+            known_issues: KnownIssues { remedies: vec![], rejoin_bug: Some(bug) },
+            ..story
+        }
+        .run();
         timeline.diagnoses[0].1.note.clone().unwrap_or_default()
     };
     let looping =

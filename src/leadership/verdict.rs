@@ -4,7 +4,8 @@ use super::limits::Severity;
 use super::loss::ForcedLosses;
 use super::{Flap, Limits, MAX_DIAGNOSES, NodeId, Outlook, Run, Timeline, flap, last_win, tenure};
 use crate::checker::Verdict;
-use crate::history::event::{Nanos, SECOND, counted, listed, nanos, spoken};
+use crate::time::{Nanos, SECOND, nanos};
+use crate::words::{counted, format_duration, listed};
 
 /// A stall explains only the losses that come this soon after it.
 const STALL_REACH: Nanos = 3 * SECOND;
@@ -110,7 +111,7 @@ fn flaps(timeline: &Timeline, limits: &Limits, run: Option<&Run>, found: &mut Fi
                 if run.is_some() { "needless loss" } else { "unexplained loss" },
                 losses_word(run)
             ),
-            spoken(flap.end - flap.start),
+            format_duration(flap.end - flap.start),
             flap.pattern.summary(flap.suspect.map(|node| timeline.evidence.name(node)), true)
         );
         let stalled = " But a host or the controller stalled at those times, which explains it. Run again on a quieter machine.";
@@ -161,7 +162,7 @@ fn many_forced_losses(forced: &ForcedLosses, limits: &Limits, run: &Run, found: 
         let mut text = format!(
             "The lead was lost {} times in {} under the one fault \"{}\".",
             losses.len(),
-            spoken(last - first),
+            format_duration(last - first),
             fault.description
         );
         let mut verdict = Verdict::Pass;
@@ -221,8 +222,8 @@ fn silent_logs(run: &Run, found: &mut Findings) {
 }
 
 fn recovery(timeline: &Timeline, limits: &Limits, found: &mut Findings) {
-    let settle = spoken(nanos(limits.settle));
-    let within = spoken(nanos(limits.recover_within));
+    let settle = format_duration(nanos(limits.settle));
+    let within = format_duration(nanos(limits.recover_within));
     let names = |nodes: &[NodeId]| {
         listed(&nodes.iter().map(|&node| timeline.evidence.name(node)).collect::<Vec<_>>())
     };

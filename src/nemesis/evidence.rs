@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 use super::RETRY;
 use super::faults::Change;
 use super::injection::Injection;
-use crate::history::event::counted;
+use crate::words::counted;
 
 /// A path that the fault cuts, and that a probe can try.
 #[derive(Clone, Copy, PartialEq)]

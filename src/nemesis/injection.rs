@@ -8,10 +8,10 @@ use futures_util::future::join_all;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::faults::{Blow, Plan};
-use super::schedule::Strike;
+use super::schedule::FaultStep;
 use super::{Nemesis, RETRY};
 use crate::history::fault::{EFFECT_NOT_LOOKED_FOR, Effect, FaultEvent};
-use crate::remote::Workspace;
+use crate::host::Workspace;
 
 /// How long after its due time a host heals a fault by itself.
 const LEASE_GRACE: Duration = Duration::from_secs(15);
@@ -23,7 +23,7 @@ const CONFIRM_PATIENCE: Duration = Duration::from_secs(10);
 pub(super) struct Injection {
     pub nemesis: Arc<Nemesis>,
     id: usize,
-    pub strike: Strike,
+    pub strike: FaultStep,
     pub plan: Plan,
     /// Each change's name on its host.
     changes: Vec<String>,
@@ -34,7 +34,7 @@ impl Injection {
     pub async fn inject(
         nemesis: Arc<Nemesis>,
         id: usize,
-        strike: &Strike,
+        strike: &FaultStep,
         plan: Plan,
         effect: Effect,
     ) -> Result<Injection> {

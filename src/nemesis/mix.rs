@@ -6,7 +6,8 @@ use fastrand::Rng;
 
 use super::faults::KINDS;
 use super::schedule::{Damage, Data, Direction, Move, Shape, Step};
-use super::validate::{self, Checked, Setting, require};
+use super::validate::{self, Setting};
+use crate::config_error::{Checked, require};
 
 pub(crate) const NAME: &str = "mix";
 /// Each is left out where the system or the hosts cannot take it.
@@ -70,7 +71,7 @@ fn kinds<'a>(mix: &'a Step, setting: &Setting, rng: &mut Rng) -> Checked<Vec<&'a
             let drawable = || KINDS.iter().map(|kind| kind.name).filter(|&name| name != "command");
             for kind in named {
                 if drawable().all(|name| name != kind) {
-                    return Err(validate::unknown("faults", "fault", kind, drawable()));
+                    return Err(crate::config_error::unknown("faults", "fault", kind, drawable()));
                 }
                 trial(kind).map_err(|(_, problem)| ("faults".to_owned(), problem))?;
             }

@@ -1,9 +1,9 @@
 //! The nemesis: follows a schedule, choosing each fault's target as its time comes.
 
-mod errand;
 mod evidence;
 pub(crate) mod faults;
 mod injection;
+mod membership_action;
 mod mix;
 pub(crate) mod schedule;
 mod stage;
@@ -20,12 +20,13 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use crate::history::event::{nanos, spoken};
 use crate::history::fault::{Effect, FaultEvent, Quorum};
 use crate::overlay::Member;
-use faults::{Aim, Plan};
+use crate::time::nanos;
+use crate::words::format_duration;
+use faults::{FaultContext, Plan};
 use injection::Injection;
-use schedule::{Condition, Move, Strike};
+use schedule::{Condition, FaultStep, Move};
 use target::Target;
 use validate::Subject;
 
@@ -135,7 +136,7 @@ impl Nemesis {
     async fn roll(
         self: &Arc<Self>,
         progress: &mut Progress,
-        strike: &Strike,
+        strike: &FaultStep,
         order: &[usize],
     ) -> Result<()> {
         let mut waiting = order.to_vec();
@@ -153,7 +154,7 @@ impl Nemesis {
     async fn strike(
         self: &Arc<Self>,
         progress: &mut Progress,
-        strike: &Strike,
+        strike: &FaultStep,
         target: &Target,
         order: &[usize],
     ) -> Result<()> {
@@ -183,11 +184,11 @@ impl Nemesis {
     fn plan(
         &self,
         id: usize,
-        strike: &Strike,
+        strike: &FaultStep,
         targets: &[usize],
         order: &[usize],
     ) -> (Plan, Effect) {
-        let aim = Aim {
+        let aim = FaultContext {
             id,
             strike,
             targets,
@@ -205,7 +206,7 @@ impl Nemesis {
     async fn choose(
         &self,
         progress: &Progress,
-        strike: &Strike,
+        strike: &FaultStep,
         target: &Target,
         order: &[usize],
     ) -> Option<Vec<usize>> {
@@ -237,7 +238,7 @@ impl Nemesis {
     }
 
     /// One fault at a time may stop a server, and a careful one leaves each cluster a majority.
-    fn allows(&self, strike: &Strike, targets: &[usize], effect: &Effect) -> bool {
+    fn allows(&self, strike: &FaultStep, targets: &[usize], effect: &Effect) -> bool {
         let (active, system) = (self.active(), self.systems[strike.system].name);
         let is_taken = |node: &String| active.values().any(|other| other.disables(system, node));
         let all: Vec<&Effect> = active.values().chain([effect]).collect();
@@ -295,7 +296,10 @@ impl Nemesis {
         if met == Some(false) {
             self.stage.record(FaultEvent::Skipped {
                 kind: format!("\"until {condition}\""),
-                reason: format!("that did not come about within {}", spoken(nanos(within))),
+                reason: format!(
+                    "that did not come about within {}",
+                    format_duration(nanos(within))
+                ),
                 optional: false,
             });
         }

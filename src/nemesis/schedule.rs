@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::faults::Kind;
 use super::target::Target;
-use crate::history::event::{nanos, spoken};
+use crate::time::nanos;
+use crate::words::format_duration;
 
 /// A scenario's `nemesis` section.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -130,11 +131,11 @@ pub(crate) enum Move {
     Wait(Duration),
     Await { condition: Condition, system: usize, within: Duration },
     Check { command: String, system: usize, within: Duration },
-    Strike(Box<Strike>),
+    Strike(Box<FaultStep>),
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Strike {
+pub(crate) struct FaultStep {
     pub kind: &'static Kind,
     pub target: Target,
     /// It is a minority or a majority, in its own words or an earlier step's.
@@ -155,7 +156,7 @@ impl Schedule {
 }
 
 impl Move {
-    pub fn strike(&self) -> Option<&Strike> {
+    pub fn strike(&self) -> Option<&FaultStep> {
         if let Move::Strike(strike) = self { Some(strike) } else { None }
     }
 }
@@ -180,7 +181,7 @@ impl fmt::Display for Condition {
 
 impl fmt::Display for Move {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let time = |duration: &Duration| spoken(nanos(*duration));
+        let time = |duration: &Duration| format_duration(nanos(*duration));
         match self {
             Move::Wait(wait) => write!(f, "wait {}", time(wait)),
             Move::Await { condition, within, .. } => {

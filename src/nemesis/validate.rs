@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::faults::{KINDS, Kind};
 use super::mix;
-use super::schedule::{Condition, Move, Port, Schedule, Step, Strike};
+use super::schedule::{Condition, FaultStep, Move, Port, Schedule, Step};
 use super::target::Target;
+use crate::config_error::{Checked, Problem, require, unknown};
 
 const DEFAULT_WITHIN: Duration = Duration::from_secs(60);
 
@@ -52,30 +53,6 @@ pub(crate) struct Flaw {
     pub step: usize,
     pub key: String,
     pub problem: Problem,
-}
-
-#[derive(Debug, PartialEq)]
-pub(crate) enum Problem {
-    Invalid(String),
-    /// A noun, a name, and the names that there are.
-    Unknown(&'static str, String, Vec<String>),
-}
-
-pub(super) type Checked<T> = Result<T, (String, Problem)>;
-
-/// Fails on `key` unless `holds`.
-pub(super) fn require(holds: bool, key: &str, why: &str) -> Checked<()> {
-    if holds { Ok(()) } else { Err((key.to_owned(), Problem::Invalid(why.to_owned()))) }
-}
-
-pub(super) fn unknown(
-    key: &str,
-    noun: &'static str,
-    name: &str,
-    valid: impl IntoIterator<Item = impl ToString>,
-) -> (String, Problem) {
-    let valid = valid.into_iter().map(|name| name.to_string()).collect();
-    (key.to_owned(), Problem::Unknown(noun, name.to_owned(), valid))
 }
 
 impl Schedule {
@@ -157,7 +134,7 @@ fn strike(
     earlier: &[Step],
     system: usize,
     setting: &Setting,
-) -> Checked<Strike> {
+) -> Checked<FaultStep> {
     require(
         step.wait.is_none(),
         "wait",
@@ -186,7 +163,7 @@ fn strike(
         "overlap",
         "the step before must be a fault that lasts at least as long as the overlap",
     )?;
-    let strike = Strike {
+    let strike = FaultStep {
         kind,
         target: target(step, earlier, system, setting)?,
         is_on_several: is_on_several(step, earlier),

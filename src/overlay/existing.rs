@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::{Settings, Switch, fallback_route};
-use crate::remote::quote;
+use crate::host::quote;
 
 /// `ranges` are those routed over `device`. They are refused while it is down, and only then.
 pub(crate) fn switch(

@@ -14,8 +14,8 @@ use anyhow::Result;
 use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 
-use crate::history::event::Nanos;
-use crate::remote::Workspace;
+use crate::host::Workspace;
+use crate::time::Nanos;
 
 /// The device of an overlay that keelhaul makes.
 pub(crate) const DEVICE: &str = "keelhaul0";

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::nebula_validity::Authority;
 use super::{DEVICE, Member, Settings, Switch};
-use crate::remote::{Program, Release, quote};
+use crate::host::{Program, Release, quote};
 
 /// The daemon's name in a host's workspace.
 pub(crate) const PROCESS: &str = "nebula";

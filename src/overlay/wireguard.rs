@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use anyhow::Result;
 
 use super::{DEVICE, Member, Settings, Switch};
-use crate::remote::{Workspace, write_script};
+use crate::host::{Workspace, write_script};
 
 const FOLDER: &str = "wireguard";
 

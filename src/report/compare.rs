@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::analysis::runs::Run;
 use crate::bundle::{SCENARIO, SUMMARY, archive};
-use crate::history::event::{spoken, with_commas};
+use crate::words::{format_duration, with_commas};
 
 const SECTIONS: [&str; 3] = ["Versions and hosts", "Settings", "Outcomes"];
 const MISSING: &str = "-";
@@ -103,7 +103,7 @@ fn side(path: &Path) -> Result<Side> {
         _ = kinds.entry(format!("{}, {}", finding.check, finding.kind)).or_insert(finding.label())
     });
     let (figures, time) =
-        (run.figures, |time: Option<i64>| time.map_or(MISSING.to_owned(), spoken));
+        (run.figures, |time: Option<i64>| time.map_or(MISSING.to_owned(), format_duration));
     let facts = [
         ("faults", list("faults").count().to_string()),
         ("operations", run.operations.to_string()),

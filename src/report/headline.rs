@@ -2,7 +2,7 @@
 
 use crate::analysis::{Analysis, Outcome, SystemAnalysis};
 use crate::checker::{ModelKind, SetTotals, Verdict, ViolationKind};
-use crate::history::event::{counted, listed, spoken, with_commas};
+use crate::words::{counted, format_duration, listed, with_commas};
 
 pub(super) fn headline(analysis: &Analysis) -> String {
     match analysis.verdict {
@@ -82,7 +82,7 @@ fn failures(system: &SystemAnalysis) -> Vec<String> {
         failures.push("did not recover".to_owned());
     }
     if system.availability.verdict == Verdict::Fail {
-        let longest = spoken(system.availability.longest);
+        let longest = format_duration(system.availability.longest);
         failures.push(format!("took no write for {longest} while a majority was up"));
     }
     failures
@@ -114,7 +114,8 @@ fn broken_promise(system: &SystemAnalysis) -> String {
 
 /// `lost 1,698 of 3,094 acknowledged writes, made from 12.3 s to 25.1 s into the run`
 fn lost_writes(totals: &SetTotals) -> String {
-    let when = match (totals.lost_from.map(spoken), totals.lost_until.map(spoken)) {
+    let when = match (totals.lost_from.map(format_duration), totals.lost_until.map(format_duration))
+    {
         (Some(from), Some(until)) if from != until => {
             format!(", made from {from} to {until} into the run")
         }

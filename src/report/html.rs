@@ -11,8 +11,9 @@ use super::chart::Chart;
 use super::{counterexample, headline, moment, moments, text};
 use crate::analysis::{Analysis, SystemAnalysis, moment_of};
 use crate::bundle::{Bundle, SCENARIO};
-use crate::history::event::{Nanos, spoken};
 use crate::leadership::{Diagnosis, Timeline};
+use crate::time::Nanos;
+use crate::words::format_duration;
 
 /// More are in the JSON and the CSV.
 const MAX_DIAGNOSES: usize = 20;
@@ -47,7 +48,7 @@ pub(super) fn run(bundle: &Bundle, analysis: &Analysis) -> Result<String> {
     let faults = analysis.faults.iter().take(MAX_ROWS).map(|fault| {
         let recovered = analysis.systems.iter().map(|system| {
             let recovery = system.timeline.recoveries.iter().find(|recovery| Some(recovery.healed) == fault.restored);
-            recovery.and_then(|recovery| recovery.took).map(|took| if took == 0 { "at once".to_owned() } else { spoken(took) })
+            recovery.and_then(|recovery| recovery.took).map(|took| if took == 0 { "at once".to_owned() } else { format_duration(took) })
         });
         json!({
             "description": fault.description, "time": fault.start, "start": seconds(Some(fault.start)), "end": seconds(fault.end),
@@ -56,7 +57,7 @@ pub(super) fn run(bundle: &Bundle, analysis: &Analysis) -> Result<String> {
         })
     });
     let hosts = manifest.hosts.iter().map(|host| {
-        let slowest = host.round_trips.values().max().copied().map(spoken);
+        let slowest = host.round_trips.values().max().copied().map(format_duration);
         json!({"facts": host, "offset": format!("{:+.1} ms", host.clock_offset as f64 / 1e6), "round_trip": slowest})
     });
     let findings = analysis.findings.iter().take(MAX_ROWS).map(|finding| json!({"label": finding.label(), "text": finding.text, "time": finding.time, "system": finding.system}));
@@ -141,7 +142,7 @@ fn leaders(timeline: &Timeline, chart: Chart) -> serde_json::Value {
         let [start, end] = [tenure.start, tenure.end].map(|time| time.map(|time| moment(timeline, time)));
         json!({
             "node": timeline.evidence.name(tenure.node), "term": tenure.term, "start": start, "end": end,
-            "length": tenure.length().map(spoken), "loss": tenure.loss,
+            "length": tenure.length().map(format_duration), "loss": tenure.loss,
         })
     });
     json!({

@@ -12,7 +12,7 @@ use crate::analysis::nights::{Nights, Status};
 use crate::analysis::runs::Run;
 use crate::analysis::{Figures, Outcome};
 use crate::bundle::{Bundle, REPORT};
-use crate::history::event::{counted, spoken};
+use crate::words::{counted, format_duration};
 
 pub(crate) const PAGE: &str = "index.html";
 pub(crate) const RUNS_CSV: &str = "runs.csv";
@@ -226,9 +226,9 @@ impl Index<'_> {
                 trend(
                     &runs,
                     |figures| figures.recovery,
-                    |time| if time == 0 { "at once".to_owned() } else { spoken(time) },
+                    |time| if time == 0 { "at once".to_owned() } else { format_duration(time) },
                 ),
-                trend(&runs, |figures| figures.latency_p99, spoken),
+                trend(&runs, |figures| figures.latency_p99, format_duration),
             ];
             let cells: Vec<Vec<Value>> =
                 runs.iter().map(|runs| runs.iter().map(shown).collect()).collect();

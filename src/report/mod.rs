@@ -17,8 +17,8 @@ use anyhow::Result;
 
 use crate::analysis::Analysis;
 use crate::bundle::{Bundle, REPORT, SUMMARY};
-use crate::history::event::Nanos;
 use crate::leadership::Timeline;
+use crate::time::Nanos;
 pub(crate) use printable::printable;
 
 pub(crate) const JUNIT: &str = "junit.xml";

@@ -10,7 +10,7 @@ use crate::analysis::{self, Analysis, SystemAnalysis, moment_of};
 use crate::bundle::Bundle;
 use crate::checker;
 use crate::history::Outcome;
-use crate::history::event::Nanos;
+use crate::time::Nanos;
 
 /// For all systems of a run together. With the chart they keep a page under 5 MB.
 const LOG_BYTES: usize = 1_300_000;

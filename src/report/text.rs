@@ -5,8 +5,8 @@ use super::{moment, word};
 use crate::analysis::{Analysis, SystemAnalysis};
 use crate::bundle::{Bundle, REPORT};
 use crate::checker::Verdict;
-use crate::history::event::{counted, spoken};
 use crate::leadership::{Diagnosis, Timeline};
+use crate::words::{counted, format_duration};
 
 /// More are in the HTML and the JSON.
 const MAX_DIAGNOSES: usize = 3;
@@ -26,7 +26,7 @@ pub(super) fn leadership(timeline: &Timeline) -> String {
         said += &format!(" ({} {kind})", timeline.needless_losses());
     }
     if timeline.time_without_leader() > 0 {
-        said += &format!(", {} without a leader", spoken(timeline.time_without_leader()));
+        said += &format!(", {} without a leader", format_duration(timeline.time_without_leader()));
     }
     if !timeline.saw_every_election {
         said += "; short tenures may have been missed";
@@ -37,7 +37,7 @@ pub(super) fn leadership(timeline: &Timeline) -> String {
 /// `at most 2.1 s without a write while a majority was up; the limit is 15 s`
 pub(super) fn availability(system: &SystemAnalysis) -> String {
     let availability = &system.availability;
-    let limit = spoken(availability.available_within);
+    let limit = format_duration(availability.available_within);
     match availability.longest {
         _ if availability.verdict == Verdict::Unknown => {
             "too few writes reached a server".to_owned()
@@ -45,7 +45,7 @@ pub(super) fn availability(system: &SystemAnalysis) -> String {
         0 => format!("writes never stopped while a majority was up (limit {limit})"),
         longest => format!(
             "up to {} without a write while a majority was up (limit {limit})",
-            spoken(longest)
+            format_duration(longest)
         ),
     }
 }
@@ -53,7 +53,9 @@ pub(super) fn availability(system: &SystemAnalysis) -> String {
 pub(super) fn operations(system: &SystemAnalysis) -> String {
     match system.traffic.unavailable() {
         0 => system.traffic.counts.to_string(),
-        time => format!("{}; no write succeeded for {}", system.traffic.counts, spoken(time)),
+        time => {
+            format!("{}; no write succeeded for {}", system.traffic.counts, format_duration(time))
+        }
     }
 }
 
@@ -134,7 +136,7 @@ fn tenures(timeline: &Timeline, lines: &mut Vec<String>) {
         let lasted = if tenure.end.is_none() {
             "to the end".to_owned()
         } else {
-            tenure.length().map_or_else(unknown, spoken)
+            tenure.length().map_or_else(unknown, format_duration)
         };
         lines.push(
             format!("  {name:width$}  {term:>6}  {from:24}  {lasted:>12}  {}", word(tenure.loss))

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::{KEY_ROOT, Plan, Run, preflight, servers};
 use crate::analysis;
 use crate::history::fault::FaultEvent;
-use crate::remote::{Workspace, quote};
+use crate::host::{Workspace, quote};
 use crate::scenario::Attach;
 use crate::systems::{Api, Node, Store, System, Version};
 

@@ -13,11 +13,11 @@ use super::servers::Service;
 use super::stage::Running;
 use super::{Run, attach};
 use crate::analysis;
-use crate::bundle::Sighting;
-use crate::history::event::{Nanos, SECOND};
+use crate::bundle::ControllerEvent;
 use crate::leadership::Outlook;
 use crate::nemesis::Nemesis;
 use crate::overlay::Member;
+use crate::time::{Nanos, SECOND};
 use crate::workload::{Session, Store};
 
 /// The logs in the bundle may lag this far behind the servers.
@@ -37,7 +37,7 @@ pub(super) async fn exercise(
     let (plan, sessions) = (&run.plan, sessions(run, services));
     run.phase("running the workload");
     run.live.start();
-    run.recorder.sighting(&Sighting::WorkloadStart);
+    run.recorder.controller_event(&ControllerEvent::WorkloadStart);
     let mut clients = JoinSet::new();
     for (at, session) in sessions.iter().enumerate() {
         clients.spawn(session.clone().run(plan.seed + 1 + at as u64));

@@ -8,8 +8,8 @@ use tokio::time::Instant;
 
 use super::servers::Service;
 use super::{BadInput, Run, Site};
+use crate::logs::{Assume, Meaning, Timed};
 use crate::nemesis::Request;
-use crate::systems::logs::{Assume, Meaning, Timed};
 use crate::systems::{Logs, Membership};
 use crate::workload::{Ability, self_test};
 

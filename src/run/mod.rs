@@ -23,16 +23,16 @@ use futures_util::future::join_all;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::bundle::{self, Bundle, Counts, Manifest, Recorder, Sighting};
-use crate::history::event::Nanos;
+use crate::bundle::{self, Bundle, ControllerEvent, Counts, Manifest, Recorder};
+use crate::host::Workspace;
 use crate::nemesis::faults::Need;
 use crate::nemesis::schedule::Move;
-use crate::remote::Workspace;
 use crate::scenario::definition::Definition;
 use crate::scenario::programs::Programs;
 use crate::scenario::secrets::Scrubber;
 use crate::scenario::{Hosts, Scenario};
 use crate::systems::Credentials;
+use crate::time::Nanos;
 use live::Live;
 use preflight::{Examination, Layout, Status};
 use watch::Server;
@@ -181,7 +181,7 @@ pub(crate) async fn run(
         run.error(error);
     }
     if interrupt.is_cancelled() {
-        run.recorder.sighting(&Sighting::Interrupted);
+        run.recorder.controller_event(&ControllerEvent::Interrupted);
     }
     let left_behind = tear_down::tear_down(&run, site).await;
     run.recorder.finish();
@@ -299,7 +299,7 @@ impl Run {
     fn error(&self, error: &anyhow::Error) {
         let message = self.scrubber.scrub(&format!("{error:#}"));
         tracing::error!(message);
-        self.recorder.sighting(&Sighting::Error { message });
+        self.recorder.controller_event(&ControllerEvent::Error { message });
     }
 
     /// For work that is safe to abandon halfway.

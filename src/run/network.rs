@@ -11,8 +11,8 @@ use super::health::log_tail;
 use super::preflight::Layout;
 use super::programs::Installed;
 use super::{Run, Site, on_all};
+use crate::host::Workspace;
 use crate::overlay::{Kind, Member, Switch, existing, nebula, wireguard};
-use crate::remote::Workspace;
 use crate::scenario::programs::Purpose;
 
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 
 use super::{BadInput, Progress, Run, Site, on_all};
 use crate::bundle::Binary;
-use crate::remote::{Architecture, Program, quote};
+use crate::host::{Architecture, Program, quote};
 use crate::scenario::programs::{Purpose, Wanted};
 use crate::systems::{Version, version_script};
 

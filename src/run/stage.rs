@@ -9,7 +9,7 @@ use async_trait::async_trait;
 
 use super::Run;
 use super::servers::Service;
-use crate::bundle::Sighting;
+use crate::bundle::ControllerEvent;
 use crate::history::fault::{EFFECT_NOT_LOOKED_FOR, FaultEvent};
 use crate::nemesis::{Request, Server, Stage};
 
@@ -90,7 +90,7 @@ impl Stage for Running {
         let plan = &self.run.plan;
         let (system, node) =
             (plan.scenario.file.system[system].name.clone(), plan.hosts.hosts[node].name.clone());
-        self.run.recorder.sighting(&Sighting::Stopped { system, node });
+        self.run.recorder.controller_event(&ControllerEvent::Stopped { system, node });
     }
 
     async fn ask(&self, system: usize, via: usize, request: Request, node: usize) -> Result<bool> {

@@ -6,9 +6,9 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use super::{Run, Site, attach, network};
-use crate::bundle::Sighting;
+use crate::bundle::ControllerEvent;
+use crate::host::Workspace;
 use crate::overlay::Kind;
-use crate::remote::Workspace;
 
 /// How long to try to delete our keys from a cluster that stays. CI gives a cancelled job 10 s.
 const PURGE_PATIENCE: Duration = Duration::from_secs(30);
@@ -18,7 +18,7 @@ const LATE_WRITES: Duration = Duration::from_secs(1);
 /// Returns, if anything was left behind, the sentence that says so.
 pub(super) async fn tear_down(run: &Run, mut site: Site) -> Option<String> {
     run.phase("tearing down");
-    run.recorder.sighting(&Sighting::TearDown);
+    run.recorder.controller_event(&ControllerEvent::TearDown);
     site.stop_watching.cancel();
     while site.watchers.join_next().await.is_some() {}
     // All at once and with SIGKILL, so that no server outlives another long enough to campaign.
@@ -36,7 +36,7 @@ pub(super) async fn tear_down(run: &Run, mut site: Site) -> Option<String> {
 
     let cleanup = &run.plan.hosts.cleanup;
     for what in &left {
-        run.recorder.sighting(&Sighting::LeftBehind {
+        run.recorder.controller_event(&ControllerEvent::LeftBehind {
             what: run.scrubber.scrub(what),
             cleanup: cleanup.clone(),
         });

@@ -2,14 +2,14 @@
 
 use super::BadInput;
 use crate::nemesis::schedule::Move;
-use crate::systems::{About, Version};
+use crate::systems::{SystemSpec, Version};
 
 /// Refuses a `transfer` that would reach a server too old for it. `system` is the system's place
 /// in the scenario, and `upgraded` is the version that the fault `upgrade` changes to.
 pub(super) fn check_transfers(
     moves: &[Move],
     system: usize,
-    about: &About,
+    about: &SystemSpec,
     first: Option<Version>,
     upgraded: Option<Version>,
 ) -> Result<(), BadInput> {

@@ -12,10 +12,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::health::log_tail;
 use super::{Progress, Run};
-use crate::bundle::Sighting;
-use crate::history::event::nanos;
-use crate::remote::Workspace;
+use crate::bundle::ControllerEvent;
+use crate::host::Workspace;
 use crate::systems::{Node, Role};
+use crate::time::nanos;
 
 const PROBE_EVERY: Duration = Duration::from_millis(200);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -37,7 +37,8 @@ pub(super) async fn controller(run: Arc<Run>, stop: CancellationToken) {
         let late = before.elapsed().saturating_sub(TICK);
         before = Instant::now();
         if late >= STALL {
-            run.recorder.sighting(&Sighting::Stall { host: None, length: nanos(late) });
+            run.recorder
+                .controller_event(&ControllerEvent::Stall { host: None, length: nanos(late) });
         }
         run.recorder.flush();
         if run.recorder.failure().is_some() {
@@ -161,7 +162,7 @@ impl Server {
             let leader = run.live.update(self.system, self.node, view).map(name);
             let seen = (
                 (blame, heals),
-                Sighting::Probe {
+                ControllerEvent::Probe {
                     system: self.process(&run).to_owned(),
                     node: name(self.node),
                     role,
@@ -170,7 +171,7 @@ impl Server {
                 },
             );
             if recorded.as_ref() != Some(&seen) {
-                run.recorder.sighting(&recorded.insert(seen).1);
+                run.recorder.controller_event(&recorded.insert(seen).1);
             }
             if let Some(leader) = run.live.change_of_leader(self.system) {
                 let who =
@@ -202,8 +203,10 @@ impl Server {
             // A failed look shows only that SSH was away.
             if took.saturating_sub(quickest) >= STALL && look.is_ok() && !self.carries_ssh {
                 let host = Some(self.workspace.name().to_owned());
-                run.recorder
-                    .sighting(&Sighting::Stall { host, length: nanos(took + pause(quickest)) });
+                run.recorder.controller_event(&ControllerEvent::Stall {
+                    host,
+                    length: nanos(took + pause(quickest)),
+                });
             }
             match look {
                 Ok(look) => {
@@ -235,10 +238,10 @@ impl Server {
                 run.cancel.cancel();
             }
             (Some(_), _) if is_excused => {
-                run.recorder.sighting(&Sighting::Stopped { system, node })
+                run.recorder.controller_event(&ControllerEvent::Stopped { system, node })
             }
             (Some(status), _) => {
-                run.recorder.sighting(&Sighting::Exit {
+                run.recorder.controller_event(&ControllerEvent::Exit {
                     system,
                     node,
                     status,
@@ -250,7 +253,7 @@ impl Server {
                 }
             }
             (None, Some(line)) if !is_excused => {
-                run.recorder.sighting(&Sighting::Panic { system, node, line })
+                run.recorder.controller_event(&ControllerEvent::Panic { system, node, line })
             }
             (None, _) => {}
         }

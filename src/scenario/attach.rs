@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Scenario;
 use super::sources::path;
-use crate::remote::expand_home;
+use crate::host::expand_home;
 use crate::systems::{Credentials, Tls};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

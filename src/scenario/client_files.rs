@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::Result;
 
 use super::definition::{Definition, FOLDER};
-use crate::remote::expand_home;
+use crate::host::expand_home;
 
 const SCRIPT_EXTENSIONS: [&str; 14] =
     ["py", "sh", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "lua", "clj", "exs", "go", "jar"];

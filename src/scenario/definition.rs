@@ -40,7 +40,7 @@ pub(super) fn load(
         let source = text.text.trim_start_matches('\u{feff}');
         let flawed = |Flaw(span, problem)| error_in(&text.label, source, span, &explain(problem));
         let system = Described::parse(&text.label, source).map_err(flawed)?;
-        system.vet_templates(&section.config).map_err(flawed)?;
+        system.validate_templates(&section.config).map_err(flawed)?;
         if !section.name.is_empty() && section.name != system.about.name {
             return Err(located(
                 "name",

@@ -183,7 +183,7 @@ impl Scenario {
             for secret in system.attach.iter_mut().flat_map(Attach::secrets_mut) {
                 if let attach::Secret::File { file } = secret {
                     *file =
-                        programs::anchored(&Path::new(".").join(crate::remote::expand_home(file)));
+                        programs::anchored(&Path::new(".").join(crate::host::expand_home(file)));
                 }
             }
             for key in secrets::remove(&mut system.config) {

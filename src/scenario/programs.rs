@@ -11,8 +11,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use super::Scenario;
 use super::definition::Definition;
 use super::sources::{KeyPath, path};
+use crate::host::{Architecture, Release, expand_home, quote};
 use crate::overlay::{Kind, nebula};
-use crate::remote::{Architecture, Release, expand_home, quote};
 use crate::systems::{Version, version_script};
 
 const MIRROR_VARIABLE: &str = "KEELHAUL_MIRROR";

@@ -7,7 +7,7 @@ use anyhow::{Error, Result, anyhow};
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
 
-use crate::nemesis::validate::Problem;
+use crate::config_error::Problem;
 use crate::systems::secrets::{embedded_secrets, is_secret_key};
 
 /// Keys and array indexes from the top of the merged document.

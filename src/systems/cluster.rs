@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use super::{Api, Config};
-use crate::remote::{Workspace, quote};
+use crate::host::{Workspace, quote};
 
 /// The file in a server's folder that holds the path of its program. An upgrade rewrites it.
 pub(crate) const PROGRAM: &str = "program";

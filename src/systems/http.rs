@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::Credentials;
 use crate::history::event::CANNOT_CONNECT;
-use crate::workload::{Reply, Trouble, written_number};
+use crate::workload::{OpError, Reply, written_number};
 
 /// Shorter than any request's timeout, since only a failure to connect proves that nothing was sent.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -110,13 +110,13 @@ pub(super) async fn read(mut response: reqwest::Response) -> Reply<Response> {
     Ok(Response { status, headers, body })
 }
 
-pub(super) fn trouble(error: reqwest::Error) -> Trouble {
+pub(super) fn trouble(error: reqwest::Error) -> OpError {
     let cause = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
     let cause = cause.map(ToString::to_string).unwrap_or_default();
     match () {
-        () if error.is_connect() => Trouble::Refused(format!("{CANNOT_CONNECT}{cause}")),
-        () if error.is_timeout() => Trouble::Unknown("timeout".to_owned()),
-        () => Trouble::Unknown(cause),
+        () if error.is_connect() => OpError::Refused(format!("{CANNOT_CONNECT}{cause}")),
+        () if error.is_timeout() => OpError::Unknown("timeout".to_owned()),
+        () => OpError::Unknown(cause),
     }
 }
 
@@ -128,18 +128,18 @@ pub(super) struct Refusals {
 
 impl Response {
     /// What a reply that the caller has no meaning for proves.
-    pub fn trouble(&self, refusals: &Refusals) -> Trouble {
+    pub fn trouble(&self, refusals: &Refusals) -> OpError {
         let listed = refusals.texts.iter().copied().flatten().any(|text| self.body.contains(text));
         let refused = refusals.statuses.contains(&self.status) || (self.status >= 400 && listed);
-        if refused { Trouble::Refused(self.summary()) } else { self.unreadable() }
+        if refused { OpError::Refused(self.summary()) } else { self.unreadable() }
     }
 
     pub fn accepted(self) -> Reply<Response> {
         if (200..300).contains(&self.status) { Ok(self) } else { Err(self.unreadable()) }
     }
 
-    pub fn unreadable(&self) -> Trouble {
-        Trouble::Unknown(self.summary())
+    pub fn unreadable(&self) -> OpError {
+        OpError::Unknown(self.summary())
     }
 
     pub fn summary(&self) -> String {
@@ -154,7 +154,7 @@ impl Response {
 
     /// A value that keelhaul wrote.
     pub fn number(&self, text: &str) -> Reply<u64> {
-        written_number(text).ok_or_else(|| Trouble::garbage(text, self.summary()))
+        written_number(text).ok_or_else(|| OpError::garbage(text, self.summary()))
     }
 
     pub fn base64_number(&self, text: &str) -> Reply<u64> {
@@ -181,7 +181,7 @@ mod tests {
 
     use super::*;
 
-    async fn ask(address: SocketAddr, timeout: Duration) -> Option<Trouble> {
+    async fn ask(address: SocketAddr, timeout: Duration) -> Option<OpError> {
         send(
             Api::new(address, None, &Credentials::default(), timeout)
                 .unwrap()
@@ -197,10 +197,10 @@ mod tests {
         let address = mute.local_addr().unwrap();
         assert_eq!(
             ask(address, Duration::from_millis(200)).await,
-            Some(Trouble::Unknown("timeout".into()))
+            Some(OpError::Unknown("timeout".into()))
         );
         // The listener keeps the port from others, and holds it on one loopback address only.
         let closed = SocketAddr::from(([127, 0, 0, 2], address.port()));
-        assert!(matches!(ask(closed, Duration::from_secs(10)).await, Some(Trouble::Refused(_))));
+        assert!(matches!(ask(closed, Duration::from_secs(10)).await, Some(OpError::Refused(_))));
     }
 }

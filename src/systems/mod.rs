@@ -1,16 +1,15 @@
 //! The systems under test. Nothing outside this folder branches on a system's name.
 
 mod cluster;
-mod consul;
+pub(crate) mod consul;
 mod credentials;
 pub(crate) mod described;
-mod etcd;
+pub(crate) mod etcd;
 mod hashicorp;
 mod http;
-pub(crate) mod logs;
-mod nomad;
+pub(crate) mod nomad;
 pub(crate) mod secrets;
-mod vault;
+pub(crate) mod vault;
 mod version;
 
 use std::net::IpAddr;
@@ -22,9 +21,10 @@ use async_trait::async_trait;
 use serde_json::{Map, Value};
 
 use crate::checker::{Violation, ViolationKind};
+use crate::host::Release;
 use crate::leadership::Term;
+use crate::logs;
 use crate::nemesis::Request;
-use crate::remote::Release;
 use crate::workload::{Ability, Client, Kind, Reply, unsupported};
 pub(crate) use cluster::{Cluster, JOINS, Launch, Node, PROGRAM, Placement};
 
@@ -43,7 +43,7 @@ pub(crate) type Config = Map<String, Value>;
 
 #[async_trait]
 pub(crate) trait System: Sync {
-    fn about(&self) -> &'static About;
+    fn about(&self) -> &'static SystemSpec;
 
     /// How to start the node at place `node` of the cluster.
     fn launch(&self, cluster: &Cluster, node: usize) -> Result<Launch>;
@@ -53,13 +53,13 @@ pub(crate) trait System: Sync {
         Ok(None)
     }
 
-    /// Keys are kept under `prefix`. `store` and `mode` are from [`About::stores`].
+    /// Keys are kept under `prefix`. `store` and `mode` are from [`SystemSpec::stores`].
     fn client(&self, node: &Node, prefix: &str, store: &Store, mode: &ReadMode) -> Arc<dyn Client>;
 
     /// One node's own view, which it gives without asking another.
     async fn probe(&self, node: &Node) -> Reply<View>;
 
-    /// Asks `via` about `member`, as far as [`About::membership`] and [`About::transfer_since`] allow.
+    /// Asks `via` about `member`, as far as [`SystemSpec::membership`] and [`SystemSpec::transfer_since`] allow.
     async fn ask(&self, via: &Node, request: Request, member: &Node) -> Reply<bool>;
 
     /// What a node of a cluster that keelhaul did not deploy says of it.
@@ -75,7 +75,7 @@ pub(crate) trait System: Sync {
     fn election_timeout(&self, config: &Config) -> Duration;
 }
 
-pub(crate) struct About {
+pub(crate) struct SystemSpec {
     /// Also the name of its program.
     pub name: &'static str,
     pub title: &'static str,
@@ -180,8 +180,8 @@ impl View {
     pub const WHOEVER: &str = "*";
 }
 
-impl About {
-    const USUAL: About = About {
+impl SystemSpec {
+    const USUAL: SystemSpec = SystemSpec {
         name: "",
         title: "",
         release: None,
@@ -208,7 +208,7 @@ impl About {
         self.transfer_since.is_some_and(|since| version.or(oldest) >= Some(since))
     }
 
-    /// Like [`About::can_transfer`], but an unknown version is taken to be a new one.
+    /// Like [`SystemSpec::can_transfer`], but an unknown version is taken to be a new one.
     pub fn may_transfer(&self, version: Option<Version>) -> bool {
         self.transfer_since.is_some_and(|since| version.is_none_or(|version| version >= since))
     }

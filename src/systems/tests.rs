@@ -8,7 +8,7 @@ use super::*;
 fn output_of(script: &str, machine: &str, server: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     // The shell writes the server: a file that this process had open for writing could be busy.
-    let server = crate::remote::quote(&format!("#!/bin/sh\n{server}"));
+    let server = crate::host::quote(&format!("#!/bin/sh\n{server}"));
     let script = format!(
         "printf '%s\\n' {server} >server; chmod +x server; echo ./server >{PROGRAM}\n\
          uname() {{ echo {machine}; }}\n{script}"

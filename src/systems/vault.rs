@@ -3,19 +3,19 @@
 use super::Version;
 use super::hashicorp::{self, TERM_PATTERNS, inferred};
 use super::logs::Dialect;
-use crate::leadership::Lore;
+use crate::leadership::KnownIssues;
 
-pub(super) static DIALECT: Dialect = Dialect {
+pub(crate) static DIALECT: Dialect = Dialect {
     system: "vault",
     marks: &["storage.raft", "ha.raft", "core:", "Vault s", "Vault v"],
     rules: &hashicorp::log::RULES,
-    lore,
+    known_issues,
 };
 
-fn lore(version: Option<Version>) -> Lore {
+fn known_issues(version: Option<Version>) -> KnownIssues {
     let upgrade = "Upgrade every server to Vault 1.18 or later, where pre-vote keeps a lone server from raising its term.";
     let lacks_pre_vote = version.is_none_or(|version| version < Version(1, 18, 0));
-    Lore {
+    KnownIssues {
         remedies: lacks_pre_vote.then(|| inferred(TERM_PATTERNS, upgrade)).into_iter().collect(),
         rejoin_bug: None,
     }

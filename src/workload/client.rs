@@ -11,7 +11,7 @@ const GARBAGE_CHARS: usize = 200;
 
 /// Why an operation has no result.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub(crate) enum Trouble {
+pub(crate) enum OpError {
     /// The reply proves that nothing was applied.
     #[error("{0}")]
     Refused(String),
@@ -33,18 +33,18 @@ pub(crate) struct Garbage {
     pub message: String,
 }
 
-impl Trouble {
+impl OpError {
     /// Names the key of a transaction at which garbage was found.
-    pub fn at_key(mut self, key: &str) -> Trouble {
-        if let Trouble::Garbage(garbage) = &mut self {
+    pub fn at_key(mut self, key: &str) -> OpError {
+        if let OpError::Garbage(garbage) = &mut self {
             garbage.key = Some(key.to_owned());
         }
         self
     }
 
-    pub fn garbage(value: &str, message: String) -> Trouble {
+    pub fn garbage(value: &str, message: String) -> OpError {
         let value = value.chars().take(GARBAGE_CHARS).collect();
-        Trouble::Garbage(Box::new(Garbage { value, key: None, message }))
+        OpError::Garbage(Box::new(Garbage { value, key: None, message }))
     }
 }
 
@@ -60,7 +60,7 @@ pub(crate) fn stored_value(text: &str) -> Value {
         .map_or_else(|| text.chars().take(GARBAGE_CHARS).collect::<String>().into(), Value::from)
 }
 
-pub(crate) type Reply<T> = Result<T, Trouble>;
+pub(crate) type Reply<T> = Result<T, OpError>;
 
 /// What a store can do beside reading and writing.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -122,7 +122,7 @@ pub(crate) struct Listing {
 }
 
 pub(crate) fn unsupported<T>() -> Reply<T> {
-    Err(Trouble::Refused("this store has no such operation".to_owned()))
+    Err(OpError::Refused("this store has no such operation".to_owned()))
 }
 
 /// Talks to one node. Each call is one request: never a retry, a redirect or a read in passing.

@@ -24,7 +24,7 @@ use crate::checker::ModelKind;
 use session::Process;
 
 pub(crate) use client::{
-    Ability, Access, Change, Claim, Client, Lease, Leases, Listing, News, Reply, Swap, Trouble,
+    Ability, Access, Change, Claim, Client, Lease, Leases, Listing, News, OpError, Reply, Swap,
     Versioned, WATCH_WAIT, Watcher, stored_value, unsupported, written_number,
 };
 pub(crate) use session::{Session, Store};

@@ -12,7 +12,7 @@ use async_trait::async_trait;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Access, Change, Claim, Client, Lease, Leases, Listing, News, Reply, Trouble, Versioned,
+    Access, Change, Claim, Client, Lease, Leases, Listing, News, OpError, Reply, Versioned,
     WATCH_WAIT, Watcher,
 };
 
@@ -151,16 +151,16 @@ impl Node {
         let reply = match fate {
             Some(0) => {
                 applies_refused.then(|| self.apply(action));
-                Err(Trouble::Refused("no leader".to_owned()))
+                Err(OpError::Refused("no leader".to_owned()))
             }
-            Some(1) => Err(Trouble::Unknown("the request was lost".to_owned())),
+            Some(1) => Err(OpError::Unknown("the request was lost".to_owned())),
             Some(2) => {
                 let node = self.clone();
                 tokio::spawn(async move {
                     node.travel(5000).await;
                     node.apply(action);
                 });
-                Err(Trouble::Unknown("the request is late".to_owned()))
+                Err(OpError::Unknown("the request is late".to_owned()))
             }
             _ => Ok(self.apply(action)),
         };
@@ -174,7 +174,7 @@ impl Client for Node {
     async fn read(&self, key: &str) -> Reply<Versioned> {
         let key = key.to_owned();
         let read = move |state: &mut State| match state.now_and_then(Flaw::ReadsGarbage) {
-            true => Err(Trouble::garbage("rubbish", "no number".to_owned())),
+            true => Err(OpError::garbage("rubbish", "no number".to_owned())),
             false => Ok(Versioned {
                 value: state.entries.get(&key).map(|entry| entry.value),
                 version: 0,
@@ -207,7 +207,7 @@ impl Client for Node {
             let access = |(key, written): &Access| {
                 written.inspect(|&value| state.put(key, value, None));
                 if written.is_none() && state.now_and_then(Flaw::ReadsGarbage) {
-                    return Err(Trouble::garbage("rubbish", "no number".to_owned()).at_key(key));
+                    return Err(OpError::garbage("rubbish", "no number".to_owned()).at_key(key));
                 }
                 Ok(state.entries.get(key).map(|entry| entry.value))
             };

@@ -9,8 +9,9 @@ use tokio_util::sync::CancellationToken;
 use super::model_store::{Flaw, Node, State, TROUBLED_TIME};
 use super::{Ability, Client, Kind, Profile, Session, Store};
 use crate::checker::{self, Options, Report, Verdict, ViolationKind};
-use crate::history::event::{Event, nanos};
+use crate::history::event::Event;
 use crate::history::{History, ReadOptions};
+use crate::time::nanos;
 
 const SEEDS: u64 = 12;
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tokio::time::{Instant, sleep};
 
-use super::{Ability, Claim, Client, News, Swap, Trouble, Versioned};
+use super::{Ability, Claim, Client, News, OpError, Swap, Versioned};
 
 /// A new cluster refuses requests for a while after it has a leader.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -34,7 +34,7 @@ pub(crate) async fn run(subject: &Subject<'_>, key: &str) -> Result<()> {
             Trial { subject, client: subject.strongest, key, end, mismatches: Vec::new() };
         if let Err(trouble) = trial.all().await {
             let repeats = troubles.iter().rev().take_while(|earlier| **earlier == trouble).count();
-            let is_senseless = !matches!(trouble, Trouble::Refused(_)) && repeats >= MOST_REPEATS;
+            let is_senseless = !matches!(trouble, OpError::Refused(_)) && repeats >= MOST_REPEATS;
             if Instant::now() < end && !is_senseless {
                 troubles.push(trouble);
                 sleep(PAUSE).await;
@@ -58,7 +58,7 @@ struct Trial<'a> {
     mismatches: Vec<String>,
 }
 
-type Tried = Result<(), Trouble>;
+type Tried = Result<(), OpError>;
 
 fn shown(value: Option<u64>) -> String {
     value.map_or("an absent key".to_owned(), |value| value.to_string())
@@ -76,7 +76,7 @@ impl Trial<'_> {
         key: &str,
         value: Option<u64>,
         when: &str,
-    ) -> Result<Versioned, Trouble> {
+    ) -> Result<Versioned, OpError> {
         let mut seen = self.client.read(key).await?;
         for _ in 0..5 {
             if seen.value != value {

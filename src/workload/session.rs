@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::client::Garbage;
-use super::{Ability, Client, Generator, Profile, Reply, Trouble, Versioned};
+use super::{Ability, Client, Generator, OpError, Profile, Reply, Versioned};
 use crate::history::event::{Event, EventKind, Function, MISMATCH};
 
 /// How many final reads are under way at once on each node.
@@ -339,14 +339,14 @@ impl<'a> Process<'a> {
             Err(trouble) => Some(Err(trouble)),
         };
         let reply =
-            reply.unwrap_or_else(|| Err(Trouble::Unknown("the run was stopped".to_owned())));
+            reply.unwrap_or_else(|| Err(OpError::Unknown("the run was stopped".to_owned())));
         event.kind = EventKind::Ok;
         match &reply {
             Ok(result) => describe(result, &mut event),
-            Err(Trouble::Garbage(garbage)) if can_hold(garbage, f) => {
+            Err(OpError::Garbage(garbage)) if can_hold(garbage, f) => {
                 describe_garbage(garbage, &mut event)
             }
-            Err(error @ (Trouble::Unknown(_) | Trouble::Garbage(_))) if event.mode.is_none() => {
+            Err(error @ (OpError::Unknown(_) | OpError::Garbage(_))) if event.mode.is_none() => {
                 (event.kind, event.error) = (EventKind::Info, Some(error.to_string()));
                 // The operation stays open for ever, so its process can do nothing more.
                 self.number = store.processes.fetch_add(1, Ordering::Relaxed);
@@ -360,7 +360,7 @@ impl<'a> Process<'a> {
         {
             self.session.has_written.cancel();
         }
-        self.saw_garbage = matches!(reply, Err(Trouble::Garbage(_)));
+        self.saw_garbage = matches!(reply, Err(OpError::Garbage(_)));
         if reply.is_err() && store.leader_only && !self.only_reads {
             self.next_node();
         }

@@ -3,8 +3,9 @@
 use serde::Serialize;
 
 use super::Doctor;
-use crate::history::event::{Nanos, counted, spoken};
 use crate::leadership::observation::{Fact, NodeId, Observation, Source};
+use crate::time::Nanos;
+use crate::words::{counted, format_duration};
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Step {
@@ -34,7 +35,7 @@ impl Doctor<'_> {
             let term =
                 next.term.map_or("the next election".to_owned(), |term| format!("term {term}"));
             let after = if gap > 0 {
-                format!(", after {} without a leader", spoken(gap))
+                format!(", after {} without a leader", format_duration(gap))
             } else {
                 String::new()
             };
@@ -64,8 +65,8 @@ impl Doctor<'_> {
                 sample.filter_map(|&at| self.tenures[at].length()).collect();
             lengths.sort_unstable();
             let median = lengths.get(lengths.len().saturating_sub(1) / 2);
-            let typical =
-                median.map(|&length| format!(" The median tenure lasted {}.", spoken(length)));
+            let typical = median
+                .map(|&length| format!(" The median tenure lasted {}.", format_duration(length)));
             let more = counted(rest.len(), "more loss", "more losses");
             let text =
                 format!("{more} followed, ending with this one.{}", typical.unwrap_or_default());
@@ -79,7 +80,7 @@ impl Doctor<'_> {
         let leader = evidence.name(tenure.node);
         let after = tenure
             .length()
-            .map(|length| format!(" after leading for {}", spoken(length)))
+            .map(|length| format!(" after leading for {}", format_duration(length)))
             .unwrap_or_default();
         let Some(seen) = tenure.closing(evidence) else {
             let text = format!("{leader} was replaced{after}; its own log does not say why.");

@@ -7,11 +7,12 @@ use std::collections::BTreeMap;
 
 use super::observation::{Fact, NodeId, Observation};
 use super::{Case, Flap, Tenure};
-use crate::history::event::{Nanos, SECOND, counted, spoken};
 use crate::history::fault::Fault;
+use crate::time::{Nanos, SECOND};
+use crate::words::{counted, format_duration};
 
 pub(crate) use chain::Step;
-pub(crate) use pattern::{Basis, Lore, Pattern, RejoinBug, Remedy};
+pub(crate) use pattern::{Basis, KnownIssues, Pattern, RejoinBug, Remedy};
 
 /// How long after its start a member's campaign still counts as early.
 const EARLY: Nanos = 15 * SECOND;
@@ -107,7 +108,7 @@ impl Doctor<'_> {
                 event: format!(
                     "The leader was lost {} in {}.",
                     counted(members.len(), "time", "times"),
-                    spoken(end - start)
+                    format_duration(end - start)
                 ),
                 steps: self.flap_chain(members, suspect),
                 ..self.conclude(start..=end, pattern, &symptoms, true)
@@ -230,7 +231,7 @@ impl Doctor<'_> {
             || (pattern == Pattern::InflatedTerm && many && imitated);
 
         let mut remedies = Vec::new();
-        let note = self.case.lore.rejoin_bug.as_ref().and_then(|bug| {
+        let note = self.case.known_issues.rejoin_bug.as_ref().and_then(|bug| {
             let RejoinBug { name: bug_name, affected, upgrade, .. } = bug;
             let mut advise = || remedies.push(Remedy::new(*upgrade, Basis::Inferred));
             match &bug.build {
@@ -251,8 +252,12 @@ impl Doctor<'_> {
                 _ => None,
             }
         });
-        let fitting =
-            self.case.lore.remedies.iter().filter(|(patterns, _)| patterns.contains(&pattern));
+        let fitting = self
+            .case
+            .known_issues
+            .remedies
+            .iter()
+            .filter(|(patterns, _)| patterns.contains(&pattern));
         remedies.extend(fitting.map(|(_, remedy)| remedy.clone()));
         remedies.push(Remedy::new(pattern.remedy(name), Basis::Inferred));
         Diagnosis {

@@ -88,12 +88,12 @@ pub(crate) enum Basis {
 
 /// What is known of one system and version.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Lore {
+pub(crate) struct KnownIssues {
     pub remedies: Vec<(&'static [Pattern], Remedy)>,
     pub rejoin_bug: Option<RejoinBug>,
 }
 
-impl Lore {
+impl KnownIssues {
     /// Takes a scenario's `system.config`. A remedy that it already applies is dropped, and one
     /// that it turns off says so.
     pub fn fit_to_config(&mut self, config: &toml::Table) {

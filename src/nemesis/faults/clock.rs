@@ -1,10 +1,11 @@
 //! `clock`: moves a host's wall clock, and puts it back by the time since boot.
 
-use super::{Aim, Change, Kind, Need, Plan};
-use crate::history::event::{nanos, spoken};
+use super::{Change, FaultContext, Kind, Need, Plan};
+use crate::config_error::require;
 use crate::history::fault::CLOCK_MARK;
 use crate::nemesis::target::Target;
-use crate::nemesis::validate::require;
+use crate::time::nanos;
+use crate::words::format_duration;
 
 const YEAR_SECONDS: u64 = 366 * 24 * 3600;
 
@@ -34,9 +35,10 @@ pub(super) const KIND: Kind = Kind {
     plan,
 };
 
-fn plan(aim: &Aim) -> Plan {
+fn plan(aim: &FaultContext) -> Plan {
     let offset = aim.strike.step.offset.unwrap_or_default();
-    let (milliseconds, length) = (offset.as_millis(), spoken(nanos(offset.unsigned_abs())));
+    let (milliseconds, length) =
+        (offset.as_millis(), format_duration(nanos(offset.unsigned_abs())));
     let slack = (milliseconds.abs() / 10).max(500);
     let change = |_| Change {
         apply: format!("shift_clock {milliseconds} '{CLOCK_MARK}'"),

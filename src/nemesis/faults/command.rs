@@ -1,10 +1,10 @@
 //! `command`: a user's own pair of shell commands.
 
-use super::{Aim, Blow, Change, Kind, Plan};
+use super::{Blow, Change, FaultContext, Kind, Plan};
+use crate::config_error::require;
+use crate::host::quote;
 use crate::nemesis::Server;
-use crate::nemesis::validate::require;
 use crate::overlay::Member;
-use crate::remote::quote;
 
 pub(super) const KIND: Kind = Kind {
     name: "command",
@@ -48,7 +48,7 @@ pub(in crate::nemesis) fn users_script(command: &str, member: &Member, server: &
     )
 }
 
-fn plan(aim: &Aim) -> Plan {
+fn plan(aim: &FaultContext) -> Plan {
     let step = &aim.strike.step;
     let disables = step.disables.unwrap_or(true);
     let change = |target: usize| {

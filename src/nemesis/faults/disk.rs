@@ -1,9 +1,11 @@
 //! `disk-full` and `corrupt`: damage to the data of a server that keelhaul deployed.
 
-use super::{Aim, Blow, Change, Errand, Kind, Need, Plan, deployed, process, replaceable};
+use super::{
+    Blow, Change, FaultContext, Kind, MembershipAction, Need, Plan, deployed, process, replaceable,
+};
+use crate::config_error::require;
+use crate::host::quote;
 use crate::nemesis::schedule::Damage;
-use crate::nemesis::validate::require;
-use crate::remote::quote;
 
 pub(super) const FULL: Kind = Kind {
     name: "disk-full",
@@ -32,7 +34,7 @@ pub(super) const CORRUPT: Kind = Kind {
 };
 
 /// The disk is shrunk first, so that filling it takes little memory.
-fn fill(aim: &Aim) -> Plan {
+fn fill(aim: &FaultContext) -> Plan {
     let process = aim.subject.name;
     let change = |_| Change {
         apply: format!("shrink_disk {process}\nfill_disk {process}"),
@@ -48,7 +50,7 @@ fn fill(aim: &Aim) -> Plan {
 }
 
 /// A log may be set aside at full size, so its middle is found by counting what is not zero.
-fn corrupt(aim: &Aim) -> Plan {
+fn corrupt(aim: &FaultContext) -> Plan {
     let (process, id) = (aim.subject.name, aim.id);
     let (verb, damage) = match aim.strike.step.damage.unwrap_or_default() {
         Damage::Truncate => ("truncated", r#"truncate -s "$at" "$file""#),
@@ -72,7 +74,7 @@ fn corrupt(aim: &Aim) -> Plan {
         ..process::stop(aim, "KILL")
     };
     let plan = process::ending(aim, format!("log of {} {verb}", aim.label()), change);
-    Plan { errand: Some(Errand::Replace), ..plan }
+    Plan { errand: Some(MembershipAction::Replace), ..plan }
 }
 
 /// The script that sets `file` to the newest file which fits any of the patterns.

@@ -1,8 +1,9 @@
 //! Which links each shape of network fault takes.
 
-use super::Aim;
-use crate::nemesis::schedule::{Direction, Shape, Strike};
-use crate::nemesis::validate::{Checked, Setting, require};
+use super::FaultContext;
+use crate::config_error::{Checked, require};
+use crate::nemesis::schedule::{Direction, FaultStep, Shape};
+use crate::nemesis::validate::Setting;
 
 pub(super) struct Links {
     pub targets: Vec<usize>,
@@ -12,7 +13,7 @@ pub(super) struct Links {
     pub words: String,
 }
 
-pub(super) fn admits(strike: &Strike, setting: &Setting) -> Checked<()> {
+pub(super) fn admits(strike: &FaultStep, setting: &Setting) -> Checked<()> {
     let (shape, nodes) = (strike.step.shape.unwrap_or_default(), setting.nodes.len());
     require(nodes >= 2, "fault", "a lone node has no link to cut; use at least 2 nodes")?;
     let fewest = match shape {
@@ -47,7 +48,7 @@ fn ring(nodes: &[usize]) -> Vec<(usize, usize)> {
     pairs.filter(apart).map(|(a, b)| (nodes[a], nodes[b])).collect()
 }
 
-pub(super) fn links(aim: &Aim) -> Links {
+pub(super) fn links(aim: &FaultContext) -> Links {
     let (direction, others) = (aim.strike.step.direction.unwrap_or_default(), &aim.others[..]);
     let all = [aim.targets, others].concat();
     let sides = |near: &[usize], far: &[usize]| {

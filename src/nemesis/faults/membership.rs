@@ -1,9 +1,9 @@
 //! `remove` and `transfer`: what an operator asks of the cluster itself.
 
-use super::{Errand, Kind, Plan, process, replaceable};
+use super::{Kind, MembershipAction, Plan, process, replaceable};
+use crate::config_error::require;
 use crate::nemesis::schedule::Data;
 use crate::nemesis::target::Target;
-use crate::nemesis::validate::require;
 
 pub(super) const REMOVE: Kind = Kind {
     name: "remove",
@@ -27,7 +27,7 @@ pub(super) const REMOVE: Kind = Kind {
         let description =
             format!("{} removed{}", aim.label(), if wipe { " and wiped" } else { "" });
         let plan = process::ending(aim, description, |_| process::stop(aim, "TERM"));
-        Plan { errand: Some(Errand::Remove { wipe }), ..plan }
+        Plan { errand: Some(MembershipAction::Remove { wipe }), ..plan }
     },
 };
 
@@ -59,7 +59,7 @@ pub(super) const TRANSFER: Kind = Kind {
     plan: |aim| Plan {
         description: format!("{} told to hand over", aim.label()),
         targets: aim.targets.to_vec(),
-        errand: Some(Errand::Transfer),
+        errand: Some(MembershipAction::Transfer),
         ..Plan::default()
     },
 };

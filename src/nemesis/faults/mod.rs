@@ -10,11 +10,13 @@ mod overlay_down;
 mod process;
 
 use super::Server;
-use super::schedule::Strike;
-use super::validate::{Checked, Setting, Subject, require};
-use crate::history::event::{listed, nanos};
+use super::schedule::FaultStep;
+use super::validate::{Setting, Subject};
+use crate::config_error::{Checked, require};
 use crate::history::fault::Effect;
 use crate::overlay::Member;
+use crate::time::nanos;
+use crate::words::listed;
 
 pub(super) use command::users_script;
 
@@ -46,8 +48,8 @@ pub(crate) struct Kind {
     /// The programs that it needs on the hosts, each with its Debian package.
     pub tools: &'static [(&'static str, &'static str)],
     pub needs: Option<Need>,
-    pub(super) admits: fn(&Strike, &Setting) -> Checked<()>,
-    pub(super) plan: fn(&Aim) -> Plan,
+    pub(super) admits: fn(&FaultStep, &Setting) -> Checked<()>,
+    pub(super) plan: fn(&FaultContext) -> Plan,
 }
 
 /// What the run must see to before a fault of some kind.
@@ -60,10 +62,10 @@ pub(crate) enum Need {
     OwnDisk,
 }
 
-pub(super) struct Aim<'a> {
+pub(super) struct FaultContext<'a> {
     /// Numbers the run's faults.
     pub id: usize,
-    pub strike: &'a Strike,
+    pub strike: &'a FaultStep,
     pub targets: &'a [usize],
     /// The other nodes, shuffled by the seed.
     pub others: Vec<usize>,
@@ -84,7 +86,7 @@ pub(super) struct Plan {
     /// The controller loses the target, so the host's timer has to do the healing.
     pub cuts_ssh: bool,
     pub blow: Option<Blow>,
-    pub errand: Option<Errand>,
+    pub errand: Option<MembershipAction>,
 
     /// It is healed only once its witnesses fail.
     pub witnesses_heal: bool,
@@ -102,7 +104,7 @@ pub(super) enum Blow {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Errand {
+pub(super) enum MembershipAction {
     Remove {
         wipe: bool,
     },
@@ -123,7 +125,7 @@ pub(super) struct Change {
     pub witness: Option<String>,
 }
 
-impl Aim<'_> {
+impl FaultContext<'_> {
     /// `n1`, `n1 and n4`
     fn names(&self, nodes: &[usize]) -> String {
         let mut nodes = nodes.to_vec();
@@ -148,7 +150,7 @@ impl Aim<'_> {
         let name = |member: usize| self.members[member].name().to_owned();
         let targets =
             |meant: bool| plan.targets.iter().filter(|_| meant).map(|&node| name(node)).collect();
-        let unseats = plan.errand == Some(Errand::Transfer);
+        let unseats = plan.errand == Some(MembershipAction::Transfer);
         let step = &self.strike.step;
         Effect {
             cuts: plan.cuts.iter().map(|&(from, to)| (name(from), name(to))).collect(),
@@ -163,17 +165,17 @@ impl Aim<'_> {
     }
 }
 
-fn deployed(strike: &Strike, setting: &Setting) -> Checked<()> {
+fn deployed(strike: &FaultStep, setting: &Setting) -> Checked<()> {
     let why = "this fault is only for servers that keelhaul deploys; a running cluster takes `restart`, `command` and the network's faults";
     require(setting.systems[strike.system].is_deployed, "fault", why)
 }
 
-fn one_target(strike: &Strike, why: &str) -> Checked<()> {
+fn one_target(strike: &FaultStep, why: &str) -> Checked<()> {
     require(!strike.is_on_several, "target", why)
 }
 
 /// For the faults whose heal adds a member, which needs all the others to be there.
-fn replaceable(strike: &Strike, setting: &Setting) -> Checked<()> {
+fn replaceable(strike: &FaultStep, setting: &Setting) -> Checked<()> {
     deployed(strike, setting)?;
     require(
         setting.nodes.len() >= 3,

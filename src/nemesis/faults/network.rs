@@ -4,11 +4,12 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use super::links::{self, Links, links};
-use super::{Aim, Change, Kind, Need, Plan};
-use crate::history::event::{nanos, spoken};
+use super::{Change, FaultContext, Kind, Need, Plan};
+use crate::config_error::require;
 use crate::nemesis::schedule::{Direction, Shape};
-use crate::nemesis::validate::require;
 use crate::overlay::delay::Lane;
+use crate::time::nanos;
+use crate::words::format_duration;
 
 const LONGEST_DELAY: Duration = Duration::from_secs(5);
 
@@ -59,7 +60,11 @@ pub(super) const DELAY: Kind = Kind {
 };
 
 /// The other ends of the pairs in which `end` is `member`.
-fn addresses(aim: &Aim, pairs: impl Iterator<Item = (usize, usize)>, member: usize) -> Vec<IpAddr> {
+fn addresses(
+    aim: &FaultContext,
+    pairs: impl Iterator<Item = (usize, usize)>,
+    member: usize,
+) -> Vec<IpAddr> {
     pairs.filter(|&(end, _)| end == member).map(|(_, other)| aim.members[other].address).collect()
 }
 
@@ -67,7 +72,7 @@ fn joined(items: &[impl ToString]) -> String {
     items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
 }
 
-fn dropping(aim: &Aim) -> Plan {
+fn dropping(aim: &FaultContext) -> Plan {
     let (Links { targets, cuts, words }, step) = (links(aim), &aim.strike.step);
     let ports = joined(&aim.strike.ports);
     let is_isolation = step.direction.unwrap_or_default() == Direction::Both
@@ -112,7 +117,7 @@ fn dropping(aim: &Aim) -> Plan {
     }
 }
 
-fn delaying(aim: &Aim) -> Plan {
+fn delaying(aim: &FaultContext) -> Plan {
     let (Links { targets, cuts, words }, step) = (links(aim), &aim.strike.step);
     let (delay, jitter) = (step.delay.unwrap_or_default(), step.jitter.unwrap_or_default());
     let lane = Lane::of_fault(aim.id);
@@ -127,7 +132,7 @@ fn delaying(aim: &Aim) -> Plan {
         })
     };
     Plan {
-        description: format!("packets {words} delayed by {}", spoken(nanos(delay))),
+        description: format!("packets {words} delayed by {}", format_duration(nanos(delay))),
         changes: (0..aim.members.len()).filter_map(delay_at).collect(),
         partial: true,
         witnesses_heal: true,

@@ -1,7 +1,7 @@
 //! `overlay-down`: stops the overlay on a host, as `systemctl stop` would.
 
-use super::{Aim, Change, Kind, Plan, links};
-use crate::nemesis::validate::require;
+use super::{Change, FaultContext, Kind, Plan, links};
+use crate::config_error::require;
 
 pub(super) const KIND: Kind = Kind {
     name: "overlay-down",
@@ -20,7 +20,7 @@ pub(super) const KIND: Kind = Kind {
 
 /// Faults may overlap, so each leaves a mark, and the last to end brings the overlay up. The lock
 /// keeps a heal from overtaking a stop that is still under way.
-fn plan(aim: &Aim) -> Plan {
+fn plan(aim: &FaultContext) -> Plan {
     let id = aim.id;
     let (lock, mark) = (r#"exec 9>"$run/overlay.lock"; flock 9"#, format!(r#""$run"/down-{id}"#));
     let change = |target: usize| {

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Aim, Blow, Change, Kind, Plan, deployed};
-use crate::nemesis::validate::require;
-use crate::remote::quote;
+use super::{Blow, Change, FaultContext, Kind, Plan, deployed};
+use crate::config_error::require;
+use crate::host::quote;
 
 /// How long a server gets to shut down by itself.
 const SHUTDOWN: Duration = Duration::from_secs(30);
@@ -89,7 +89,7 @@ pub(super) const UPGRADE: Kind = Kind {
     ..KILL
 };
 
-pub(super) fn stop(aim: &Aim, signal: &str) -> Change {
+pub(super) fn stop(aim: &FaultContext, signal: &str) -> Change {
     let process = aim.subject.name;
     Change {
         apply: format!("stop {process} {signal} {}", SHUTDOWN.as_secs()),
@@ -103,6 +103,10 @@ pub(super) fn stop(aim: &Aim, signal: &str) -> Change {
     }
 }
 
-pub(super) fn ending(aim: &Aim, description: String, change: impl Fn(usize) -> Change) -> Plan {
+pub(super) fn ending(
+    aim: &FaultContext,
+    description: String,
+    change: impl Fn(usize) -> Change,
+) -> Plan {
     Plan { blow: Some(Blow::Ends), ..aim.on_targets(description, change) }
 }

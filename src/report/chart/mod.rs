@@ -10,9 +10,10 @@ use serde::Serialize;
 use super::{moment, word};
 use crate::analysis::{SystemAnalysis, moment_of};
 use crate::checker::Violation;
-use crate::history::event::{Nanos, SECOND, counted, spoken};
 use crate::history::fault::Fault;
 use crate::leadership::{NodeId, Standing, Tenure, Timeline};
+use crate::time::{Nanos, SECOND};
+use crate::words::{counted, format_duration};
 
 /// A curve has a point in each of so many columns at most.
 const COLUMNS: f64 = 2400.0;
@@ -254,7 +255,7 @@ impl Chart {
                 let text = format!(
                     "{} in {}",
                     counted(flap.losses, "loss", "losses"),
-                    spoken(flap.end - flap.start)
+                    format_duration(flap.end - flap.start)
                 );
                 add(chart.mark("flap", flap.start..flap.end, &text, text.clone()));
             }
@@ -265,7 +266,7 @@ impl Chart {
                     "leaderless",
                     gap.clone(),
                     "",
-                    format!("No leader for {}", spoken(gap.end - gap.start)),
+                    format!("No leader for {}", format_duration(gap.end - gap.start)),
                 ));
             }
             for (tenure, end) in
@@ -317,7 +318,7 @@ impl Chart {
                     tenure.term.map_or("leader".to_owned(), |term| format!("leader, term {term}"));
                 let length = tenure
                     .length()
-                    .map(|length| format!(", for {}", spoken(length)))
+                    .map(|length| format!(", for {}", format_duration(length)))
                     .unwrap_or_default();
                 let times =
                     tenure.start.unwrap_or(chart.span.start).max(start_floor(timeline, tenure))

@@ -7,9 +7,10 @@ use std::ops::Range;
 use super::{Chart, Line, MAX_LANES, Row, Tick, rounded};
 use crate::analysis::Traffic;
 use crate::bundle::Counts;
-use crate::history::event::{MILLISECOND, Nanos, SECOND, spoken};
 use crate::leadership::{NodeId, Timeline};
 use crate::report::moment;
+use crate::time::{MILLISECOND, Nanos, SECOND};
+use crate::words::format_duration;
 
 const COLOURS: usize = 6;
 /// In a longer run a bar is several seconds.
@@ -38,7 +39,7 @@ impl LogScale {
         let lengths = (self.0.start..=self.0.end)
             .step_by(self.0.len().div_ceil(3))
             .map(|power| 10_i64.saturating_pow(power as u32));
-        lengths.map(|length| Tick { at: self.y(length), label: spoken(length) }).collect()
+        lengths.map(|length| Tick { at: self.y(length), label: format_duration(length) }).collect()
     }
 }
 
@@ -116,7 +117,7 @@ impl Chart {
     pub(super) fn add_traffic(&mut self, timeline: &Timeline, traffic: &Traffic) {
         self.add_row("No writes", "lane", |chart, add| {
             for gap in &traffic.write_gaps {
-                let length = spoken(gap.end - gap.start);
+                let length = format_duration(gap.end - gap.start);
                 add(chart.mark(
                     "unwritable",
                     gap.clone(),

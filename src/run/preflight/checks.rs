@@ -5,13 +5,14 @@ use ipnet::IpNet;
 use super::layout::Layout;
 use super::survey::Survey;
 use super::{Check, Status};
-use crate::history::event::{MILLISECOND, Nanos, SECOND, spoken};
+use crate::host::{Architecture, quote};
 use crate::nemesis::faults::Need;
 use crate::nemesis::schedule::Move;
 use crate::overlay::Kind;
-use crate::remote::{Architecture, quote};
 use crate::run::Plan;
 use crate::scenario::programs::Availability;
+use crate::time::{MILLISECOND, Nanos, SECOND};
+use crate::words::format_duration;
 
 /// For each server: its program, and the log that Raft sets aside at once.
 const MEGABYTES_A_SERVER: u64 = 300;
@@ -132,7 +133,7 @@ pub(super) fn of_machine(
 
     let said = format!(
         "{} {} the controller's",
-        spoken(clock_offset.abs()),
+        format_duration(clock_offset.abs()),
         if clock_offset < 0 { "behind" } else { "ahead of" }
     );
     // A container shares its kernel's clock, and the kernel names each boot.

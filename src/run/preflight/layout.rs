@@ -3,8 +3,8 @@
 use std::net::{IpAddr, Ipv4Addr, ToSocketAddrs};
 
 use super::survey::Survey;
+use crate::host::Host;
 use crate::overlay::Kind;
-use crate::remote::Host;
 use crate::scenario::Scenario;
 
 #[derive(Clone, Debug)]
@@ -174,7 +174,7 @@ fn is_public(address: IpAddr) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::remote::Login;
+    use crate::host::Login;
 
     const CLOUD_VM: &str = "address 2: eth0 inet 10.1.0.5/24 scope global
         address 3: eth1 inet 203.0.113.7/24 scope global

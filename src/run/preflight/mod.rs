@@ -13,7 +13,7 @@ use futures_util::future::join_all;
 
 use super::Plan;
 use crate::bundle::HostFacts;
-use crate::remote::Workspace;
+use crate::host::Workspace;
 use survey::Survey;
 
 pub(super) use layout::Layout;

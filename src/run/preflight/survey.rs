@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use anyhow::Result;
 use ipnet::IpNet;
 
-use crate::remote::{Remote, quote};
+use crate::host::{Remote, quote};
 
 pub(super) struct Survey(String);
 

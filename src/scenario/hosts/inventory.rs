@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::{Listed, is_plain_name};
-use crate::remote::HostEntry;
+use crate::host::HostEntry;
 use crate::scenario::unknown;
 
 const MAX_RANGE: u32 = 1000;

@@ -9,7 +9,7 @@ use anyhow::{Context, Error, Result, anyhow, bail};
 
 use super::sources::{KeyPath, Sources, path};
 use super::validate::is_plain_name;
-use crate::remote::{Host, HostEntry, HostsFile, Login, Remote, Workspace, expand_home};
+use crate::host::{Host, HostEntry, HostsFile, Login, Remote, Workspace, expand_home};
 
 const DEFAULT_DIR: &str = "/var/lib/keelhaul";
 

@@ -179,7 +179,7 @@ pub(super) async fn purge(api: &Api, prefix: &str) -> Reply<()> {
 mod tests {
     use super::*;
     use crate::systems::http::reply;
-    use crate::workload::Trouble;
+    use crate::workload::OpError;
 
     #[test]
     fn only_listed_replies_prove_that_a_write_was_not_applied() {
@@ -187,16 +187,16 @@ mod tests {
             "No cluster leader",
             "rpc error making call: raft apply failed: node is not the leader",
         ] {
-            assert!(matches!(applied(&reply(500, body)), Err(Trouble::Refused(_))), "{body}");
+            assert!(matches!(applied(&reply(500, body)), Err(OpError::Refused(_))), "{body}");
         }
         for body in [
             "rpc error making call: EOF",
             "leadership lost while committing log",
             "raft is already shutdown",
         ] {
-            assert!(matches!(applied(&reply(500, body)), Err(Trouble::Unknown(_))), "{body}");
+            assert!(matches!(applied(&reply(500, body)), Err(OpError::Unknown(_))), "{body}");
         }
-        assert!(matches!(applied(&reply(200, "tru")), Err(Trouble::Unknown(_))));
+        assert!(matches!(applied(&reply(200, "tru")), Err(OpError::Unknown(_))));
     }
 
     #[test]

@@ -12,17 +12,17 @@ use serde_json::json;
 use super::hashicorp::{self, TERM_PATTERNS, inferred};
 use super::logs::Dialect;
 use super::{
-    About, Api, Census, Cluster, Config, Launch, Logs, Membership, Node, PROGRAM, ReadMode, Store,
-    System, Version, View,
+    Api, Census, Cluster, Config, Launch, Logs, Membership, Node, PROGRAM, ReadMode, Store, System,
+    SystemSpec, Version, View,
 };
-use crate::leadership::{Basis, Lore, Pattern, Remedy};
+use crate::leadership::{Basis, KnownIssues, Pattern, Remedy};
 use crate::nemesis::Request;
 use crate::workload::{Ability, Client, Reply};
 
 const RAFT_PORT: u16 = 8300;
 const GOSSIP_PORT: u16 = 8301;
 
-static ABOUT: About = About {
+static ABOUT: SystemSpec = SystemSpec {
     name: "consul",
     title: "Consul",
     release: Some(|version, architecture| hashicorp::release("consul", version, architecture)),
@@ -77,21 +77,21 @@ static ABOUT: About = About {
     write_ahead_log: &["raft/raft.db", "raft/wal/*.wal"],
     membership: Membership::WipedOrKept,
     transfer_since: Some(Version(1, 15, 0)),
-    ..About::USUAL
+    ..SystemSpec::USUAL
 };
 
-pub(super) static DIALECT: Dialect = Dialect {
+pub(crate) static DIALECT: Dialect = Dialect {
     system: "consul",
     marks: &["agent.server", "agent.leader", "consul:", "Consul agent"],
     rules: &hashicorp::log::RULES,
-    lore,
+    known_issues,
 };
 
 pub(super) struct Consul;
 
 #[async_trait]
 impl System for Consul {
-    fn about(&self) -> &'static About {
+    fn about(&self) -> &'static SystemSpec {
         &ABOUT
     }
 
@@ -169,7 +169,7 @@ exec "$program" "$@"
     )
 }
 
-fn lore(version: Option<Version>) -> Lore {
+fn known_issues(version: Option<Version>) -> KnownIssues {
     let mut remedies = Vec::new();
     if version.is_none_or(|version| version < Version(1, 20, 0)) {
         remedies.push(inferred(TERM_PATTERNS, "Upgrade every server to Consul 1.20 or later, where pre-vote keeps a lone server from raising its term."));
@@ -184,5 +184,5 @@ fn lore(version: Option<Version>) -> Lore {
         "Consul 1.13.0 to 1.13.3",
         "Upgrade to Consul 1.13.4, 1.14.0 or later, whose Raft library has the fix.",
     );
-    Lore { remedies, rejoin_bug }
+    KnownIssues { remedies, rejoin_bug }
 }

@@ -9,10 +9,10 @@ use futures_util::future::try_join_all;
 use super::Described;
 use super::file::Text;
 use super::templates::{Use, node_variable, variables};
+use crate::host::{Output, quote, write_script};
 use crate::nemesis::Request;
-use crate::remote::{Output, quote, write_script};
 use crate::systems::{Cluster, Launch, Node, Version};
-use crate::workload::{Reply, Trouble, unsupported};
+use crate::workload::{OpError, Reply, unsupported};
 
 const SECRETS: &str = "[ ! -e secrets ] || . ./secrets\n";
 /// Less than the deadline of a command over SSH.
@@ -54,7 +54,7 @@ impl Described {
             let script = self.script(command, &node.cluster, node.place, member)?;
             node.workspace.attempt(&self.within_folder(&script, limit)).await
         };
-        ran.await.map_err(|error| Trouble::Unknown(format!("{error:#}")))
+        ran.await.map_err(|error| OpError::Unknown(format!("{error:#}")))
     }
 
     pub(super) fn launching(&self, cluster: &Cluster, place: usize) -> Result<Launch> {
@@ -163,7 +163,7 @@ impl Described {
         match (output.status, request) {
             (0, Request::IsMember) => Ok(!output.text().is_empty()),
             (0, _) => Ok(true),
-            (status, _) => Err(Trouble::Unknown(format!(
+            (status, _) => Err(OpError::Unknown(format!(
                 "{}: it exited with status {status}. {}",
                 self.place(command),
                 output.text()

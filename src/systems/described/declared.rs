@@ -12,7 +12,7 @@ use super::file::{self, Exchange};
 use super::templates::{Use, Variables, variables};
 use crate::systems::Node;
 use crate::workload::{
-    Client, Listing, Reply, Swap, Trouble, Versioned, unsupported, written_number,
+    Client, Listing, OpError, Reply, Swap, Versioned, unsupported, written_number,
 };
 
 pub(super) struct Declared {
@@ -78,8 +78,8 @@ impl Client for Declared {
             Some(pointer) => answer.finds_no(pointer, "number").to_string(),
             None => "the reply is not a number; give `value`, a pointer to it".to_owned(),
         };
-        let held = answer.decoded(held).ok_or_else(|| Trouble::Unknown(hint()))?;
-        let value = written_number(held.trim()).ok_or_else(|| Trouble::garbage(&held, hint()))?;
+        let held = answer.decoded(held).ok_or_else(|| OpError::Unknown(hint()))?;
+        let value = written_number(held.trim()).ok_or_else(|| OpError::garbage(&held, hint()))?;
         Ok(Versioned { value: Some(value), version: version?.unwrap_or(0) })
     }
 

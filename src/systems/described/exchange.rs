@@ -10,7 +10,7 @@ use super::file::{Encoding, Exchange, Replies, Shape, Text};
 use super::templates::{Use, Variables};
 use crate::systems::Node;
 use crate::systems::http::{Response, from_base64, send};
-use crate::workload::{Reply, Trouble};
+use crate::workload::{OpError, Reply};
 
 pub(super) fn request_line(line: &str) -> Option<(Method, &str)> {
     let (method, path) = line.trim().split_once(' ')?;
@@ -38,7 +38,7 @@ impl Described {
     ) -> Reply<Answer> {
         let render = |text: &Text| {
             self.render(text, Use::Request, variables)
-                .map_err(|error| Trouble::Refused(error.to_string()))
+                .map_err(|error| OpError::Refused(error.to_string()))
         };
         let answer = |asked, response| Answer {
             system: self,
@@ -59,7 +59,7 @@ impl Described {
         let (line, body) =
             (render(request)?, declared.body.as_ref().map(render).transpose()?.unwrap_or_default());
         let unsent = || {
-            Trouble::Refused(format!(
+            OpError::Refused(format!(
                 "{}: `{line}` is not a method and a path",
                 self.place(request)
             ))
@@ -95,7 +95,7 @@ impl Answer {
         let ok = &self.declared.ok;
         match () {
             () if self.is(&self.system.file.client.get_ref().failed) => {
-                Err(Trouble::Refused(self.response.summary()))
+                Err(OpError::Refused(self.response.summary()))
             }
             () if self.is(ok)
                 || (ok.0.is_empty() && (200..300).contains(&self.response.status)) =>
@@ -106,9 +106,9 @@ impl Answer {
         }
     }
 
-    pub fn finds_no(&self, pointer: &Text, what: &str) -> Trouble {
+    pub fn finds_no(&self, pointer: &Text, what: &str) -> OpError {
         let reply: String = self.response.body.trim().chars().take(400).collect();
-        Trouble::Unknown(format!(
+        OpError::Unknown(format!(
             "{}: the pointer `{}` finds no {what} in the reply {reply}",
             self.system.place(pointer),
             pointer.get_ref()

@@ -10,8 +10,8 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use toml::Spanned;
 
+use crate::logs::Meaning;
 use crate::systems::Config;
-use crate::systems::logs::Meaning;
 use crate::workload::Ability;
 
 pub(super) type Text = Spanned<String>;

@@ -7,7 +7,7 @@ mod file;
 mod program;
 mod template_errors;
 mod templates;
-mod vet;
+mod validate;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,24 +17,24 @@ use anyhow::{Result, anyhow};
 use async_trait::async_trait;
 use toml::Spanned;
 
-use super::logs::Pattern;
 use super::{
-    About, Cluster, Config, Launch, Logs, Membership, Node, ReadMode, Role, Store, System, Version,
-    View,
+    Cluster, Config, Launch, Logs, Membership, Node, ReadMode, Role, Store, System, SystemSpec,
+    Version, View,
 };
+use crate::config_error::Problem;
+use crate::logs::Pattern;
 use crate::nemesis::Request;
-use crate::nemesis::validate::Problem;
 use crate::workload::{Client, Listing, Reply};
 use exchange::Answer;
 use file::{File, Text};
 use templates::{Templates, Use, Variables};
-pub(crate) use vet::{Flaw, is_name};
+pub(crate) use validate::{Flaw, is_name};
 
 pub(crate) struct Described {
     /// What to call its file.
     pub label: String,
     pub source: String,
-    pub about: About,
+    pub about: SystemSpec,
     file: File,
     templates: Templates,
 }
@@ -59,11 +59,11 @@ impl Described {
             Flaw(error.span().unwrap_or_default(), Problem::Invalid(error.message().to_owned()))
         };
         let file: File = toml::from_str(source).map_err(invalid)?;
-        vet::file(&file)?;
+        validate::file(&file)?;
         let pattern = |line: &file::LogLine| match regex::Regex::new(line.pattern.get_ref()) {
             Ok(regex) => {
                 let is_known = regex.capture_names().flatten().all(|name| name == "term");
-                vet::require(
+                validate::require(
                     is_known,
                     &line.pattern,
                     "the only group with a meaning is (?<term>…)",
@@ -98,8 +98,8 @@ impl Described {
     }
 
     /// `config` is the scenario's.
-    pub fn vet_templates(&self, config: &Config) -> Result<(), Flaw> {
-        self.templates.vet(&self.file, &self.source, config)
+    pub fn validate_templates(&self, config: &Config) -> Result<(), Flaw> {
+        self.templates.validate(&self.file, &self.source, config)
     }
 
     /// Each upload's name, its path, and where that is written.
@@ -136,7 +136,7 @@ impl Described {
     }
 }
 
-fn about(file: &File, patterns: Vec<Pattern>) -> About {
+fn about(file: &File, patterns: Vec<Pattern>) -> SystemSpec {
     let (name, client) = (keep(file.name.get_ref()), file.client.get_ref());
     let declared =
         client.operations().into_iter().filter_map(|(_, declared, ability)| declared.and(ability));
@@ -156,7 +156,7 @@ fn about(file: &File, patterns: Vec<Pattern>) -> About {
     if peer_ports.is_empty() {
         peer_ports.push(("api", file.api_port.get()));
     }
-    About {
+    SystemSpec {
         name,
         title: file.title.as_deref().map_or(name, keep),
         api_port: file.api_port.get(),
@@ -173,8 +173,11 @@ fn about(file: &File, patterns: Vec<Pattern>) -> About {
         } else {
             Membership::Fixed
         },
-        patience: file.ready_within.unwrap_or(About::USUAL.patience).min(Duration::from_secs(3600)),
-        ..About::USUAL
+        patience: file
+            .ready_within
+            .unwrap_or(SystemSpec::USUAL.patience)
+            .min(Duration::from_secs(3600)),
+        ..SystemSpec::USUAL
     }
 }
 
@@ -209,7 +212,7 @@ fn view(answer: &Answer, mut view: View) -> Reply<View> {
 
 #[async_trait]
 impl System for &'static Described {
-    fn about(&self) -> &'static About {
+    fn about(&self) -> &'static SystemSpec {
         &self.about
     }
 
@@ -235,7 +238,7 @@ impl System for &'static Described {
         let ask = async |declared: &'static Spanned<file::Exchange>| {
             let answer = self.exchange(node, declared.get_ref(), &variables).await?;
             let placed = |trouble| {
-                crate::workload::Trouble::Unknown(format!(
+                crate::workload::OpError::Unknown(format!(
                     "{}: {} gave {trouble}",
                     self.place(declared),
                     answer.asked.trim()

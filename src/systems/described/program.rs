@@ -19,7 +19,7 @@ use super::Described;
 use crate::history::event::{CANNOT_START_CLIENT, CLIENT_HUNG, CLIENT_RESTARTED, MISMATCH};
 use crate::history::excerpt;
 use crate::systems::Node;
-use crate::workload::{Access, Client, Listing, Reply, Swap, Trouble, Versioned};
+use crate::workload::{Access, Client, Listing, OpError, Reply, Swap, Versioned};
 
 const LONGEST_LINE: u64 = 16 << 20;
 /// How long a program has to start and answer `init`. A dozen interpreters that start at once on a
@@ -101,8 +101,8 @@ fn error(reply: &Value) -> String {
     reply["error"].as_str().unwrap_or("it gave no `error`").chars().take(200).collect()
 }
 
-fn nonsense(reply: &Value) -> Trouble {
-    Trouble::Unknown(format!(
+fn nonsense(reply: &Value) -> OpError {
+    OpError::Unknown(format!(
         "the client's reply {} has no fitting `value`",
         excerpt(&reply.to_string())
     ))
@@ -141,7 +141,7 @@ impl Program {
         self.start().await.map_err(|why| {
             let error = format!("{CANNOT_START_CLIENT}{why}");
             (self.node.log)(&format!("keelhaul: {error}"));
-            Trouble::Refused(error)
+            OpError::Refused(error)
         })
     }
 
@@ -159,12 +159,12 @@ impl Program {
     /// Gives the reply if it is `ok`.
     async fn perform(&self, request: Value) -> Reply<Value> {
         let mut process = self.take_process().await?;
-        let reply = self.converse(&mut process, request).await.map_err(Trouble::Unknown)?;
+        let reply = self.converse(&mut process, request).await.map_err(OpError::Unknown)?;
         self.idle().push(process);
         match reply["type"].as_str() {
             Some("ok") => Ok(reply),
-            Some("fail") => Err(Trouble::Refused(error(&reply))),
-            _ => Err(Trouble::Unknown(error(&reply))),
+            Some("fail") => Err(OpError::Refused(error(&reply))),
+            _ => Err(OpError::Unknown(error(&reply))),
         }
     }
 
@@ -177,7 +177,7 @@ impl Program {
 fn register(value: Option<&Value>, reply: &Value) -> Reply<Option<u64>> {
     let value = value.ok_or_else(|| nonsense(reply))?;
     serde::Deserialize::deserialize(value)
-        .map_err(|_| Trouble::garbage(&super::exchange::text(value), nonsense(reply).to_string()))
+        .map_err(|_| OpError::garbage(&super::exchange::text(value), nonsense(reply).to_string()))
 }
 
 #[async_trait]
@@ -201,7 +201,7 @@ impl Client for Program {
     async fn cas(&self, key: &str, expected: Versioned, value: u64) -> Reply<Swap> {
         let request = json!({"f": "cas", "key": self.key(key), "old": expected.value, "version": expected.version, "value": value});
         match self.perform(request).await {
-            Err(Trouble::Refused(error)) if error == MISMATCH => Ok(Swap::Mismatch),
+            Err(OpError::Refused(error)) if error == MISMATCH => Ok(Swap::Mismatch),
             reply => reply.map(|_| Swap::Applied),
         }
     }

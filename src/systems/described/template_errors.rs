@@ -5,8 +5,8 @@ use std::ops::Range;
 use minijinja::{Environment, Error, ErrorKind};
 
 use super::file::Text;
-use super::vet::Flaw;
-use crate::nemesis::validate::Problem;
+use super::validate::Flaw;
+use crate::config_error::Problem;
 
 /// A longer template is not compiled line by line, since that takes quadratic time.
 const MAX_SEARCHED_BYTES: usize = 32 * 1024;

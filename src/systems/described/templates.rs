@@ -9,9 +9,9 @@ use serde_json::json;
 
 use super::file::{Exchange, File, Text};
 use super::template_errors::{flaw, line_of_variable};
-use super::vet::Flaw;
-use crate::nemesis::validate::Problem;
-use crate::remote::quote;
+use super::validate::Flaw;
+use crate::config_error::Problem;
+use crate::host::quote;
 use crate::systems::http::base64;
 use crate::systems::{Cluster, Config, PROGRAM, Placement};
 
@@ -164,7 +164,7 @@ impl Templates {
     }
 
     /// Looks up every variable, and renders every template for a cluster that is made up.
-    pub fn vet(&self, file: &File, source: &str, config: &Config) -> Result<(), Flaw> {
+    pub fn validate(&self, file: &File, source: &str, config: &Config) -> Result<(), Flaw> {
         let address = IpAddr::from(Ipv4Addr::LOCALHOST);
         let base = file.on.as_ref().map(|_| (address, 1).into());
         let uploads = vec![String::new(); file.upload.len()];

@@ -195,14 +195,14 @@ pub(super) async fn purge(api: &Api, prefix: &str) -> Reply<()> {
 mod tests {
     use super::*;
     use crate::systems::http::reply;
-    use crate::workload::Trouble;
+    use crate::workload::OpError;
 
     #[test]
     fn only_listed_replies_prove_that_a_write_was_not_applied() {
         let refused =
-            |status, body| matches!(accept(reply(status, body)), Err(Trouble::Refused(_)));
+            |status, body| matches!(accept(reply(status, body)), Err(OpError::Refused(_)));
         let in_doubt =
-            |status, body| matches!(accept(reply(status, body)), Err(Trouble::Unknown(_)));
+            |status, body| matches!(accept(reply(status, body)), Err(OpError::Unknown(_)));
         assert!(refused(
             503,
             r#"{"error":"etcdserver: no leader","message":"etcdserver: no leader","code":14}"#

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::client::call;
 use crate::nemesis::Request;
 use crate::systems::{Api, Census, Role, Version, View};
-use crate::workload::{Reply, Trouble};
+use crate::workload::{OpError, Reply};
 
 pub(super) async fn probe(api: &Api) -> Reply<View> {
     let (response, status) = call(api, "maintenance/status", json!({}), false).await?;
@@ -56,7 +56,7 @@ pub(super) async fn ask(api: &Api, request: Request, url: &str) -> Reply<bool> {
     let (path, body) = match (request, id) {
         (Request::IsMember, _) => return Ok(id.is_some()),
         (Request::Add, _) => ("cluster/member/add", json!({"peerURLs": [url]})),
-        (_, None) => return Err(Trouble::Refused(format!("no member is at {url}"))),
+        (_, None) => return Err(OpError::Refused(format!("no member is at {url}"))),
         (Request::Remove, _) => ("cluster/member/remove", json!({"ID": id})),
         (Request::TransferTo, _) => ("maintenance/transfer-leadership", json!({"targetID": id})),
     };

@@ -1,11 +1,15 @@
 //! etcd's log lines, from either of its loggers. Raft's begin with the member's id.
 
-use crate::leadership::{Basis, Fact, Lore, Pattern, Remedy};
+use crate::leadership::{Basis, Fact, KnownIssues, Pattern, Remedy};
+use crate::logs::{Alias, Dialect, Message, Reading, Rule, Rules, word_after};
 use crate::systems::Version;
-use crate::systems::logs::{Alias, Dialect, Message, Reading, Rule, Rules, word_after};
 
-pub(in crate::systems) static DIALECT: Dialect =
-    Dialect { system: "etcd", marks: &[], rules: &Rules { name: "etcd", table: TABLE }, lore };
+pub(crate) static DIALECT: Dialect = Dialect {
+    system: "etcd",
+    marks: &[],
+    rules: &Rules { name: "etcd", table: TABLE },
+    known_issues,
+};
 
 const TABLE: &[Rule] = &[
     Rule(" became leader at term ", |m| at_term(m, Fact::Won, m.after)),
@@ -100,7 +104,7 @@ fn contact(message: Message, fact: Fact) -> Option<Reading> {
     peer.id.map(|_| Reading { peer, ..Reading::of(fact) })
 }
 
-fn lore(version: Option<Version>) -> Lore {
+fn known_issues(version: Option<Version>) -> KnownIssues {
     let pre_vote = match version {
         Some(version) if version < Version(3, 4, 0) => {
             "Upgrade to etcd 3.5 or later, where pre-vote keeps a lone member from raising its term."
@@ -114,5 +118,5 @@ fn lore(version: Option<Version>) -> Lore {
         (&[Pattern::InflatedTerm, Pattern::BlinkingLink][..], remedy(Basis::Measured)),
         (&[Pattern::EarlyCampaign][..], remedy(Basis::Inferred)),
     ];
-    Lore { remedies, rejoin_bug: None }
+    KnownIssues { remedies, rejoin_bug: None }
 }

@@ -3,7 +3,7 @@
 mod client;
 mod cluster;
 mod lease;
-pub(super) mod log;
+pub(crate) mod log;
 mod watch;
 
 use std::net::SocketAddr;
@@ -15,11 +15,11 @@ use serde_json::Value;
 
 use super::secrets::{embedded_secrets, is_secret_key};
 use super::{
-    About, Api, Census, Cluster, Config, JOINS, Launch, Logs, Membership, Node, ReadMode, Store,
-    System, Version, View,
+    Api, Census, Cluster, Config, JOINS, Launch, Logs, Membership, Node, ReadMode, Store, System,
+    SystemSpec, Version, View,
 };
+use crate::host::{Release, quote};
 use crate::nemesis::Request;
-use crate::remote::{Release, quote};
 use crate::workload::{Ability, Client, Reply};
 
 const PEER_PORT: u16 = 2380;
@@ -35,7 +35,7 @@ s390x | riscv64) export ETCD_UNSUPPORTED_ARCH=\"$(uname -m)\" ;;
 esac
 ";
 
-static ABOUT: About = About {
+static ABOUT: SystemSpec = SystemSpec {
     name: "etcd",
     title: "etcd",
     release: Some(release),
@@ -80,14 +80,14 @@ static ABOUT: About = About {
     write_ahead_log: &["member/wal/*.wal"],
     membership: Membership::Wiped,
     transfer_since: Some(Version(3, 3, 0)),
-    ..About::USUAL
+    ..SystemSpec::USUAL
 };
 
 pub(super) struct Etcd;
 
 #[async_trait]
 impl System for Etcd {
-    fn about(&self) -> &'static About {
+    fn about(&self) -> &'static SystemSpec {
         &ABOUT
     }
 

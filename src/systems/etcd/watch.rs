@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::client::{entry, range, request};
 use crate::systems::http::{Api, from_base64, read, trouble};
-use crate::workload::{Change, News, Reply, Trouble, WATCH_WAIT, Watcher, stored_value};
+use crate::workload::{Change, News, OpError, Reply, WATCH_WAIT, Watcher, stored_value};
 
 const FOR_EVER: Duration = Duration::from_secs(365 * 24 * 3600);
 /// Once there is news, more is taken for this long.
@@ -58,8 +58,8 @@ impl Stream {
     }
 }
 
-fn ended(why: &str) -> Trouble {
-    Trouble::Unknown(why.chars().take(200).collect())
+fn ended(why: &str) -> OpError {
+    OpError::Unknown(why.chars().take(200).collect())
 }
 
 #[async_trait]

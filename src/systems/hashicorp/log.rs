@@ -1,8 +1,8 @@
 //! The log lines of hashicorp/raft, and those that Consul, Nomad and Vault put around them.
 
 use crate::leadership::Fact;
+use crate::logs::{Alias, Message, Reading, Rule, Rules, Weight, word_after};
 use crate::systems::Version;
-use crate::systems::logs::{Alias, Message, Reading, Rule, Rules, Weight, word_after};
 
 pub(in crate::systems) static RULES: Rules = Rules { name: "hashicorp/raft", table: TABLE };
 

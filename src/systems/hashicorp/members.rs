@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::nemesis::Request;
 use crate::systems::http::{Api, send};
-use crate::workload::{Reply, Trouble};
+use crate::workload::{OpError, Reply};
 
 /// The paths in which the two differ.
 pub(in crate::systems) struct Routes {
@@ -39,7 +39,7 @@ pub(in crate::systems) async fn ask(
             Some(name) => (Method::PUT, format!("{}{name}", routes.force_leave)),
             None => return Ok(true),
         },
-        (_, None) => return Err(Trouble::Refused(format!("no server is at {address}"))),
+        (_, None) => return Err(OpError::Refused(format!("no server is at {address}"))),
         (Request::Remove, Some(id)) => (Method::DELETE, format!("/v1/operator/raft/peer?id={id}")),
         (Request::TransferTo, Some(id)) => (Method::POST, format!("{}{id}", routes.transfer)),
     };
@@ -52,7 +52,7 @@ async fn departed(api: &Api, address: SocketAddr) -> Reply<Option<String>> {
     let mut members = listed.get("Members").unwrap_or(&listed).as_array().into_iter().flatten();
     match members.find(|member| member["Addr"] == address.ip().to_string()) {
         Some(member) if member["Status"] == 1 || member["Status"] == "alive" => {
-            Err(Trouble::Refused("gossip still shows the server alive".to_owned()))
+            Err(OpError::Refused("gossip still shows the server alive".to_owned()))
         }
         member => Ok(member.and_then(|member| member["Name"].as_str()).map(String::from)),
     }

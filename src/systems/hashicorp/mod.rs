@@ -12,8 +12,8 @@ use serde_json::Value;
 
 use super::http::{Api, send};
 use super::{Census, Config, Role, Version, View};
+use crate::host::Release;
 use crate::leadership::{Basis, Pattern, RejoinBug, Remedy};
-use crate::remote::Release;
 use crate::workload::Reply;
 
 /// Raft's errors from before the log is appended to. "leadership lost while committing log" and

@@ -247,17 +247,17 @@ pub(super) async fn purge(api: &Api, store: &str, prefix: &str) -> Reply<()> {
 mod tests {
     use super::*;
     use crate::systems::http::reply;
-    use crate::workload::Trouble;
+    use crate::workload::OpError;
 
     #[test]
     fn only_listed_replies_prove_that_a_write_was_not_applied() {
         for body in
             ["No cluster leader", "rpc error: failed to get conn: dial tcp: network is unreachable"]
         {
-            assert!(matches!(accepted(&reply(500, body)), Err(Trouble::Refused(_))), "{body}");
+            assert!(matches!(accepted(&reply(500, body)), Err(OpError::Refused(_))), "{body}");
         }
         for body in ["rpc error: EOF", "raft apply failed: leadership lost while committing log"] {
-            assert!(matches!(accepted(&reply(500, body)), Err(Trouble::Unknown(_))), "{body}");
+            assert!(matches!(accepted(&reply(500, body)), Err(OpError::Unknown(_))), "{body}");
         }
     }
 

@@ -12,10 +12,10 @@ use serde_json::json;
 use super::hashicorp::{self, TERM_PATTERNS, inferred};
 use super::logs::Dialect;
 use super::{
-    About, Api, Census, Cluster, Config, Launch, Logs, Membership, Node, ReadMode, Store, System,
-    Version, View,
+    Api, Census, Cluster, Config, Launch, Logs, Membership, Node, ReadMode, Store, System,
+    SystemSpec, Version, View,
 };
-use crate::leadership::{Lore, Pattern};
+use crate::leadership::{KnownIssues, Pattern};
 use crate::nemesis::Request;
 use crate::workload::{Ability, Client, Reply};
 
@@ -29,7 +29,7 @@ const DEFAULT_READS: ReadMode = ReadMode {
 const STALE_READS: ReadMode =
     ReadMode { name: "stale", caveat: Some("any server answers from its own copy, however old.") };
 
-static ABOUT: About = About {
+static ABOUT: SystemSpec = SystemSpec {
     name: "nomad",
     title: "Nomad",
     release: Some(|version, architecture| hashicorp::release("nomad", version, architecture)),
@@ -85,21 +85,21 @@ static ABOUT: About = About {
     write_ahead_log: &["server/raft/raft.db", "server/raft/wal/*.wal"],
     membership: Membership::WipedOrKept,
     transfer_since: Some(Version(1, 7, 0)),
-    ..About::USUAL
+    ..SystemSpec::USUAL
 };
 
-pub(super) static DIALECT: Dialect = Dialect {
+pub(crate) static DIALECT: Dialect = Dialect {
     system: "nomad",
     marks: &["nomad.", "nomad:", "Nomad agent"],
     rules: &hashicorp::log::RULES,
-    lore,
+    known_issues,
 };
 
 pub(super) struct Nomad;
 
 #[async_trait]
 impl System for Nomad {
-    fn about(&self) -> &'static About {
+    fn about(&self) -> &'static SystemSpec {
         &ABOUT
     }
 
@@ -176,7 +176,7 @@ impl System for Nomad {
     }
 }
 
-fn lore(version: Option<Version>) -> Lore {
+fn known_issues(version: Option<Version>) -> KnownIssues {
     let mut remedies = Vec::new();
     if version.is_none_or(|version| version < Version(1, 9, 0)) {
         remedies.push(inferred(TERM_PATTERNS, "Upgrade every server to Nomad 1.9 or later, where pre-vote keeps a lone server from raising its term."));
@@ -189,5 +189,5 @@ fn lore(version: Option<Version>) -> Lore {
         "Nomad 1.3.3 to 1.3.6, 1.4.0 and 1.4.1",
         "Upgrade to Nomad 1.3.7, 1.4.2 or later, whose Raft library has the fix.",
     );
-    Lore { remedies, rejoin_bug }
+    KnownIssues { remedies, rejoin_bug }
 }

@@ -5,9 +5,9 @@ use std::num::NonZeroU32;
 
 use super::roster::Roster;
 use super::{Alias, Dialect, Reading, Weight};
-use crate::history::event::{MILLISECOND, Nanos, SECOND};
 use crate::leadership::{Evidence, Fact, NodeId, Observation, Term};
 use crate::systems::Version;
+use crate::time::{MILLISECOND, Nanos, SECOND};
 
 /// How much of the observed lines' text is kept, for quoting.
 const TEXT_BYTES: usize = 2 << 20;

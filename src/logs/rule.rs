@@ -1,6 +1,6 @@
 //! How a system declares what its log lines mean.
 
-use crate::leadership::{Fact, Lore, Term};
+use crate::leadership::{Fact, KnownIssues, Term};
 use crate::systems::Version;
 
 /// The log lines of one system.
@@ -9,7 +9,7 @@ pub(crate) struct Dialect {
     /// Where systems share rules, one of these before the rule's phrase tells them apart.
     pub marks: &'static [&'static str],
     pub rules: &'static Rules,
-    pub lore: fn(Option<Version>) -> Lore,
+    pub known_issues: fn(Option<Version>) -> KnownIssues,
 }
 
 /// The lines of one Raft library and the products built on it.

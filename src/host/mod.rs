@@ -3,11 +3,11 @@
 mod clock;
 mod connect;
 mod files;
-mod host;
 mod host_certificate;
 mod host_key;
 mod known_hosts;
 mod login;
+mod login_target;
 mod release;
 mod shell;
 mod tokens;
@@ -25,8 +25,8 @@ use ssh2::{Channel, Session};
 pub(crate) use connect::ASKPASS_VARIABLE;
 use connect::{Connection, Unreachable};
 pub(crate) use files::{Program, write_script};
-pub(crate) use host::{Host, HostEntry, HostsFile};
 pub(crate) use login::{Login, expand_home};
+pub(crate) use login_target::{Host, HostEntry, HostsFile};
 pub(crate) use release::{Architecture, Release};
 pub(crate) use workspace::Workspace;
 

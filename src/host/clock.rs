@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::shell::drain;
 use super::{DEADLINE, Remote};
-use crate::history::event::Nanos;
+use crate::time::Nanos;
 
 const SAMPLES: usize = 12;
 

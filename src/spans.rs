@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rangemap::RangeSet;
 
-use super::event::Nanos;
+use crate::time::Nanos;
 
 /// Spans that overlap or touch are joined, and empty ones are dropped.
 #[derive(Clone, Debug, Default)]

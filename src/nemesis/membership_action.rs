@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use tokio::time::{Instant, sleep};
 
-use super::faults::Errand;
+use super::faults::MembershipAction;
 use super::injection::Injection;
 use super::{RETRY, Request};
 
@@ -43,7 +43,7 @@ impl Injection {
 
     /// Removes a member while it still serves. If that is refused, confirming tries again.
     pub(super) async fn begin_errand(&self) {
-        if let Some(Errand::Remove { .. }) = self.plan.errand {
+        if let Some(MembershipAction::Remove { .. }) = self.plan.errand {
             self.nemesis.cancel.run_until_cancelled(self.ask(Request::Remove)).await;
         }
     }
@@ -51,11 +51,11 @@ impl Injection {
     pub(super) async fn errand_effect(&self) -> Result<Option<String>> {
         let (stage, system) = (&self.nemesis.stage, self.strike.system);
         match self.plan.errand {
-            Some(Errand::Remove { .. }) => {
+            Some(MembershipAction::Remove { .. }) => {
                 self.settle(false).await?;
                 Ok(Some("the others no longer list it as a member".to_owned()))
             }
-            Some(Errand::Transfer) => {
+            Some(MembershipAction::Transfer) => {
                 if stage.leaders()[system] == Some(self.target()) {
                     stage.ask(system, self.target(), Request::TransferTo, self.other()?).await?;
                 }
@@ -65,16 +65,16 @@ impl Injection {
                     self.workspace(successor().context("no other node took the lead")?).name();
                 Ok(Some(format!("{name} took the lead")))
             }
-            Some(Errand::Replace) | None => Ok(None),
+            Some(MembershipAction::Replace) | None => Ok(None),
         }
     }
 
     /// Leaves the target ready to start as a new member.
     pub(super) async fn finish_errand(&self) -> Result<()> {
         let wipe = match self.plan.errand {
-            Some(Errand::Remove { wipe }) => wipe,
-            Some(Errand::Replace) => true,
-            Some(Errand::Transfer) | None => return Ok(()),
+            Some(MembershipAction::Remove { wipe }) => wipe,
+            Some(MembershipAction::Replace) => true,
+            Some(MembershipAction::Transfer) | None => return Ok(()),
         };
         let (stage, system) = (&self.nemesis.stage, self.strike.system);
         let (server, workspace) =

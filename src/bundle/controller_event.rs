@@ -3,13 +3,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::history::event::Nanos;
 use crate::leadership::Term;
 use crate::systems::Role;
+use crate::time::Nanos;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
-pub(crate) enum Sighting {
+pub(crate) enum ControllerEvent {
     /// A node's own view, recorded when it changes.
     Probe {
         system: String,

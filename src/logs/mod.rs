@@ -15,9 +15,9 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
-use super::{Version, consul, etcd, nomad, vault};
-use crate::history::event::Nanos;
-use crate::leadership::{Evidence, Lore, NodeId};
+use crate::leadership::{Evidence, KnownIssues, NodeId};
+use crate::systems::{Version, consul, etcd, nomad, vault};
+use crate::time::Nanos;
 use collect::{Collector, Line};
 use lines::Raw;
 use record::Record;
@@ -110,7 +110,7 @@ pub(crate) struct Contents {
 pub(crate) struct Findings {
     pub system: &'static str,
     pub evidence: Evidence,
-    pub lore: Lore,
+    pub known_issues: KnownIssues,
 }
 
 impl Reader {
@@ -276,7 +276,7 @@ impl Reader {
         let fixed = Some(self.cluster.len()).filter(|&nodes| nodes > 0);
         let findings = |collector: Collector| Findings {
             system: collector.dialect.system,
-            lore: (collector.dialect.lore)(collector.version),
+            known_issues: (collector.dialect.known_issues)(collector.version),
             evidence: collector.finish(origin, &self.files, fixed),
         };
         self.collectors

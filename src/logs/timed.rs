@@ -4,8 +4,8 @@ use std::io::{BufRead, BufReader, Read};
 
 use super::record::Record;
 use super::stamp::{Assume, Stamp};
-use crate::history::event::{MILLISECOND, Nanos};
 use crate::history::fault::CLOCK_MARK;
+use crate::time::{MILLISECOND, Nanos};
 
 /// A line that does not begin with its time may have it within this many bytes.
 const HEAD: usize = 60;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use toml::Spanned;
 
 use super::file::{Exchange, File, Replies, Shape, Text};
-use crate::nemesis::validate::Problem;
+use crate::config_error::Problem;
 use crate::systems::{SYSTEMS, find};
 use crate::workload::Ability;
 
