@@ -8,28 +8,32 @@ use serde_json::Value;
 
 pub const KEELHAUL: &str = env!("CARGO_BIN_EXE_keelhaul");
 
-pub struct Ran {
+pub struct CommandOutput {
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }
 
-impl From<Output> for Ran {
-    fn from(output: Output) -> Ran {
+impl From<Output> for CommandOutput {
+    fn from(output: Output) -> CommandOutput {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ran { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        CommandOutput {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 }
 
-impl Ran {
+impl CommandOutput {
     #[track_caller]
-    pub fn exits(self, code: i32) -> Ran {
+    pub fn exits(self, code: i32) -> CommandOutput {
         assert_eq!(self.code, Some(code), "{}\n{}", self.stderr, self.stdout);
         self
     }
 
     #[track_caller]
-    pub fn says(self, text: &str) -> Ran {
+    pub fn says(self, text: &str) -> CommandOutput {
         assert!(
             self.stdout.contains(text) || self.stderr.contains(text),
             "no {text:?} in:\n{}\n{}",
@@ -45,11 +49,11 @@ impl Ran {
 }
 
 /// An empty working folder, outside the checkout.
-pub struct Desk(tempfile::TempDir);
+pub struct WorkDir(tempfile::TempDir);
 
-impl Desk {
-    pub fn new() -> Desk {
-        Desk(tempfile::tempdir().unwrap())
+impl WorkDir {
+    pub fn new() -> WorkDir {
+        WorkDir(tempfile::tempdir().unwrap())
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -66,7 +70,7 @@ impl Desk {
         command
     }
 
-    pub fn run(&self, words: &str) -> Ran {
+    pub fn run(&self, words: &str) -> CommandOutput {
         self.command(words).output().unwrap().into()
     }
 
@@ -111,7 +115,7 @@ impl Desk {
             .arg(format!("file://{}", self.path(page).display()))
             .output()
             .expect("run scripts/setup --tests");
-        Ran::from(output).exits(0).stdout
+        CommandOutput::from(output).exits(0).stdout
     }
 }
 

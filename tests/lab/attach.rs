@@ -20,22 +20,22 @@ const CLUSTER: &str = r#"
     snapshot n1 n2 n3 >before
 "#;
 
-fn desk() -> Desk {
-    let desk = Desk::new();
+fn workdir() -> WorkDir {
+    let workdir = WorkDir::new();
     let tls = "ca = { env = 'CA' }, cert = { file = 'client.pem' }, key = { env = 'CLIENT_KEY' }, server_name = 'etcd.example'";
-    desk.write(
+    workdir.write(
         "s.toml",
         format!(
             "[system]\nname = 'etcd'\n[system.attach]\nlog = '/var/lib/etcd *.log'\napi_port = 12379\ntls = {{ {tls} }}\n\
              [overlay]\nuse = 'existing'\ninterface = 'ov0'\n[nemesis]\nuse = 'follower-outage'\n[workload]\nrate = 60"
         ),
     );
-    desk
+    workdir
 }
 
 #[test]
 fn a_running_cluster_is_tested_only_with_consent_and_left_as_it_was() {
-    let (_alone, desk) = (alone(), desk());
+    let (_alone, workdir) = (alone(), workdir());
     let script = r#"
         keelhaul run s.toml </dev/null || echo "no consent: $?"
         keelhaul run s.toml --yes --nodes root@10.77.0.1,root@10.77.0.2 --key $lab/client.key --ssh-config config || echo "two of three: $?"
@@ -48,22 +48,23 @@ fn a_running_cluster_is_tested_only_with_consent_and_left_as_it_was() {
         wait $!
         keys; snapshot n1 n2 n3 | diff before -
         ! grep -r 'PRIVATE KEY' b"#;
-    let ran = in_lab(
-        &desk,
+    let output = in_lab(
+        &workdir,
         &format!("echo UserKnownHostsFile $lab/known_hosts >config\n{CLUSTER}{script}"),
     )
     .exits(0);
-    let ran = ran
+    let output = output
         .says("a storm of elections can outlast the run")
         .says("everything else that uses the overlay")
         .says("no consent: 254");
-    ran.says("knows 3 voters, and there are 2 hosts")
+    output
+        .says("knows 3 voters, and there are 2 hosts")
         .says("two of three: 255")
         .says("a fault would miss it")
         .says("wrong network: 254")
         .says("\n[\"theirs\"]\n");
 
-    let (summary, probes) = (desk.json("b/summary.json"), desk.read("b/observations.jsonl"));
+    let (summary, probes) = (workdir.json("b/summary.json"), workdir.read("b/observations.jsonl"));
     let (stability, away) =
         (&summary["checks"]["stability"], summary["faults"][0]["nodes"][0].as_str().unwrap());
     assert!(probes.contains(&format!(r#""node":"{away}","role":"unobserved""#)));
@@ -80,25 +81,25 @@ fn a_running_cluster_is_tested_only_with_consent_and_left_as_it_was() {
 
 #[test]
 fn nothing_more_is_injected_after_a_flap_and_a_sick_cluster_is_refused() {
-    let (_alone, desk) = (alone(), desk());
+    let (_alone, workdir) = (alone(), workdir());
     let script = r#"
         keelhaul run s.toml --yes --out b --set nemesis.use=blinking-link --set nemesis.steps.blink.repeat=100 \
             --set stability.flap_losses=2 --set stability.settle=2s || echo "flap: $?"
         on n3 'nft "add table inet t { chain in { type filter hook input priority 0; ip saddr != 10.99.0.3 ip saddr 10.99.0.0/24 drop; }; }"'
         keelhaul run s.toml --yes --out c || echo "sick: $?""#;
-    in_lab(&desk, &format!("{CLUSTER}{script}"))
+    in_lab(&workdir, &format!("{CLUSTER}{script}"))
         .exits(0)
         .says("no more will be injected")
         .says("to recover: ")
         .says("flap: 1")
         .says("sick: 255");
-    assert!(list(&desk.json("b/summary.json")["faults"]).len() < 10);
-    assert!(list(&desk.json("c/summary.json")["faults"]).is_empty());
+    assert!(list(&workdir.json("b/summary.json")["faults"]).len() < 10);
+    assert!(list(&workdir.json("c/summary.json")["faults"]).is_empty());
 }
 
 #[test]
 fn an_outage_that_cuts_ssh_too_ends_by_itself_and_cleanup_takes_a_dead_runs_keys() {
-    let (_alone, desk) = (alone(), desk());
+    let (_alone, workdir) = (alone(), workdir());
     let script = r#"
         ip address add 10.99.0.254/24 dev lab
         sed s/10.77/10.99/ $lab/known_hosts >known; sed 's/10.77/10.99/; s|^known_hosts.*|known_hosts = "known"|' $KEELHAUL_HOSTS >hosts.toml
@@ -115,7 +116,7 @@ fn an_outage_that_cuts_ssh_too_ends_by_itself_and_cleanup_takes_a_dead_runs_keys
         await api range '{"key":"AA=="}' >/dev/null; keys | grep -c keelhaul/run-
         keelhaul cleanup s.toml --hosts hosts.toml --force
         keys; snapshot n1 n2 n3 | diff before -"#;
-    in_lab(&desk, &format!("{CLUSTER}{script}"))
+    in_lab(&workdir, &format!("{CLUSTER}{script}"))
         .exits(0)
         .says("SSH itself goes over the overlay")
         .says("\n[\"theirs\"]\n");
@@ -123,15 +124,16 @@ fn an_outage_that_cuts_ssh_too_ends_by_itself_and_cleanup_takes_a_dead_runs_keys
 
 #[test]
 fn a_scenario_that_attaches_holds_no_secret_and_needs_what_it_names() {
-    let desk = desk();
+    let workdir = workdir();
     let run = |sets: &str| {
-        desk.run(&format!(
-            "run s.toml --nodes a.example,b.example --ssh-config none --dry-run {sets}"
-        ))
-        .exits(254)
+        workdir
+            .run(&format!(
+                "run s.toml --nodes a.example,b.example --ssh-config none --dry-run {sets}"
+            ))
+            .exits(254)
     };
     run("").says("the variable CA is not set");
     run("--set system.attach.token=hunter2").says("a scenario holds no secret");
     run("--set system.version=3.4.23").says("nothing is deployed");
-    desk.run("run s.toml").exits(254).says("name them with --hosts");
+    workdir.run("run s.toml").exits(254).says("name them with --hosts");
 }

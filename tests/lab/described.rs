@@ -2,58 +2,60 @@
 
 use super::*;
 
-fn skeleton() -> Desk {
-    let desk = Desk::new();
-    desk.run("init --system mine").exits(0).says("keelhaul doctor ./mine-outage.toml");
-    desk
+fn skeleton() -> WorkDir {
+    let workdir = WorkDir::new();
+    workdir.run("init --system mine").exits(0).says("keelhaul doctor ./mine-outage.toml");
+    workdir
 }
 
 /// The skeleton with one mistake, and how its line is cited.
-fn spoiled(right: &str, wrong: &str) -> (Desk, String) {
-    let desk = skeleton();
-    let line = desk.read("mine.toml").lines().position(|line| line.contains(right)).unwrap() + 1;
-    desk.edit("mine.toml", |text| text.replacen(right, wrong, 1));
-    (desk, format!("mine.toml, line {line}: "))
+fn spoiled(right: &str, wrong: &str) -> (WorkDir, String) {
+    let workdir = skeleton();
+    let line = workdir.read("mine.toml").lines().position(|line| line.contains(right)).unwrap() + 1;
+    workdir.edit("mine.toml", |text| text.replacen(right, wrong, 1));
+    (workdir, format!("mine.toml, line {line}: "))
 }
 
 #[test]
 fn the_manuals_files_give_a_first_verdict() {
-    let (_lock, desk, mut lines) = (together(), Desk::new(), 0);
+    let (_lock, workdir, mut lines) = (together(), WorkDir::new(), 0);
     let manual = include_str!("../../docs/your-own-system.md");
     for block in manual.split("```toml\n# ").skip(1) {
         let (name, text) = block.split_once("```").unwrap().0.split_once('\n').unwrap();
-        desk.write(name, text);
+        workdir.write(name, text);
         lines += text.lines().count();
     }
     assert!((20..60).contains(&lines), "{lines}");
-    desk.run("doctor outage.toml").exits(0).says("the client passed its self-test");
-    let (_, summary) = judged(&desk, &format!("outage.toml {BRIEF}"), 0);
+    workdir.run("doctor outage.toml").exits(0).says("the client passed its self-test");
+    let (_, summary) = judged(&workdir, &format!("outage.toml {BRIEF}"), 0);
     assert!(
         list(&summary["checks"]["stability"]["tenures"])
             .iter()
             .any(|tenure| tenure["loss"] == "forced" && tenure["term"].is_u64())
     );
     // The bundle needs neither file to be judged, or to be run again.
-    std::fs::remove_file(desk.path("mystore.toml")).unwrap();
-    desk.run("report b").exits(0);
-    desk.run("run b/scenario.toml --dry-run").exits(0).says("deploy mystore");
+    std::fs::remove_file(workdir.path("mystore.toml")).unwrap();
+    workdir.run("report b").exits(0);
+    workdir.run("run b/scenario.toml --dry-run").exits(0).says("deploy mystore");
 }
 
 #[test]
 fn the_skeleton_works_and_takes_other_faults_and_workloads() {
-    let (_lock, desk) = (together(), skeleton());
+    let (_lock, workdir) = (together(), skeleton());
     let sets = "--set nemesis.use=kill-leader --set nemesis.steps.0.wait=1s --set nemesis.steps.late.duration=1s --set workload.use=set";
-    let (ran, summary) = judged(&desk, &format!("mine-outage.toml {sets} {BRIEF}"), 0);
+    let (output, summary) = judged(&workdir, &format!("mine-outage.toml {sets} {BRIEF}"), 0);
     assert_eq!(summary["checks"]["set"]["lost_writes"], 0);
-    ran.says("kept every acknowledged write on every replica");
-    desk.run("run mine-outage.toml --set workload.use=watch")
+    output.says("kept every acknowledged write on every replica");
+    workdir
+        .run("run mine-outage.toml --set workload.use=watch")
         .exits(254)
         .says("the workload watch needs `watch`");
-    desk.run("run mine-outage.toml --set nemesis.use=remove-and-add")
+    workdir
+        .run("run mine-outage.toml --set nemesis.use=remove-and-add")
         .exits(254)
         .says("has no [membership]");
-    desk.run("init --system mine").exits(254).says("is left alone");
-    desk.run("init --system ../x").exits(254).says("cannot name a system");
+    workdir.run("init --system mine").exits(254).says("is left alone");
+    workdir.run("init --system ../x").exits(254).says("cannot name a system");
 }
 
 #[test]
@@ -77,9 +79,9 @@ fn a_mistake_in_the_file_is_cited_before_anything_starts() {
         ("{ status = 503,", "{ stauts = 503,", "unknown key `stauts`"),
         ("server = \"etcd\"", "server = \"./nowhere\"", "./nowhere does not exist"),
     ] {
-        let (desk, line) = spoiled(right, wrong);
-        desk.run("run mine-outage.toml").exits(254).says(&format!("{line}{said}"));
-        assert!(!desk.path("results").exists());
+        let (workdir, line) = spoiled(right, wrong);
+        workdir.run("run mine-outage.toml").exits(254).says(&format!("{line}{said}"));
+        assert!(!workdir.path("results").exists());
     }
 }
 
@@ -98,32 +100,37 @@ fn a_mistake_that_only_the_server_shows_is_cited_before_any_fault() {
             "a node leads, but no line of any log fits this pattern",
         ),
     ] {
-        let (desk, line) = spoiled(right, wrong);
-        desk.run("run mine-outage.toml --out b").exits(254).says(&format!("{line}{said}"));
-        assert!(list(&desk.json("b/summary.json")["faults"]).is_empty());
+        let (workdir, line) = spoiled(right, wrong);
+        workdir.run("run mine-outage.toml --out b").exits(254).says(&format!("{line}{said}"));
+        assert!(list(&workdir.json("b/summary.json")["faults"]).is_empty());
     }
-    let (desk, _) = spoiled("{\"compare\":", "{\"compares\":");
-    let ran = Ran::from(
-        desk.command("doctor mine-outage.toml").env("TMPDIR", desk.path("")).output().unwrap(),
+    let (workdir, _) = spoiled("{\"compare\":", "{\"compares\":");
+    let output = CommandOutput::from(
+        workdir
+            .command("doctor mine-outage.toml")
+            .env("TMPDIR", workdir.path(""))
+            .output()
+            .unwrap(),
     )
     .exits(254);
-    ran.says("a CAS from an old value was accepted\n    mine.toml, line ")
+    output
+        .says("a CAS from an old value was accepted\n    mine.toml, line ")
         .says("a key was created twice")
         .says("POST /v3/kv/txn {\"compares\"");
 }
 
 #[test]
 fn a_program_that_hangs_crashes_or_babbles_gives_info_and_is_started_again() {
-    let (_lock, desk) = (together(), skeleton());
-    desk.write("moody.py", include_str!("moody.py"));
-    desk.edit("mine.toml", |text| {
+    let (_lock, workdir) = (together(), skeleton());
+    workdir.write("moody.py", include_str!("moody.py"));
+    workdir.edit("mine.toml", |text| {
         text.split("\n[client]").next().unwrap().to_owned()
             + "\n[client]\nprogram = ['python3', 'moody.py']\n"
     });
     let sets = "--set nemesis.use=none --set workload.timeout=3s --set workload.clients=1 --set workload.duration=12s";
-    let (ran, _) = judged(&desk, &format!("mine-outage.toml {BRIEF} {sets}"), 0);
-    ran.says("The client program had to be started again 3 times");
-    let history = desk.read("b/history.jsonl");
+    let (output, _) = judged(&workdir, &format!("mine-outage.toml {BRIEF} {sets}"), 0);
+    output.says("The client program had to be started again 3 times");
+    let history = workdir.read("b/history.jsonl");
     for error in [
         "the client ended",
         "the client gave no reply in time",
@@ -139,7 +146,7 @@ fn a_program_that_hangs_crashes_or_babbles_gives_info_and_is_started_again() {
         );
     }
     let logs =
-        ["n1", "n2", "n3"].map(|node| desk.read(&format!("b/nodes/{node}/client.log"))).concat();
+        ["n1", "n2", "n3"].map(|node| workdir.read(&format!("b/nodes/{node}/client.log"))).concat();
     assert!(
         logs.contains("RuntimeError: out of sorts") && logs.contains("and is started again"),
         "{logs}"
@@ -165,7 +172,7 @@ fn a_run_with_a_client_program_is_repeated_from_its_bundle_alone() {
     assert!(first.path("b/systems/mine.client/clients/main.py").exists());
     assert!(!first.path("b/systems/mine.client/login.txt").exists());
 
-    let elsewhere = Desk::new();
+    let elsewhere = WorkDir::new();
     elsewhere.write("sent.tar.gz", std::fs::read(first.path("b.tar.gz")).unwrap());
     drop(first);
     elsewhere.run("report sent.tar.gz").exits(0);
@@ -175,16 +182,17 @@ fn a_run_with_a_client_program_is_repeated_from_its_bundle_alone() {
 
 #[test]
 fn galeras_reads_are_stale_unless_they_wait() {
-    let (_lock, desk) = (together(), Desk::new());
-    let (ran, summary) = judged(&desk, &format!("galera-stale-reads {BRIEF}"), 1);
-    ran.says("with wsrep_sync_wait = 0, a node reads its own copy")
+    let (_lock, workdir) = (together(), WorkDir::new());
+    let (output, summary) = judged(&workdir, &format!("galera-stale-reads {BRIEF}"), 1);
+    output
+        .says("with wsrep_sync_wait = 0, a node reads its own copy")
         .says("no verdict, since this system has no leader");
     assert!(summary["checks"]["stability"].is_null() && kinds(&summary).contains(&"stale-read"));
-    assert!(desk.read("b/report.html").contains("this system has no leader"));
+    assert!(workdir.read("b/report.html").contains("this system has no leader"));
 
     // The same faults with reads that wait. The deletes show that writes then wait too.
     let waiting = "--set system.config.wsrep_sync_wait=1 --set workload.mix.delete=1";
-    let (_, summary) = judged(&Desk::new(), &format!("galera-stale-reads {BRIEF} {waiting}"), 0);
+    let (_, summary) = judged(&WorkDir::new(), &format!("galera-stale-reads {BRIEF} {waiting}"), 0);
     assert_eq!(summary["checks"]["linearizability"]["verdict"], "pass");
 }
 
@@ -192,33 +200,33 @@ fn galeras_reads_are_stale_unless_they_wait() {
 #[ignore = "nightly"]
 fn galera_with_waiting_reads_and_a_node_replaced() {
     let _lock = together();
-    judged(&Desk::new(), "galera-stale-reads --set system.config.wsrep_sync_wait=15", 0);
-    let (_, summary) = judged(&Desk::new(), "galera-remove-and-add", 0);
+    judged(&WorkDir::new(), "galera-stale-reads --set system.config.wsrep_sync_wait=15", 0);
+    let (_, summary) = judged(&WorkDir::new(), "galera-remove-and-add", 0);
     assert!(summary["faults"][0]["evidence"].as_str().unwrap().contains("no longer list it"));
 }
 
 #[test]
 fn vault_is_unsealed_after_a_restart_and_keeps_its_secrets() {
-    let (_lock, desk) = (together(), Desk::new());
-    let spy = format!("check = 'cp secrets {}'", desk.path("secrets").display());
-    desk.write(
+    let (_lock, workdir) = (together(), WorkDir::new());
+    let spy = format!("check = 'cp secrets {}'", workdir.path("secrets").display());
+    workdir.write(
         "s.toml",
         format!(
             "[system]\nname = 'vault'{}",
             steps(&[&spy, "fault = 'restart'; target = 'leader'", "until = 'healthy'"])
         ),
     );
-    let (_, summary) = judged(&desk, &format!("s.toml {BRIEF}"), 0);
+    let (_, summary) = judged(&workdir, &format!("s.toml {BRIEF}"), 0);
     assert_eq!(summary["checks"]["stability"]["tenures"][0]["loss"], "forced");
     assert!(summary["systems"]["consul"]["checks"]["linearizability"].is_null());
-    let secrets = desk.read("secrets");
+    let secrets = workdir.read("secrets");
     assert_eq!(secrets.lines().count(), 2);
     for secret in
         secrets.lines().map(|line| line.split_once('=').unwrap().1.trim_matches(['\'', '"']))
     {
         let found = std::process::Command::new("grep")
             .args(["-rF", "-e", secret])
-            .arg(desk.path("b"))
+            .arg(workdir.path("b"))
             .status();
         assert_eq!(found.unwrap().code(), Some(1));
     }
@@ -227,9 +235,9 @@ fn vault_is_unsealed_after_a_restart_and_keeps_its_secrets() {
 #[test]
 #[ignore = "nightly"]
 fn a_vault_that_has_been_replaced_goes_on_answering() {
-    let (_lock, desk) = (together(), Desk::new());
-    let (ran, summary) = judged(&desk, "vault-leader-outage", 1);
-    ran.says("is documented to allow this");
+    let (_lock, workdir) = (together(), WorkDir::new());
+    let (output, summary) = judged(&workdir, "vault-leader-outage", 1);
+    output.says("is documented to allow this");
     let (away, tenures) =
         (&summary["faults"][0]["nodes"][0], list(&summary["checks"]["stability"]["tenures"]));
     assert!(

@@ -7,90 +7,95 @@ const ETCD: &str = "run etcd-follower-outage --out b";
 #[test]
 fn a_transfer_on_too_old_a_server_is_refused_before_it_starts() {
     let _lock = together();
-    let desk = Desk::new();
-    desk.write("s.toml", "system.name = 'consul'\nnemesis.use = 'transfer'");
-    desk.run("run s.toml --out b")
+    let workdir = WorkDir::new();
+    workdir.write("s.toml", "system.name = 'consul'\nnemesis.use = 'transfer'");
+    workdir
+        .run("run s.toml --out b")
         .exits(254)
         .says("needs Consul 1.15.0 or later, and would meet Consul 1.7.3");
-    assert!(!desk.path("b/nodes/n1/server.log").exists());
+    assert!(!workdir.path("b/nodes/n1/server.log").exists());
 }
 
 #[test]
 fn a_missing_binary_is_bad_input() {
-    let desk = Desk::new();
-    desk.run(&format!("{ETCD} --set system.binary=./nowhere"))
+    let workdir = WorkDir::new();
+    workdir
+        .run(&format!("{ETCD} --set system.binary=./nowhere"))
         .exits(254)
         .says("nowhere does not exist");
-    let bare = desk
+    let bare = workdir
         .command(ETCD)
-        .env("KEELHAUL_CACHE", desk.path("cache"))
+        .env("KEELHAUL_CACHE", workdir.path("cache"))
         .env("PATH", "")
         .output()
         .unwrap();
-    Ran::from(bare)
+    CommandOutput::from(bare)
         .exits(254)
         .says("etcd is neither in")
         .says("nebula-cert is neither in")
         .says("scripts/setup");
-    assert!(!desk.path("b").exists());
+    assert!(!workdir.path("b").exists());
 }
 
 #[test]
 fn a_mistyped_key_is_bad_input() {
-    let desk = Desk::new();
-    desk.write("s.toml", "[system]\nname = 'etcd'\n\n[workload]\nclinets = 2\n");
-    desk.run("run s.toml")
+    let workdir = WorkDir::new();
+    workdir.write("s.toml", "[system]\nname = 'etcd'\n\n[workload]\nclinets = 2\n");
+    workdir
+        .run("run s.toml")
         .exits(254)
         .says("s.toml, line 5: unknown key `clinets`; did you mean `clients`?");
-    desk.run("run etcd-folower-outage").exits(254).says("did you mean `etcd-follower-outage`?");
+    workdir.run("run etcd-folower-outage").exits(254).says("did you mean `etcd-follower-outage`?");
 }
 
 #[test]
 fn a_binary_of_another_version_is_bad_input() {
-    let (_lock, desk) = (together(), Desk::new());
-    desk.run(&format!("{ETCD} --set system.binary=etcd --set system.version=3.9.9"))
+    let (_lock, workdir) = (together(), WorkDir::new());
+    workdir
+        .run(&format!("{ETCD} --set system.binary=etcd --set system.version=3.9.9"))
         .exits(254)
         .says("asks for etcd 3.9.9");
 }
 
 #[test]
 fn a_server_that_dies_at_start_is_shown_with_its_log() {
-    let (_lock, desk) = (together(), Desk::new());
-    let ran = desk.run(&format!("{ETCD} --set system.config.election-timeout=10")).exits(255);
-    ran.says("exited at start").says("--election-timeout[10ms] should be at least as 5 times");
-    assert_eq!(desk.json("b/summary.json")["verdict"], "error");
+    let (_lock, workdir) = (together(), WorkDir::new());
+    let output = workdir.run(&format!("{ETCD} --set system.config.election-timeout=10")).exits(255);
+    output.says("exited at start").says("--election-timeout[10ms] should be at least as 5 times");
+    assert_eq!(workdir.json("b/summary.json")["verdict"], "error");
 }
 
 #[test]
 fn an_unreachable_host_is_a_harness_error() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let script = format!(
         "sed 's/10.77.0.2\"/10.77.0.99\"/' $KEELHAUL_HOSTS >hosts.toml; keelhaul {ETCD} --hosts hosts.toml"
     );
-    in_lab(&desk, &script).exits(255).says("n2: cannot reach 10.77.0.99");
-    assert_eq!(desk.json("b/summary.json")["verdict"], "error");
+    in_lab(&workdir, &script).exits(255).says("n2: cannot reach 10.77.0.99");
+    assert_eq!(workdir.json("b/summary.json")["verdict"], "error");
 }
 
 #[test]
 fn a_fault_with_no_effect_is_unknown() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let sets = "--set nemesis.use=follower-partition --set nemesis.steps.cut.ports=[9999] --set nemesis.steps.cut.duration=1s";
-    desk.run(&format!("{ETCD} {sets} {BRIEF}"))
+    workdir
+        .run(&format!("{ETCD} {sets} {BRIEF}"))
         .exits(2)
         .says("had no confirmed effect: it dropped no packet");
-    assert_eq!(desk.json("b/summary.json")["faults"][0]["confirmed"], false);
+    assert_eq!(workdir.json("b/summary.json")["faults"][0]["confirmed"], false);
 }
 
 #[test]
 fn a_server_that_exits_with_no_fault_fails_the_run() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let script = format!(
         "keelhaul {ETCD} --set nemesis.use=none --set workload.duration=1h &
         await grep -q workload-start b/observations.jsonl
         on n2 'read -r pid _ </var/lib/keelhaul/run/etcd/pid; kill -9 $pid'
         wait $!"
     );
-    in_lab(&desk, &script)
+    in_lab(&workdir, &script)
         .exits(1)
         .says("etcd on n2 exited with status 137")
         .says("From nodes/n2/server.log:\n    | {");
@@ -98,7 +103,7 @@ fn a_server_that_exits_with_no_fault_fails_the_run() {
 
 #[test]
 fn a_heal_that_fails_is_printed_last_and_stops_further_runs() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let script = format!(
         "keelhaul {ETCD} --set nemesis.steps.0.wait=0s --set nemesis.steps.outage.target=n2 --set nemesis.steps.outage.duration=3s >log 2>&1 &
         await grep -q confirmed b/faults.jsonl
@@ -109,16 +114,16 @@ fn a_heal_that_fails_is_printed_last_and_stops_further_runs() {
         keelhaul cleanup
         keelhaul run etcd-follower-outage --out d --set nemesis.use=none {BRIEF}"
     );
-    let ran = in_lab(&desk, &script)
+    let output = in_lab(&workdir, &script)
         .exits(0)
         .says("first: 255\nerror: left behind: ")
         .says("Run: keelhaul cleanup --hosts");
-    ran.says("may still hold a fault of an earlier run").says("second: 255");
+    output.says("may still hold a fault of an earlier run").says("second: 255");
 }
 
 #[test]
 fn a_full_disk_heals_the_fault_and_says_so() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let script = format!(
         "mkdir b; mount -t tmpfs -o size=8m tmpfs b
         keelhaul {ETCD} --set nemesis.use=follower-partition --set nemesis.steps.cut.duration=1h &
@@ -128,7 +133,7 @@ fn a_full_disk_heals_the_fault_and_says_so() {
         on n1 nft list ruleset | wc -l
         rm b/ballast; keelhaul report b"
     );
-    in_lab(&desk, &script)
+    in_lab(&workdir, &script)
         .exits(2)
         .says("healed: ")
         .says("No space left on device")
@@ -137,24 +142,24 @@ fn a_full_disk_heals_the_fault_and_says_so() {
 
 #[test]
 fn a_panic_that_the_server_survives_and_a_check_that_does_not_hold_each_fail_the_run() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     // No real server panics on request, so the line is put in its log.
     let panic = r#"check = '[ $NODE != n2 ] || echo "http: panic serving 10.0.0.1: boom" >>log'"#;
-    desk.write(
+    workdir.write(
         "s.toml",
         format!(
             "[system]\nname = 'etcd'{}",
             steps(&[panic, "check = '[ $NODE != n3 ]'; within = '0s'"])
         ),
     );
-    let (ran, summary) = judged(&desk, &format!("s.toml {BRIEF}"), 1);
+    let (output, summary) = judged(&workdir, &format!("s.toml {BRIEF}"), 1);
     assert_eq!(kinds(&summary), ["panic", "unmet-check"]);
-    ran.says("etcd on n2 panicked").says("boom").says("exited with status 1 on n3");
+    output.says("etcd on n2 panicked").says("boom").says("exited with status 1 on n3");
 }
 
 #[test]
 fn a_controller_that_is_stopped_after_the_heal_blames_nobody() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let sets = "--set nemesis.use=leader-partition --set nemesis.steps.0.wait=1s --set nemesis.steps.cut.duration=3s \
         --set stability.recover_within=15s";
     let script = format!(
@@ -163,5 +168,5 @@ fn a_controller_that_is_stopped_after_the_heal_blames_nobody() {
         kill -STOP $controller; sleep 18; kill -CONT $controller
         wait $controller"
     );
-    in_lab(&desk, &script).exits(0).says("The controller did not run for 1");
+    in_lab(&workdir, &script).exits(0).says("The controller did not run for 1");
 }

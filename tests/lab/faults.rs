@@ -5,13 +5,13 @@ use super::*;
 const HEALTHY: &str = "until = 'healthy'";
 
 /// Gives each fault's description and evidence. `judged` has seen each confirmed and healed.
-fn run(system: &str, list_of_steps: &[&str]) -> (Desk, Vec<String>) {
-    let (_lock, desk) = (together(), Desk::new());
-    desk.write(
+fn run(system: &str, list_of_steps: &[&str]) -> (WorkDir, Vec<String>) {
+    let (_lock, workdir) = (together(), WorkDir::new());
+    workdir.write(
         "s.toml",
         format!("[system]\n{system}\n[workload]\nrate = 60\nclients = 1{}", steps(list_of_steps)),
     );
-    let (_, summary) = judged(&desk, &format!("s.toml {BRIEF}"), 0);
+    let (_, summary) = judged(&workdir, &format!("s.toml {BRIEF}"), 0);
     let told = |fault: &Value| {
         format!(
             "{}: {}",
@@ -20,7 +20,7 @@ fn run(system: &str, list_of_steps: &[&str]) -> (Desk, Vec<String>) {
         )
     };
     let faults = list(&summary["faults"]).iter().map(told).collect();
-    (desk, faults)
+    (workdir, faults)
 }
 
 #[track_caller]
@@ -76,7 +76,7 @@ fn processes(name: &str) {
         HEALTHY,
         "fault = 'restart'; target = 'each'; pause = '0s'",
     ];
-    let (desk, faults) = run(&format!("name = '{name}'"), &all);
+    let (workdir, faults) = run(&format!("name = '{name}'"), &all);
     let expected = [
         "its `confirm` succeeded",
         "showed it stopped",
@@ -88,7 +88,7 @@ fn processes(name: &str) {
         "restarted",
     ];
     each_holds(&faults, &expected);
-    assert!(desk.read("b/report.html").contains("mark down"));
+    assert!(workdir.read("b/report.html").contains("mark down"));
 }
 
 #[test]
@@ -111,10 +111,10 @@ fn etcd_hands_over_and_takes_a_member_back() {
 #[test]
 fn consul_takes_a_member_back_with_its_data() {
     let all = ["fault = 'remove'; target = 'follower'; data = 'kept'", HEALTHY];
-    let (desk, faults) = run("name = 'consul'", &all);
+    let (workdir, faults) = run("name = 'consul'", &all);
     each_holds(&faults, &["no longer list it"]);
     assert!(
-        list(&desk.json("b/summary.json")["checks"]["stability"]["voter_changes"])
+        list(&workdir.json("b/summary.json")["checks"]["stability"]["voter_changes"])
             .iter()
             .any(|change| change["status"] == "removed")
     );
@@ -139,7 +139,7 @@ fn logs_are_damaged_and_their_members_replaced() {
 #[ignore = "nightly"]
 fn every_node_is_upgraded_under_load() {
     // One Consul is on offer, so its second build is the same one with a byte added.
-    let newer = Desk::new();
+    let newer = WorkDir::new();
     newer.write(
         "consul",
         [std::fs::read(common::cache().join("bin/consul")).unwrap(), vec![0]].concat(),
@@ -161,20 +161,20 @@ fn every_node_is_upgraded_under_load() {
 
 #[test]
 fn a_delay_runs_only_where_the_kernel_has_netem() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let script = "on n1 'tc qdisc add dev lo root handle 1: prio && tc qdisc add dev lo parent 1:1 netem' && echo has netem
         keelhaul doctor etcd-distant-sites";
-    match in_lab(&desk, script) {
-        ran if ran.stdout.contains("has netem") => ran.exits(0),
-        ran => ran.exits(255).says("its kernel has no netem"),
+    match in_lab(&workdir, script) {
+        output if output.stdout.contains("has netem") => output.exits(0),
+        output => output.exits(255).says("its kernel has no netem"),
     };
 }
 
 #[test]
 fn no_clock_jumps_on_a_host_that_shares_this_machines() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     // `doctor` makes the same check as `run`, and could not move the clock if the check were wrong.
     let script = "sed 's/^lab = true//; s/^\\[defaults]/&\\nallow_clock_jumps = true/' $KEELHAUL_HOSTS >hosts.toml
         keelhaul doctor etcd-follower-outage --set nemesis.use=clock-jumps --hosts hosts.toml";
-    in_lab(&desk, script).exits(254).says("its clock is this machine's");
+    in_lab(&workdir, script).exits(254).says("its clock is this machine's");
 }

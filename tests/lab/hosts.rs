@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn aliases_a_jump_host_and_an_agent_work_as_they_do_for_ssh() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let script = r#"
         mkdir .ssh; export HOME=$PWD KEELHAUL_CACHE=$programs/..
         printf 'Host jump\nHostName 10.77.0.3\nHost a b\nProxyJump jump\nHost a\nHostName 10.77.0.1\nHost b\nHostName 10.77.0.2
@@ -16,15 +16,15 @@ fn aliases_a_jump_host_and_an_agent_work_as_they_do_for_ssh() {
         for host in n1 n2; do on $host 'nft "add table inet wall { chain in { type filter hook input priority 0; ip saddr 10.77.0.254 ct state new drop; }; }"'; done
         keelhaul doctor --nodes a,b,c || echo "unknown keys: $?"
         keelhaul run etcd-follower-outage --nodes a,b,c --accept-new-host-keys --out b --set nemesis.use=none $brief"#;
-    in_lab(&desk, script).exits(0).says("give --accept-new-host-keys").says("unknown keys: 255");
-    let hosts = desk.json("b/summary.json")["hosts"].take();
+    in_lab(&workdir, script).exits(0).says("give --accept-new-host-keys").says("unknown keys: 255");
+    let hosts = workdir.json("b/summary.json")["hosts"].take();
     assert!(list(&hosts).iter().all(|host| host["tunnel"] == true) && hosts[0]["name"] == "a");
-    assert_eq!(desk.read("known").lines().count(), 3);
+    assert_eq!(workdir.read("known").lines().count(), 3);
 }
 
 #[test]
 fn every_kind_of_key_works_and_a_changed_host_key_never_does() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let script = r#"
         ip address add fd77::254/64 dev lab nodad
         for n in 1 2; do on n$n ip address add fd77::$n/64 dev eth0 nodad; done
@@ -40,15 +40,16 @@ fn every_kind_of_key_works_and_a_changed_host_key_never_does() {
         : >known
         keelhaul run etcd-follower-outage --ssh-config config --nodes root@fd77::1,root@fd77::2 --accept-new-host-keys --key $lab/client.key \
             --set nemesis.use=follower-partition --set nemesis.steps.0.wait=1s --set nemesis.steps.cut.duration=2s --set overlay.use=none $brief"#;
-    let ran = in_lab(&desk, script).exits(0).says("needs its passphrase").says("locked: 255");
-    ran.says("the host key of fd77::1 has changed")
+    let output = in_lab(&workdir, script).exits(0).says("needs its passphrase").says("locked: 255");
+    output
+        .says("the host key of fd77::1 has changed")
         .says("changed: 255")
         .says("partitioned on port 2380");
 }
 
 #[test]
 fn a_certificate_works_beside_its_key_by_name_and_from_the_agent() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let script = r#"
         ssh-keygen -q -t ed25519 -N '' -f authority; echo "cert-authority $(cat authority.pub)" >>$lab/client.key.pub
         printf 'User root\nIdentitiesOnly yes\nUserKnownHostsFile %s/known_hosts\n' $lab >config
@@ -65,10 +66,11 @@ fn a_certificate_works_beside_its_key_by_name_and_from_the_agent() {
             echo "$kind by name"; { cat config; echo "CertificateFile $PWD/elsewhere"; } >named; check named --key private
         done
         check config --key private || echo "with none: $?""#;
-    let ran = in_lab(&desk, script).exits(0).says("with none: 255");
-    let refused: Vec<_> = ran.stdout.lines().filter(|line| line.contains("agent alone")).collect();
+    let output = in_lab(&workdir, script).exits(0).says("with none: 255");
+    let refused: Vec<_> =
+        output.stdout.lines().filter(|line| line.contains("agent alone")).collect();
     assert_eq!(refused, ["rsa in the agent alone: 255"]);
-    ran.says("can sign only with SHA-1");
+    output.says("can sign only with SHA-1");
 }
 
 #[test]
@@ -83,8 +85,8 @@ fn a_jump_host_may_be_an_address_with_a_user_and_a_port() {
                 "IdentityFile $lab/client.key" "UserKnownHostsFile $PWD/known" >config
             keelhaul cleanup --nodes 10.77.0.1 --ssh-config $PWD/config >/dev/null || echo "failed through $jump"
         done"#;
-    let ran = in_lab(&Desk::new(), script).exits(0).says("port 7: Connection refused");
-    assert_eq!(ran.stdout, "failed through 10.77.0.3:7\n", "{}", ran.stderr);
+    let output = in_lab(&WorkDir::new(), script).exits(0).says("port 7: Connection refused");
+    assert_eq!(output.stdout, "failed through 10.77.0.3:7\n", "{}", output.stderr);
 }
 
 #[test]
@@ -101,7 +103,7 @@ fn tokens_in_the_name_of_a_key_mean_what_they_do_for_ssh() {
         key=$(ssh -v -oBatchMode=yes -F config db true 2>&1 | sed -n 's/^debug1: identity file \(.*%h\) type.*/\1/p')
         cp $lab/client.key "$key"
         reach"#;
-    in_lab(&Desk::new(), script)
+    in_lab(&WorkDir::new(), script)
         .exits(0)
         .says("the variable KEYS is not set")
         .says("unset: 254")
@@ -142,17 +144,17 @@ fn a_hosts_certificate_is_trusted_exactly_when_ssh_trusts_it() {
         serve ed25519 -s authority -h -n 10.77.0.2; try misnamed
         serve ed25519 -s authority -h -n 10.77.0.1 -V -2d:-1d; try expired
         echo "10.77.0.1 $(cat ed25519.pub)" >>known; try 'expired but known'"#;
-    let ran = in_lab(&Desk::new(), script).exits(0);
+    let output = in_lab(&WorkDir::new(), script).exits(0);
     let expected = "ecdsa: yes yes\nrsa: yes yes\ned25519: yes yes\n\
         revoked authority: no no\nrevoked ed25519: no no\nexcepted: no no\n\
         stranger: no no\nmisnamed: no no\nexpired: no no\nexpired but known: yes yes\n";
-    assert_eq!(ran.stdout, expected, "{}", ran.stderr);
-    ran.says("marked as revoked").says("not among its principals").says("it has expired");
+    assert_eq!(output.stdout, expected, "{}", output.stderr);
+    output.says("marked as revoked").says("not among its principals").says("it has expired");
 }
 
 #[test]
 fn a_run_outlives_sshd_keeps_others_out_and_takes_any_path() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let script = r#"
         dir="/var/lib/a b's \"c\" \$(touch d) keelhaul"
         sed "s|^\[defaults\]|&\ndir = '''$dir'''\napi = '127.0.0.1'|" $KEELHAUL_HOSTS >hosts.toml
@@ -169,19 +171,20 @@ fn a_run_outlives_sshd_keeps_others_out_and_takes_any_path() {
         mv "b 'c'" b; grep -cF '$(touch /var/lib/e)' b/nodes/n1/server.log
         on n1 'ls -A /var/lib'
         keelhaul run etcd-follower-outage --out again --set nemesis.use=none $brief"#;
-    let ran = in_lab(&desk, script)
+    let output = in_lab(&workdir, script)
         .exits(0)
         .says("n1 is in use by the run of etcd-follower-outage")
         .says("second: 255");
-    ran.says("\nlistens 127.0.0.1:2379\nlistens 198.18.77.1:2380\n")
+    output
+        .says("\nlistens 127.0.0.1:2379\nlistens 198.18.77.1:2380\n")
         .says("\n1\na b's \"c\" $(touch d) keelhaul\n");
-    assert!(desk.read("b/keelhaul.log").contains("reconnecting"));
+    assert!(workdir.read("b/keelhaul.log").contains("reconnecting"));
     assert_eq!(
-        desk.json("b/summary.json")["hosts"][0]["uploaded"],
+        workdir.json("b/summary.json")["hosts"][0]["uploaded"],
         serde_json::json!(["etcd", "nebula"])
     );
     assert!(
-        list(&desk.json("again/summary.json")["hosts"])
+        list(&workdir.json("again/summary.json")["hosts"])
             .iter()
             .all(|host| list(&host["uploaded"]).is_empty())
     );
@@ -189,23 +192,23 @@ fn a_run_outlives_sshd_keeps_others_out_and_takes_any_path() {
 
 #[test]
 fn what_init_writes_is_a_plan_and_a_dry_run_touches_nothing() {
-    let desk = Desk::new();
-    desk.run("init").exits(0);
-    desk.run("init").exits(254).says("is left alone");
-    let ran = desk
+    let workdir = WorkDir::new();
+    workdir.run("init").exits(0);
+    workdir.run("init").exits(254).says("is left alone");
+    let output = workdir
         .run("run scenario.toml --hosts hosts.toml --ssh-config none --user me --dry-run")
         .exits(0);
-    ran.says("n2: me@n2.example port 22").says("overlay-down on `follower` for 15 s");
-    assert!(!desk.path("results").exists());
+    output.says("n2: me@n2.example port 22").says("overlay-down on `follower` for 15 s");
+    assert!(!workdir.path("results").exists());
 }
 
 /// Root gets a user of its own for this, in a private mount namespace.
 #[test]
 fn the_lab_works_without_root_or_says_what_is_missing() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     if !nix::unistd::geteuid().is_root() {
         return drop(judged(
-            &desk,
+            &workdir,
             &format!("etcd-follower-outage --set nemesis.use=none {BRIEF}"),
             0,
         ));
@@ -221,7 +224,7 @@ fn the_lab_works_without_root_or_says_what_is_missing() {
         guest doctor || echo "no range: $?"
         echo guest:300000:65536 | tee /etc/subgid >/etc/subuid
         guest run etcd-follower-outage --set nemesis.use=follower-partition --set nemesis.steps.0.wait=0s --set nemesis.steps.cut.duration=2s $brief"#;
-    in_lab(&desk, script)
+    in_lab(&workdir, script)
         .exits(0)
         .says("needs a range for guest in /etc/subuid")
         .says("no range: 255")

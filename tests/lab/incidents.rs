@@ -3,8 +3,8 @@
 use super::*;
 
 fn passes(scenario: &str) -> Value {
-    let (_lock, desk) = (together(), Desk::new());
-    judged(&desk, &format!("{scenario} --set stability.settle=3s"), 0).1
+    let (_lock, workdir) = (together(), WorkDir::new());
+    judged(&workdir, &format!("{scenario} --set stability.settle=3s"), 0).1
 }
 
 #[test]
@@ -38,7 +38,7 @@ fn a_lossy_follower_deposes_etcds_leader_unless_it_has_pre_vote() {
         let sets = format!(
             "--set stability.flaps=warn --set stability.settle=3s --set system.config.pre-vote={pre_vote}"
         );
-        let (_, summary) = judged(&Desk::new(), &format!("etcd-lossy-follower {sets}"), 0);
+        let (_, summary) = judged(&WorkDir::new(), &format!("etcd-lossy-follower {sets}"), 0);
         let is_its_doing = |found: &&Value| {
             found["pattern"] == "inflated-term"
                 && found["suspect"]["name"] == summary["faults"][0]["nodes"][0]
@@ -53,9 +53,9 @@ fn a_lossy_follower_deposes_etcds_leader_unless_it_has_pre_vote() {
 #[ignore = "nightly"]
 fn two_of_three_consul_servers_cannot_elect_after_a_removal() {
     let _alone = alone();
-    let (ran, summary) = judged(&Desk::new(), "consul-two-crashes", 1);
+    let (output, summary) = judged(&WorkDir::new(), "consul-two-crashes", 1);
     assert_eq!(kinds(&summary), ["unavailable"]);
-    ran.says("The line that the servers logged most");
+    output.says("The line that the servers logged most");
     let cure = "--set system.config.autopilot.cleanup_dead_servers=false";
-    judged(&Desk::new(), &format!("consul-two-crashes {cure}"), 0);
+    judged(&WorkDir::new(), &format!("consul-two-crashes {cure}"), 0);
 }

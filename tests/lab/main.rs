@@ -26,7 +26,7 @@ use std::fs::File;
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
-use common::{Desk, Ran, list};
+use common::{CommandOutput, WorkDir, list};
 use serde_json::Value;
 
 /// Keeps other labs away while it lives: a starved CPU causes elections.
@@ -62,22 +62,22 @@ fn kinds(summary: &Value) -> Vec<&str> {
 
 /// Runs a scenario into the bundle `b`, and checks its count of elections against the logs.
 #[track_caller]
-fn judged(desk: &Desk, scenario: &str, code: i32) -> (Ran, Value) {
-    let ran = desk.run(&format!("run {scenario} --out b")).exits(code);
-    let summary = desk.json("b/summary.json");
+fn judged(workdir: &WorkDir, scenario: &str, code: i32) -> (CommandOutput, Value) {
+    let output = workdir.run(&format!("run {scenario} --out b")).exits(code);
+    let summary = workdir.json("b/summary.json");
     assert_eq!((&summary["complete"], list(&summary["left_behind"]).len()), (&true.into(), 0));
     assert!(
         list(&summary["faults"])
             .iter()
             .all(|fault| fault["confirmed"] == true && fault["healed"] == true)
     );
-    for system in list(&desk.json("b/run.json")["systems"])
+    for system in list(&workdir.json("b/run.json")["systems"])
         .iter()
         .filter(|system| system["definition"].is_null())
     {
         let logs: String = list(&system["nodes"])
             .iter()
-            .map(|node| desk.read(&format!("b/{}", node["log"].as_str().unwrap())))
+            .map(|node| workdir.read(&format!("b/{}", node["log"].as_str().unwrap())))
             .collect();
         let won = logs.matches(" became leader at term ").count()
             + logs.matches("entering leader state").count();
@@ -86,11 +86,11 @@ fn judged(desk: &Desk, scenario: &str, code: i32) -> (Ran, Value) {
             won
         );
     }
-    (ran, summary)
+    (output, summary)
 }
 
-fn start(desk: &Desk, words: &str) -> Child {
-    desk.command(words).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+fn start(workdir: &WorkDir, words: &str) -> Child {
+    workdir.command(words).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
 #[track_caller]
@@ -103,9 +103,9 @@ fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 #[track_caller]
-fn await_text(desk: &Desk, file: &str, text: &str) {
+fn await_text(workdir: &WorkDir, file: &str, text: &str) {
     eventually(&format!("{file} holds {text}"), || {
-        std::fs::read_to_string(desk.path(file)).is_ok_and(|held| held.contains(text))
+        std::fs::read_to_string(workdir.path(file)).is_ok_and(|held| held.contains(text))
     });
 }
 
@@ -114,9 +114,10 @@ fn signal(child: &Child, signal: nix::sys::signal::Signal) {
 }
 
 /// Runs a bash script, after prelude.sh, in a lab.
-fn in_lab(desk: &Desk, script: &str) -> Ran {
+fn in_lab(workdir: &WorkDir, script: &str) -> CommandOutput {
     let script = format!("{}\n{script}", include_str!("prelude.sh"));
-    desk.command("lab -- bash -c")
+    workdir
+        .command("lab -- bash -c")
         .arg(script)
         .env("binary", common::KEELHAUL)
         .env("brief", BRIEF)

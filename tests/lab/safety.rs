@@ -4,10 +4,10 @@ use super::*;
 
 #[test]
 fn faults_expire_without_the_controller_and_cleanup_leaves_no_trace() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let steps = "[[nemesis.steps]]\nfault = 'partition'\ntarget = 'n1'\nduration = '6s'\n\
                  [[nemesis.steps]]\nfault = 'overlay-down'\ntarget = 'n2'\nduration = '4s'\noverlap = '4s'";
-    desk.write("s.toml", format!("[system]\nname = 'etcd'\n{steps}"));
+    workdir.write("s.toml", format!("[system]\nname = 'etcd'\n{steps}"));
     let script = r#"
         for host in n1 n2 n3; do on $host 'ip route add default via 10.77.0.254; nft "add table inet theirs { chain in { type filter hook input priority 0; tcp dport 7 drop; }; }"'; done
         snapshot n1 n2 n3 >before
@@ -23,12 +23,12 @@ fn faults_expire_without_the_controller_and_cleanup_leaves_no_trace() {
         keelhaul cleanup
         keelhaul cleanup
         snapshot n1 n2 n3 | diff before -"#;
-    in_lab(&desk, script).exits(0).says("table inet keelhaul_1").says("n3: nothing to clean");
+    in_lab(&workdir, script).exits(0).says("table inet keelhaul_1").says("n3: nothing to clean");
 }
 
 #[test]
 fn cleanup_refuses_a_live_run_and_waits_for_the_lock_of_a_dead_one() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let script = r#"
         snapshot n1 n2 n3 >before
         "$binary" run etcd-stale-reads --set nemesis.steps.0.wait=0s --set nemesis.steps.cut.duration=1h --out b &
@@ -38,7 +38,7 @@ fn cleanup_refuses_a_live_run_and_waits_for_the_lock_of_a_dead_one() {
         keelhaul cleanup 2>said
         grep 'n1: waiting up to' said
         snapshot n1 n2 n3 | diff before -"#;
-    in_lab(&desk, script)
+    in_lab(&workdir, script)
         .exits(0)
         .says("which is still running")
         .says("alive: 255")
@@ -48,14 +48,14 @@ fn cleanup_refuses_a_live_run_and_waits_for_the_lock_of_a_dead_one() {
 /// The server is etcd behind a script, which is also named as its own upgrade.
 #[test]
 fn faults_and_tear_down_reach_a_child_in_a_session_of_its_own() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let faults = [
         "fault = 'pause'; target = 'n1'; duration = '4s'",
         "fault = 'kill'; target = 'n1'; duration = '4s'",
         "fault = 'upgrade'; target = 'n1'",
     ];
     let system = "[system]\nname = 'etcd'\nbinary = './server'\nupgrade.binary = './server'";
-    desk.write("s.toml", format!("{system}{}", steps(&faults)));
+    workdir.write("s.toml", format!("{system}{}", steps(&faults)));
     let script = r#"
         printf '%s\n' '#!/bin/sh' '[ "$1" = --version ] || setsid sleep 601 &' "exec $programs/etcd \"\$@\"" >server
         chmod +x server
@@ -67,8 +67,8 @@ fn faults_and_tear_down_reach_a_child_in_a_session_of_its_own() {
         done
         wait $!
         state=$(child); echo "after the run: [$state]""#;
-    let ran = in_lab(&desk, script).exits(0);
-    assert_eq!(ran.stdout, "during fault 1: [T]\nduring fault 2: []\nafter the run: []\n");
+    let output = in_lab(&workdir, script).exits(0);
+    assert_eq!(output.stdout, "during fault 1: [T]\nduring fault 2: []\nafter the run: []\n");
 }
 
 /// The real logind runs on n1, with the machine's devices and cgroups hidden from it.
@@ -98,16 +98,16 @@ END
         start_logind n1 somebody
         start_logind n2 root
         keelhaul doctor | grep ' timers '"#;
-    let ran = in_lab(&Desk::new(), script).exits(0);
+    let output = in_lab(&WorkDir::new(), script).exits(0);
     let statuses: Vec<_> =
-        ran.stdout.lines().flat_map(|line| line.split_whitespace().next()).collect();
-    assert_eq!(statuses, ["warning", "ok", "ok"], "{}", ran.stdout);
-    ran.says("Add root to KillExcludeUsers");
+        output.stdout.lines().flat_map(|line| line.split_whitespace().next()).collect();
+    assert_eq!(statuses, ["warning", "ok", "ok"], "{}", output.stdout);
+    output.says("Add root to KillExcludeUsers");
 }
 
 #[test]
 fn sigterm_and_sighup_heal_first() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let script = r#"
         snapshot n1 n2 n3 >before
         for signal in TERM HUP; do
@@ -118,13 +118,13 @@ fn sigterm_and_sighup_heal_first() {
             grep -q healed $signal/faults.jsonl
             snapshot n1 n2 n3 | grep -vx keelhaul | diff before -
         done"#;
-    in_lab(&desk, script).exits(0).says("TERM: 130").says("HUP: 130");
+    in_lab(&workdir, script).exits(0).says("TERM: 130").says("HUP: 130");
 }
 
 #[test]
 fn doctor_changes_nothing_and_run_refuses_what_it_finds() {
-    let (_lock, desk) = (together(), Desk::new());
-    desk.write("mac", [0xcf, 0xfa, 0xed, 0xfe, 7, 0, 0, 1]);
+    let (_lock, workdir) = (together(), WorkDir::new());
+    workdir.write("mac", [0xcf, 0xfa, 0xed, 0xfe, 7, 0, 0, 1]);
     let script = r#"
         snapshot n1 n2 n3 >before
         keelhaul doctor
@@ -158,13 +158,13 @@ fn doctor_changes_nothing_and_run_refuses_what_it_finds() {
         "its kernel has no tun",
         "it lacks ping (package iputils-ping)",
     ];
-    said.into_iter().fold(in_lab(&desk, script).exits(255), Ran::says);
+    said.into_iter().fold(in_lab(&workdir, script).exits(255), CommandOutput::says);
 }
 
 #[test]
 #[ignore = "nightly"]
 fn faults_on_servers_expire_without_the_controller_too() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let faults = [
         "fault = 'loss'; target = 'n1'; percent = 20; duration = '9s'",
         "fault = 'pause'; target = 'n1'; duration = '9s'; overlap = '9s'",
@@ -172,7 +172,7 @@ fn faults_on_servers_expire_without_the_controller_too() {
         "fault = 'disk-full'; target = 'n3'; duration = '9s'; overlap = '9s'",
         "fault = 'command'; target = 'n3'; inject = 'touch /var/lib/away'; heal = 'rm -f /var/lib/away'; disables = false; duration = '9s'; overlap = '9s'",
     ];
-    desk.write("s.toml", format!("[system]\nname = 'etcd'{}", steps(&faults)));
+    workdir.write("s.toml", format!("[system]\nname = 'etcd'{}", steps(&faults)));
     let script = r#"
         state() { on $1 'cat /proc/$(cut -d" " -f1 /var/lib/keelhaul/run/etcd/pid)/stat' 2>/dev/null | cut -d' ' -f3 | grep -c '[RS]' || true; }
         look() { echo $1: $(state n1) $(state n2) $(on n1 nft list tables | wc -l) $(on n3 'ls /var/lib/away /var/lib/keelhaul/run/etcd/data/.ballast 2>/dev/null' | wc -l); }
@@ -187,5 +187,5 @@ fn faults_on_servers_expire_without_the_controller_too() {
         look after
         keelhaul cleanup
         { snapshot n1 n2 n3; mounts; } | diff before -"#;
-    in_lab(&desk, script).exits(0).says("during: 0 0 1 2").says("after: 1 1 0 0");
+    in_lab(&workdir, script).exits(0).says("during: 0 0 1 2").says("after: 1 1 0 0");
 }

@@ -12,9 +12,9 @@ fn losses(summary: &Value) -> Vec<&str> {
 
 #[test]
 fn a_returning_etcd_follower_costs_a_needless_loss() {
-    let (_alone, desk) = (alone(), Desk::new());
-    let (ran, summary) = judged(&desk, "etcd-follower-outage", 0);
-    ran.says("warning: A needless loss").says("report: b/report.html");
+    let (_alone, workdir) = (alone(), WorkDir::new());
+    let (output, summary) = judged(&workdir, "etcd-follower-outage", 0);
+    output.says("warning: A needless loss").says("report: b/report.html");
     assert!(summary["operations"]["ok"].as_u64().unwrap() >= 2000);
     assert_eq!(losses(&summary), ["needless"]);
     let diagnosis = &summary["checks"]["stability"]["diagnoses"][0];
@@ -25,34 +25,38 @@ fn a_returning_etcd_follower_costs_a_needless_loss() {
 
     let files = "scenario.toml history.jsonl observations.jsonl faults.jsonl operations.csv leaders.csv faults.csv latency.csv \
                  report.html junit.xml keelhaul.log nodes/n3/server.log nodes/n3/start.sh";
-    assert!(files.split_whitespace().all(|file| !desk.read(&format!("b/{file}")).is_empty()));
-    desk.run("check b").exits(0);
-    desk.run("report b").exits(0);
-    assert_eq!(desk.json("b/summary.json")["checks"]["stability"], summary["checks"]["stability"]);
+    assert!(files.split_whitespace().all(|file| !workdir.read(&format!("b/{file}")).is_empty()));
+    workdir.run("check b").exits(0);
+    workdir.run("report b").exits(0);
+    assert_eq!(
+        workdir.json("b/summary.json")["checks"]["stability"],
+        summary["checks"]["stability"]
+    );
 }
 
 #[test]
 fn with_pre_vote_it_costs_none() {
-    let (_alone, desk) = (alone(), Desk::new());
-    let (_, summary) = judged(&desk, "etcd-follower-outage --set system.config.pre-vote=true", 0);
+    let (_alone, workdir) = (alone(), WorkDir::new());
+    let (_, summary) =
+        judged(&workdir, "etcd-follower-outage --set system.config.pre-vote=true", 0);
     assert_eq!((losses(&summary).len(), list(&summary["warnings"]).len()), (0, 0));
 }
 
 fn weak_reads_fail(scenario: &str, mode: &str) {
-    let (_lock, desk) = (together(), Desk::new());
-    let (ran, summary) = judged(&desk, &format!("{scenario} {BRIEF}"), 1);
+    let (_lock, workdir) = (together(), WorkDir::new());
+    let (output, summary) = judged(&workdir, &format!("{scenario} {BRIEF}"), 1);
     let (violations, cut_off) = (
         list(&summary["checks"]["linearizability"]["violations"]),
         summary["faults"][0]["nodes"][0].as_str().unwrap(),
     );
     let first = &violations[0];
     assert!(first["explanation"].as_str().unwrap().contains(&format!(" on {cut_off} ")), "{first}");
-    let ran = ran
+    let output = output
         .says(&format!("Key {}: ", first["key"].as_str().unwrap()))
         .says(&format!("read mode `{mode}` is documented to allow this"));
     list(&first["operations"])
         .iter()
-        .fold(ran, |ran, index| ran.says(&format!("#{index} process")));
+        .fold(output, |output, index| output.says(&format!("#{index} process")));
 }
 
 #[test]
@@ -67,8 +71,8 @@ fn consuls_stale_reads_are_stale() {
 
 #[test]
 fn consul_replaces_a_leader_that_is_cut_off() {
-    let (_alone, desk) = (alone(), Desk::new());
-    let (_, summary) = judged(&desk, "consul-leader-outage", 0);
+    let (_alone, workdir) = (alone(), WorkDir::new());
+    let (_, summary) = judged(&workdir, "consul-leader-outage", 0);
     let (tenures, cut_off) =
         (list(&summary["checks"]["stability"]["tenures"]), &summary["faults"][0]["nodes"][0]);
     let forced = tenures.iter().position(|tenure| tenure["loss"] == "forced").unwrap();
@@ -77,19 +81,19 @@ fn consul_replaces_a_leader_that_is_cut_off() {
 
 #[test]
 fn several_writers_win_one_nomad_job_index() {
-    let (_lock, desk) = (together(), Desk::new());
-    let (ran, summary) = judged(&desk, &format!("nomad-job-cas {BRIEF}"), 1);
-    ran.says("Several writers won from one index");
+    let (_lock, workdir) = (together(), WorkDir::new());
+    let (output, summary) = judged(&workdir, &format!("nomad-job-cas {BRIEF}"), 1);
+    output.says("Several writers won from one index");
     assert!(list(&summary["faults"]).is_empty());
 }
 
 #[test]
 fn the_same_race_on_nomads_variables_has_one_winner() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let (_, summary) =
-        judged(&desk, &format!("nomad-job-cas --set system.store=variables {BRIEF}"), 0);
+        judged(&workdir, &format!("nomad-job-cas --set system.store=variables {BRIEF}"), 0);
     assert_eq!(summary["systems"]["nomad"]["reads"], "log");
-    assert!(desk.read("b/history.jsonl").contains(r#""error":"mismatch","observed":"#));
+    assert!(workdir.read("b/history.jsonl").contains(r#""error":"mismatch","observed":"#));
 }
 
 #[test]
@@ -99,23 +103,23 @@ fn nomads_stale_variables_are_stale() {
 
 #[test]
 fn consul_and_an_old_nomad_share_hosts_and_keep_their_secrets() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let secret = "c2l4dGVlbiBieXRlIGtleQ==";
     let sets = format!(
         "--set system.nomad.version=1.3.14 --set workload.reads=default --set system.consul.config.encrypt={secret}"
     );
     let (_, summary) = judged(
-        &desk,
+        &workdir,
         &format!("consul-nomad-follower-outage --set nemesis.use=none {sets} {BRIEF}"),
         0,
     );
     assert_eq!(summary["systems"]["nomad"]["store"], "namespaces");
     assert_eq!(summary["checks"], summary["systems"]["consul"]["checks"]);
-    assert!(desk.read("b/nodes/n1/server.log").contains("Gossip: true"));
+    assert!(workdir.read("b/nodes/n1/server.log").contains("Gossip: true"));
     let mut grep = std::process::Command::new("grep");
     assert_eq!(
         grep.args(["-r", "-e", secret, "-e", "PRIVATE KEY"])
-            .arg(desk.path("b"))
+            .arg(workdir.path("b"))
             .status()
             .unwrap()
             .code(),
@@ -125,7 +129,7 @@ fn consul_and_an_old_nomad_share_hosts_and_keep_their_secrets() {
 
 #[test]
 fn overlapping_and_one_way_faults_are_each_confirmed_and_healed() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let steps = [
         "name = 'first'\nfault = 'overlay-down'\ntarget = 'follower'",
         "fault = 'overlay-down'\ntarget = 'first'\noverlap = '1s'",
@@ -138,14 +142,14 @@ fn overlapping_and_one_way_faults_are_each_confirmed_and_healed() {
             if step.contains("duration") { "" } else { "duration = '2s'" }
         )
     };
-    desk.write(
+    workdir.write(
         "s.toml",
         format!(
             "[system]\nname = 'etcd'\nnodes = 5\nconfig.pre-vote = true\n{}",
             steps.map(table).concat()
         ),
     );
-    let (_, summary) = judged(&desk, &format!("s.toml {BRIEF}"), 0);
+    let (_, summary) = judged(&workdir, &format!("s.toml {BRIEF}"), 0);
     let faults = list(&summary["faults"]);
     assert!(
         faults[..3].iter().all(|fault| fault["nodes"] == faults[0]["nodes"])

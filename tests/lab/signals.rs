@@ -4,23 +4,25 @@ use nix::sys::signal::Signal;
 
 use super::*;
 
-fn start_fault(desk: &Desk) -> Child {
+fn start_fault(workdir: &WorkDir) -> Child {
     let child = start(
-        desk,
+        workdir,
         "run etcd-follower-outage --out b --set nemesis.steps.0.wait=1s --set nemesis.steps.outage.duration=1h",
     );
-    await_text(desk, "b/faults.jsonl", "confirmed");
+    await_text(workdir, "b/faults.jsonl", "confirmed");
     child
 }
 
 #[test]
 fn ctrl_c_heals_and_judges() {
-    let (_lock, desk) = (together(), Desk::new());
-    let child = start_fault(&desk);
+    let (_lock, workdir) = (together(), WorkDir::new());
+    let child = start_fault(&workdir);
     signal(&child, Signal::SIGINT);
     signal(&child, Signal::SIGINT);
-    Ran::from(child.wait_with_output().unwrap()).exits(130).says("The run was interrupted");
-    let summary = desk.json("b/summary.json");
+    CommandOutput::from(child.wait_with_output().unwrap())
+        .exits(130)
+        .says("The run was interrupted");
+    let summary = workdir.json("b/summary.json");
     assert_eq!([&summary["complete"], &summary["faults"][0]["healed"]], [true, true]);
     assert_eq!(
         [&summary["verdict"], &summary["checks"]["linearizability"]["verdict"]],
@@ -57,7 +59,7 @@ pub fn all_gone(processes: &[(u32, Vec<std::path::PathBuf>)]) -> bool {
 
 #[test]
 fn kill_9_leaves_nothing_and_what_was_recorded_is_judged() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let machine = || {
         let devices =
             std::fs::read_dir("/sys/class/net").unwrap().map(|device| device.unwrap().file_name());
@@ -67,7 +69,7 @@ fn kill_9_leaves_nothing_and_what_was_recorded_is_judged() {
         )
     };
     let before = machine();
-    let mut child = start_fault(&desk);
+    let mut child = start_fault(&workdir);
     let lab = descendants(child.id());
     assert!(lab.len() > 10, "{lab:?}");
     assert_eq!(machine(), before);
@@ -77,7 +79,7 @@ fn kill_9_leaves_nothing_and_what_was_recorded_is_judged() {
     eventually("the lab's processes have ended", || all_gone(&lab));
     assert_eq!(machine(), before);
 
-    desk.run("report b").exits(2).says("no end marker");
-    let summary = desk.json("b/summary.json");
+    workdir.run("report b").exits(2).says("no end marker");
+    let summary = workdir.json("b/summary.json");
     assert!(summary["complete"] == false && summary["operations"]["ok"].as_u64() > Some(0));
 }

@@ -3,9 +3,9 @@
 use super::*;
 
 fn storm(scenario: &str) {
-    let (_alone, desk) = (alone(), Desk::new());
-    let (ran, summary) = judged(&desk, scenario, 1);
-    ran.says("imitates hashicorp/raft#524").says("cannot test the fix");
+    let (_alone, workdir) = (alone(), WorkDir::new());
+    let (output, summary) = judged(&workdir, scenario, 1);
+    output.says("imitates hashicorp/raft#524").says("cannot test the fix");
     let (stability, flap) =
         (&summary["checks"]["stability"], &summary["checks"]["stability"]["flaps"][0]);
     assert!(flap["losses"].as_u64().unwrap() >= 10, "{flap}");
@@ -14,11 +14,11 @@ fn storm(scenario: &str) {
     // Every win but the last was lost, and `judged` has held the wins against the logs.
     assert_eq!(stability["losses"].as_u64().unwrap() + 1, stability["elections"]);
     assert_eq!(
-        desk.run("timeline b/nodes --json").exits(1).json()["elections"],
+        workdir.run("timeline b/nodes --json").exits(1).json()["elections"],
         stability["elections"]
     );
     assert_eq!(
-        desk.browse("b/report.html").matches(r#"class="mark leader" style"#).count(),
+        workdir.browse("b/report.html").matches(r#"class="mark leader" style"#).count(),
         stability["elections"]
     );
 }
@@ -36,12 +36,12 @@ fn nomads_rejoin_storm() {
 }
 
 fn plain_outage(scenario: &str) {
-    let (_alone, desk) = (alone(), Desk::new());
-    let (ran, summary) = judged(&desk, scenario, 0);
+    let (_alone, workdir) = (alone(), WorkDir::new());
+    let (output, summary) = judged(&workdir, scenario, 0);
     let node = summary["faults"][0]["nodes"][0].as_str().unwrap();
     for system in summary["systems"].as_object().unwrap().values() {
         let stability = &system["checks"]["stability"];
-        assert!(stability["needless_losses"].as_u64() > Some(0), "{}", ran.stdout);
+        assert!(stability["needless_losses"].as_u64() > Some(0), "{}", output.stdout);
         let steps: Vec<&Value> = list(&stability["diagnoses"])
             .iter()
             .flat_map(|diagnosis| list(&diagnosis["evidence"]))
@@ -55,8 +55,8 @@ fn plain_outage(scenario: &str) {
             let step = steps
                 .iter()
                 .find(|step| step["text"].as_str().unwrap().contains(&told))
-                .unwrap_or_else(|| panic!("no {told} in {}", ran.stdout));
-            let log = desk.read(&format!("b/{}", step["source"]["file"].as_str().unwrap()));
+                .unwrap_or_else(|| panic!("no {told} in {}", output.stdout));
+            let log = workdir.read(&format!("b/{}", step["source"]["file"].as_str().unwrap()));
             assert_eq!(
                 log.lines()
                     .nth(step["source"]["line"].as_u64().unwrap() as usize - 1)
@@ -66,7 +66,7 @@ fn plain_outage(scenario: &str) {
             );
         }
     }
-    assert!(!ran.says("warning: ").stdout.contains("#524"));
+    assert!(!output.says("warning: ").stdout.contains("#524"));
 }
 
 #[test]
@@ -89,8 +89,8 @@ fn both_lose_a_leader_to_one_outage() {
 
 #[test]
 fn a_blinking_link_makes_etcd_flap() {
-    let (_alone, desk) = (alone(), Desk::new());
-    let (_, summary) = judged(&desk, "etcd-blinking-link", 1);
+    let (_alone, workdir) = (alone(), WorkDir::new());
+    let (_, summary) = judged(&workdir, "etcd-blinking-link", 1);
     let flap = &summary["checks"]["stability"]["flaps"][0];
     assert_eq!(
         (&flap["pattern"], &flap["suspect"]["name"]),
@@ -101,7 +101,7 @@ fn a_blinking_link_makes_etcd_flap() {
 #[test]
 #[ignore = "nightly"]
 fn but_not_with_pre_vote() {
-    let (_alone, desk) = (alone(), Desk::new());
-    let (_, summary) = judged(&desk, "etcd-blinking-link --set system.config.pre-vote=true", 0);
+    let (_alone, workdir) = (alone(), WorkDir::new());
+    let (_, summary) = judged(&workdir, "etcd-blinking-link --set system.config.pre-vote=true", 0);
     assert_eq!(summary["checks"]["stability"]["needless_losses"], 0);
 }

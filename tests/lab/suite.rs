@@ -4,29 +4,30 @@ use super::*;
 
 #[test]
 fn a_harness_error_stops_nothing_and_a_known_failure_counts_as_a_pass() {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let scenario = |more: &str| format!("[system]\nname = 'etcd'\nnodes = 1\n{more}");
-    desk.write("suite/a-broken.toml", scenario("config.election-timeout = 10"));
-    desk.write("suite/b-fails.toml", scenario(&steps(&["check = 'false'; within = '0s'"])));
-    desk.write("suite/c-passes.toml", scenario(""));
-    desk.write("suite/known.toml", "[[known]]\nscenario = 'b-fails'\ncheck = 'run'\nkind = 'unmet-check'\nreason = 'It is meant to'");
-    let run = |words: &str| desk.run(&format!("run {words} {BRIEF} --set workload.duration=1s"));
+    workdir.write("suite/a-broken.toml", scenario("config.election-timeout = 10"));
+    workdir.write("suite/b-fails.toml", scenario(&steps(&["check = 'false'; within = '0s'"])));
+    workdir.write("suite/c-passes.toml", scenario(""));
+    workdir.write("suite/known.toml", "[[known]]\nscenario = 'b-fails'\ncheck = 'run'\nkind = 'unmet-check'\nreason = 'It is meant to'");
+    let run = |words: &str| workdir.run(&format!("run {words} {BRIEF} --set workload.duration=1s"));
 
     run("suite --out first")
         .exits(1)
         .says("error: a-broken")
         .says("new: b-fails")
         .says("Stopped at the first failure");
-    assert!(!desk.path("first/c-passes").exists());
+    assert!(!workdir.path("first/c-passes").exists());
     run("suite --known suite/known.toml --shard 2/2 --repeat 2 --seed 5 --archive")
         .exits(255)
         .says("known: b-fails: It is meant to");
     assert_eq!(
         ["b-fails", "c-passes"]
-            .map(|name| desk.json(&format!("results/{name}/latest/summary.json"))["seed"].take()),
+            .map(|name| workdir.json(&format!("results/{name}/latest/summary.json"))["seed"].take()),
         [5, 6]
     );
-    desk.run("report results --known suite/known.toml")
+    workdir
+        .run("report results --known suite/known.toml")
         .exits(255)
         .says("3 runs on ")
         .says("1 had harness trouble, 1 failed as known, 1 passed");
@@ -38,5 +39,5 @@ fn a_harness_error_stops_nothing_and_a_known_failure_counts_as_a_pass() {
     run("suite/b-fails.toml nonesuch suite/c-passes.toml --keep-going --out all")
         .exits(1)
         .says("1 failed, 1 had harness trouble, 1 passed");
-    desk.run("report all").exits(1).says("error: nonesuch: unknown scenario");
+    workdir.run("report all").exits(1).says("error: nonesuch: unknown scenario");
 }

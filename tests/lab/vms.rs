@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn on_vms(desk: &Desk, script: &str) -> Ran {
+fn on_vms(workdir: &WorkDir, script: &str) -> CommandOutput {
     assert_eq!(
         std::env::var("KEELHAUL_HOSTS").as_deref(),
         Ok("/run/keelhaul-vms/hosts.toml"),
@@ -12,23 +12,23 @@ fn on_vms(desk: &Desk, script: &str) -> Ran {
     bash.arg("-c")
         .arg(format!("{}\n{script}", include_str!("prelude.sh")))
         .env("binary", common::KEELHAUL)
-        .current_dir(desk.path(""));
-    let ran = Ran::from(bash.output().unwrap());
-    println!("{}\n{}", ran.stderr, ran.stdout);
-    ran
+        .current_dir(workdir.path(""));
+    let output = CommandOutput::from(bash.output().unwrap());
+    println!("{}\n{}", output.stderr, output.stdout);
+    output
 }
 
 /// Three emulated machines share the cores, so they get a light load and a long timeout.
 fn etcd_over(overlay: &str) {
-    let desk = Desk::new();
+    let workdir = WorkDir::new();
     let script = format!(
         "snapshot vm1 vm2 vm3 >before
         keelhaul run etcd-follower-outage --out b --set overlay.use={overlay} --set workload.rate=10 --set system.config.election-timeout=2500
         keelhaul cleanup
         snapshot vm1 vm2 vm3 | diff before -"
     );
-    on_vms(&desk, &script).exits(0).says("An inflated term");
-    assert_eq!(desk.json("b/summary.json")["lab"], false);
+    on_vms(&workdir, &script).exits(0).says("An inflated term");
+    assert_eq!(workdir.json("b/summary.json")["lab"], false);
 }
 
 #[test]
@@ -46,8 +46,8 @@ fn etcd_over_wireguard() {
 #[test]
 #[ignore = "nightly"]
 fn running_consul_under_systemd() {
-    let desk = Desk::new();
-    desk.write(
+    let workdir = WorkDir::new();
+    workdir.write(
         "s.toml",
         "[system]\nname = 'consul'\n[system.attach]\nunit = 'consul'\napi_port = 8501\nelection_timeout = '3s'\ntoken = { env = 'CONSUL_HTTP_TOKEN' }\n\
          tls = { ca = { file = 'ca.pem' }, cert = { file = 'client.pem' }, key = { file = 'client.key' } }\n\
@@ -76,30 +76,32 @@ fn running_consul_under_systemd() {
         consul 'kv get' '-keys -separator=' >>keys
         snapshot vm1 vm2 vm3 | diff before -
         for vm in vm1 vm2 vm3; do on $vm systemctl stop consul nebula; done"#;
-    on_vms(&desk, &format!("{}{script}", include_str!("consul_under_systemd.sh")))
+    on_vms(&workdir, &format!("{}{script}", include_str!("consul_under_systemd.sh")))
         .exits(0)
         .says(" is away");
-    assert_eq!(desk.read("keys"), "theirs\ntheirs\n");
-    let away = desk.json("b/summary.json")["faults"][0]["nodes"][0].take();
+    assert_eq!(workdir.read("keys"), "theirs\ntheirs\n");
+    let away = workdir.json("b/summary.json")["faults"][0]["nodes"][0].take();
     assert!(
-        desk.read("b/observations.jsonl")
+        workdir
+            .read("b/observations.jsonl")
             .contains(&format!(r#""node":{away},"role":"unobserved""#))
     );
     assert!(
-        desk.read(&format!("b/nodes/{}/server.log", away.as_str().unwrap()))
+        workdir
+            .read(&format!("b/nodes/{}/server.log", away.as_str().unwrap()))
             .contains("entering candidate state")
     );
 }
 
 fn delays_and_clock_jumps(system: &str) {
-    let desk = Desk::new();
+    let workdir = WorkDir::new();
     let faults = [
         "fault = 'delay'; target = 'follower'; delay = '150ms'; jitter = '30ms'; duration = '8s'",
         "fault = 'clock'; target = 'leader'; offset = '1h'; duration = '6s'",
         "fault = 'clock'; target = 'follower'; offset = '-1h'; duration = '6s'",
         "fault = 'kill'; target = 'leader'; overlap = '3s'",
     ];
-    desk.write(
+    workdir.write(
         "s.toml",
         format!(
             "[system]\n{system}\n[overlay]\nuse = 'wireguard'\n[workload]\nrate = 8\nclients = 1{}",
@@ -115,8 +117,8 @@ fn delays_and_clock_jumps(system: &str) {
         snapshot vm1 vm2 vm3 | diff before -
         for vm in vm1 vm2 vm3; do off=$(($(on $vm date +%s) - $(date +%s))); ((${{off#-}} < 5)); done"#
     );
-    on_vms(&desk, &script).exits(0).says("not allowed: 254");
-    let summary = desk.json("b/summary.json");
+    on_vms(&workdir, &script).exits(0).says("not allowed: 254");
+    let summary = workdir.json("b/summary.json");
     for (fault, seen) in list(&summary["faults"]).iter().zip(["a ping to", "off by 3", "off by -3"])
     {
         assert!(fault["evidence"].as_str().unwrap().contains(seen), "{fault}");
@@ -143,11 +145,11 @@ fn consul_under_delays_and_clock_jumps() {
 #[test]
 #[ignore = "nightly"]
 fn etcd_across_distant_sites() {
-    let desk = Desk::new();
+    let workdir = WorkDir::new();
     let sets = r#"--set overlay.use=wireguard --set 'overlay.sites=[["vm1","vm2"]]' --set workload.rate=10 --set workload.clients=1"#;
-    on_vms(&desk, &format!("keelhaul run etcd-distant-sites --out b {sets}; keelhaul cleanup"))
+    on_vms(&workdir, &format!("keelhaul run etcd-distant-sites --out b {sets}; keelhaul cleanup"))
         .exits(0);
-    let trips = desk.json("b/summary.json")["hosts"][0]["round_trips"].take();
+    let trips = workdir.json("b/summary.json")["hosts"][0]["round_trips"].take();
     assert!(
         trips["vm3"].as_u64() > Some(180_000_000) && trips["vm2"].as_u64() < trips["vm3"].as_u64(),
         "{trips}"
@@ -157,12 +159,12 @@ fn etcd_across_distant_sites() {
 #[test]
 #[ignore = "nightly"]
 fn delays_and_clock_jumps_expire_without_the_controller() {
-    let desk = Desk::new();
+    let workdir = WorkDir::new();
     let faults = [
         "fault = 'delay'; target = 'vm1'; delay = '100ms'; duration = '40s'",
         "fault = 'clock'; target = 'vm1'; offset = '-1h'; duration = '40s'; overlap = '40s'",
     ];
-    desk.write("s.toml", format!("[system]\nname = 'etcd'\nconfig.election-timeout = 2500\n[overlay]\nuse = 'wireguard'\n[workload]\nrate = 8{}", steps(&faults)));
+    workdir.write("s.toml", format!("[system]\nname = 'etcd'\nconfig.election-timeout = 2500\n[overlay]\nuse = 'wireguard'\n[workload]\nrate = 8{}", steps(&faults)));
     let script = r#"snapshot vm1 vm2 vm3 >before
         look() { off=$(($(on vm1 date +%s) - $(date +%s))); echo "$1: $((${off#-} / 1800 > 0)) $(on vm1 'tc filter show dev keelhaul0 parent 1: | grep -c flowid || true')"; }
         sed 's/^\[defaults]/&\nallow_clock_jumps = true/' $KEELHAUL_HOSTS >$lab/jumpy.toml
@@ -175,5 +177,5 @@ fn delays_and_clock_jumps_expire_without_the_controller() {
         look after
         await keelhaul cleanup
         snapshot vm1 vm2 vm3 | diff before -"#;
-    on_vms(&desk, script).exits(0).says("during: 1 2").says("after: 0 0");
+    on_vms(&workdir, script).exits(0).says("during: 1 2").says("after: 0 0");
 }

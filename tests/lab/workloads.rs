@@ -3,29 +3,29 @@
 use super::*;
 
 fn stays_quiet(system: &str, workload: &str) {
-    let (_lock, desk) = (together(), Desk::new());
+    let (_lock, workdir) = (together(), WorkDir::new());
     let faults = [
         "wait = '1s'",
         "fault = 'partition'; target = 'leader'; duration = '3s'",
         "fault = 'kill'; target = 'leader'",
     ];
-    desk.write(
+    workdir.write(
         "s.toml",
         format!(
             "[system]\nname = '{system}'\n[workload]\nuse = '{workload}'\nrate = 100{}",
             steps(&faults)
         ),
     );
-    let (_, summary) = judged(&desk, &format!("s.toml {BRIEF}"), 0);
+    let (_, summary) = judged(&workdir, &format!("s.toml {BRIEF}"), 0);
     let check = if ["txn", "lifecycle"].contains(&workload) { "linearizability" } else { workload };
     assert_eq!(summary["checks"][check]["verdict"], "pass");
-    desk.run("check b").exits(0);
+    workdir.run("check b").exits(0);
 }
 
 /// Runs a workload with no fault through proxy.py. `kind` has the findings that may show the lie.
 fn is_lied_to(system: &str, workload: &str, lie: &str, kind: &str) {
-    let (_lock, desk) = (together(), Desk::new());
-    desk.write("proxy.py", include_str!("proxy.py"));
+    let (_lock, workdir) = (together(), WorkDir::new());
+    workdir.write("proxy.py", include_str!("proxy.py"));
     let port = if system == "etcd" { 2379 } else { 8500 };
     let script = format!(
         r#"$programs/python3 proxy.py {lie} {port} >proxy.log &
@@ -35,13 +35,13 @@ fn is_lied_to(system: &str, workload: &str, lie: &str, kind: &str) {
         keelhaul run {system}-chaos --out b --set system.nodes=3 --set nemesis.use=none --set workload.use={workload} $brief \
             --set workload.duration=5s --set workload.rate=100 --set workload.timeout=4s"#
     );
-    let ran = in_lab(&desk, &script).exits(1);
+    let output = in_lab(&workdir, &script).exits(1);
     assert!(
-        kinds(&desk.json("b/summary.json"))
+        kinds(&workdir.json("b/summary.json"))
             .iter()
             .any(|found| kind.split('|').any(|kind| kind == *found)),
         "{}",
-        ran.stdout
+        output.stdout
     );
 }
 
@@ -83,9 +83,9 @@ cases! {
 
 #[test]
 fn a_holder_that_stalls_past_its_lease_breaks_a_lock_with_no_fencing() {
-    let (_lock, desk) = (together(), Desk::new());
-    let (ran, summary) =
-        judged(&desk, &format!("etcd-stalled-lock {BRIEF} --set workload.duration=12s"), 1);
+    let (_lock, workdir) = (together(), WorkDir::new());
+    let (output, summary) =
+        judged(&workdir, &format!("etcd-stalled-lock {BRIEF} --set workload.duration=12s"), 1);
     assert!(kinds(&summary).iter().all(|kind| *kind == "double-acquire"));
-    ran.says("Two clients held the lock at once");
+    output.says("Two clients held the lock at once");
 }

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::common::{BROWSER_FLAGS, Desk, list};
+use crate::common::{BROWSER_FLAGS, WorkDir, list};
 
 pub struct Browser {
     driver: Child,
@@ -16,10 +16,10 @@ pub struct Browser {
 }
 
 impl Browser {
-    pub fn new(desk: &Desk, scripts: bool) -> Browser {
+    pub fn new(workdir: &WorkDir, scripts: bool) -> Browser {
         let mut driver = Command::new("chromedriver")
             .arg("--port=0")
-            .env("TMPDIR", desk.path(""))
+            .env("TMPDIR", workdir.path(""))
             .stdout(Stdio::piped())
             .spawn()
             .expect("run scripts/setup --tests");
@@ -57,8 +57,8 @@ impl Browser {
         value
     }
 
-    pub fn open(&self, desk: &Desk, page: &str) {
-        self.post("/url", json!({"url": format!("file://{}", desk.path(page).display())}));
+    pub fn open(&self, workdir: &WorkDir, page: &str) {
+        self.post("/url", json!({"url": format!("file://{}", workdir.path(page).display())}));
     }
 
     /// `all(selector)` gives the elements that are shown.

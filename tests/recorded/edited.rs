@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::common::{Desk, Ran, list};
+use crate::common::{CommandOutput, WorkDir, list};
 
 pub const SECOND: i64 = 1_000_000_000;
 pub const NODES: [&str; 3] = ["n1", "n2", "n3"];
 
 /// The fixture, in the folder `b`: n1 leads, and n2 is away from 6 s to 13.5 s.
-pub struct Bundle(pub Desk);
+pub struct Bundle(pub WorkDir);
 
 /// One operation of a history that [`Bundle::with_traffic`] makes up.
 pub struct Request {
@@ -19,7 +19,7 @@ pub struct Request {
 
 impl Bundle {
     pub fn new() -> Bundle {
-        Bundle(crate::report::desk())
+        Bundle(crate::report::workdir())
     }
 
     /// Changes each line of a recording, and drops those for which `keep` says so.
@@ -143,16 +143,16 @@ impl Bundle {
 
     /// Reports on it, and requires the exit code and the kinds of the findings that are no warnings.
     #[track_caller]
-    pub fn is_judged(&self, code: i32, kinds: &[&str]) -> Ran {
-        let ran = self.0.run("report b").exits(code);
+    pub fn is_judged(&self, code: i32, kinds: &[&str]) -> CommandOutput {
+        let output = self.0.run("report b").exits(code);
         let summary = self.summary();
         let reasons =
             list(&summary["findings"]).iter().filter(|finding| finding["verdict"] != "pass");
         let mut found: Vec<&str> =
             reasons.map(|finding| finding["kind"].as_str().unwrap()).collect();
         found.dedup();
-        assert_eq!(found, kinds, "{}", ran.stdout);
-        ran
+        assert_eq!(found, kinds, "{}", output.stdout);
+        output
     }
 
     pub fn summary(&self) -> Value {

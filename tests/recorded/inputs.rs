@@ -2,19 +2,19 @@
 
 use serde_json::{Value, json};
 
-use crate::common::{Desk, Ran};
-use crate::report::desk;
+use crate::common::{CommandOutput, WorkDir};
+use crate::report::workdir;
 
 const DRY_RUN: &str = "run mine-outage.toml --dry-run";
 
 /// A system's file whose template has `text` on a line in its middle, and how that line is cited.
-fn with_template_line(text: &str) -> (Desk, String) {
-    let desk = Desk::new();
-    desk.run("init --system mine").exits(0);
+fn with_template_line(text: &str) -> (WorkDir, String) {
+    let workdir = WorkDir::new();
+    workdir.run("init --system mine").exits(0);
     let replaced = "data-dir: {{ node.data }}";
-    let line = 1 + desk.read("mine.toml").lines().position(|line| line == replaced).unwrap();
-    desk.edit("mine.toml", |file| file.replacen(replaced, text, 1));
-    (desk, format!("mine.toml, line {line}: "))
+    let line = 1 + workdir.read("mine.toml").lines().position(|line| line == replaced).unwrap();
+    workdir.edit("mine.toml", |file| file.replacen(replaced, text, 1));
+    (workdir, format!("mine.toml, line {line}: "))
 }
 
 #[test]
@@ -29,8 +29,8 @@ fn a_mistake_in_a_template_is_cited_on_its_own_line() {
         "{% endif %}",
         "{{ name }}",
     ] {
-        let (desk, line) = with_template_line(mistake);
-        desk.run(DRY_RUN).exits(254).says(&line);
+        let (workdir, line) = with_template_line(mistake);
+        workdir.run(DRY_RUN).exits(254).says(&line);
     }
 }
 
@@ -50,81 +50,84 @@ fn a_template_without_an_end_is_refused() {
         sixty_times("[1]", "[n.v, n.v]", "n.v | host"),
         sixty_times("[1]", "[n.v]", "n.v").replace("60", "15000"),
     ] {
-        let (desk, line) = with_template_line(&template);
-        desk.run(DRY_RUN).exits(254).says(&format!("{line}this template has a mistake"));
+        let (workdir, line) = with_template_line(&template);
+        workdir.run(DRY_RUN).exits(254).says(&format!("{line}this template has a mistake"));
     }
-    let (desk, _) = with_template_line("{% for a in range(5000) %}key-{{ a }} {% endfor %}");
-    desk.run(DRY_RUN).exits(0);
+    let (workdir, _) = with_template_line("{% for a in range(5000) %}key-{{ a }} {% endfor %}");
+    workdir.run(DRY_RUN).exits(0);
 }
 
 #[test]
 fn endless_files_and_counts_are_refused() {
-    let desk = Desk::new();
+    let workdir = WorkDir::new();
     for command in [
         "run /dev/zero",
         "run etcd-chaos --set nemesis.use=/dev/zero",
         "run etcd-chaos --set system.use=/dev/zero",
         "run etcd-chaos --known /dev/zero",
     ] {
-        desk.run(command).exits(254).says("larger than 4 MiB");
+        workdir.run(command).exits(254).says("larger than 4 MiB");
     }
-    desk.run("run etcd-chaos --repeat 4000000000").exits(254).says("more than 100000 runs");
-    desk.run("run etcd-chaos --repeat 100000 --dry-run").exits(0);
+    workdir.run("run etcd-chaos --repeat 4000000000").exits(254).says("more than 100000 runs");
+    workdir.run("run etcd-chaos --repeat 100000 --dry-run").exits(0);
 }
 
 #[test]
 fn an_error_blames_no_line_of_a_built_in_file() {
-    let desk = Desk::new();
-    desk.write("s.toml", "[system]\nname = 'nomad'\n[workload]\nuse = 'txn'");
-    desk.run("run s.toml")
+    let workdir = WorkDir::new();
+    workdir.write("s.toml", "[system]\nname = 'nomad'\n[workload]\nuse = 'txn'");
+    workdir
+        .run("run s.toml")
         .exits(254)
         .says("s.toml, line 4: the workload txn needs")
         .says("`workload.kind` comes from the built-in workload txn");
-    desk.run("run etcd-chaos --set nemesis.use=clock-jumps")
+    workdir
+        .run("run etcd-chaos --set nemesis.use=clock-jumps")
         .exits(254)
         .says("--set nemesis.use: a lab's clock");
-    desk.write("s.toml", "[system]\nname = 'nomad'\nstore = 'jobs'\n[workload]\nuse = 'set'");
-    let ran = desk.run("run s.toml").exits(254);
-    assert!(ran.stderr.starts_with("error: s.toml"), "{}", ran.stderr);
+    workdir.write("s.toml", "[system]\nname = 'nomad'\nstore = 'jobs'\n[workload]\nuse = 'set'");
+    let output = workdir.run("run s.toml").exits(254);
+    assert!(output.stderr.starts_with("error: s.toml"), "{}", output.stderr);
 }
 
 #[test]
 fn a_system_from_a_file_may_have_a_short_version() {
-    let desk = Desk::new();
-    desk.run("init --system mine").exits(0);
-    desk.write("cache/bin/server-17.10", "#!/bin/sh");
+    let workdir = WorkDir::new();
+    workdir.run("init --system mine").exits(0);
+    workdir.write("cache/bin/server-17.10", "#!/bin/sh");
     let mut command =
-        desk.command(&format!("{DRY_RUN} --set system.version=17.10 --set nemesis.use=none"));
-    command.env("KEELHAUL_CACHE", desk.path("cache")).arg("--set=overlay.use=none");
-    Ran::from(command.output().unwrap()).exits(0).says("cache/bin/server-17.10");
-    desk.run(&format!("{DRY_RUN} --set system.version=../x")).exits(254).says("whole version");
-    desk.run("run etcd-chaos --set system.version=3.5").exits(254).says("whole version");
+        workdir.command(&format!("{DRY_RUN} --set system.version=17.10 --set nemesis.use=none"));
+    command.env("KEELHAUL_CACHE", workdir.path("cache")).arg("--set=overlay.use=none");
+    CommandOutput::from(command.output().unwrap()).exits(0).says("cache/bin/server-17.10");
+    workdir.run(&format!("{DRY_RUN} --set system.version=../x")).exits(254).says("whole version");
+    workdir.run("run etcd-chaos --set system.version=3.5").exits(254).says("whole version");
 }
 
 #[test]
 fn a_sweep_does_not_vary_a_secret() {
-    let desk = Desk::new();
-    let ran = desk.run("sweep consul-chaos --vary system.config.headers.Authorization=AAA,BBB");
-    assert!(!ran.exits(254).says("this holds a secret").stderr.contains("AAA"));
-    assert!(!desk.path("results").exists());
+    let workdir = WorkDir::new();
+    let output =
+        workdir.run("sweep consul-chaos --vary system.config.headers.Authorization=AAA,BBB");
+    assert!(!output.exits(254).says("this holds a secret").stderr.contains("AAA"));
+    assert!(!workdir.path("results").exists());
 }
 
 #[test]
 fn a_servers_control_characters_reach_no_report_raw() {
     const RAW: [char; 4] = ['\u{1b}', '\u{9b}', '\u{202e}', '\u{fffe}'];
     const ESCAPED: &str = r"\u001b[2J\u009b\u202e\ufffe";
-    let desk = desk();
+    let workdir = workdir();
     let error = format!("{{\"time\":1,\"event\":\"error\",\"message\":\"said {ESCAPED}\"}}\n");
-    desk.edit("b/observations.jsonl", |text| error + &text);
-    desk.edit("b/history.jsonl", |text| {
+    workdir.edit("b/observations.jsonl", |text| error + &text);
+    workdir.edit("b/history.jsonl", |text| {
         text.replace(r#""node":"n1""#, &format!(r#""node":"n1{ESCAPED}""#))
     });
     let mut texts = Vec::new();
     for command in ["report b", "report ."] {
-        texts.push(desk.run(command).exits(255).stdout);
+        texts.push(workdir.run(command).exits(255).stdout);
     }
     for file in ["b/junit.xml", "b/summary.md", "b/operations.csv", "junit.xml", "summary.md"] {
-        texts.push(desk.read(file));
+        texts.push(workdir.read(file));
     }
     for text in texts {
         assert!(!text.contains(RAW) && text.contains("u202e"), "{text}");
@@ -162,10 +165,10 @@ fn hard_key(count: i64) -> String {
 
 #[test]
 fn report_takes_the_limits_that_its_advice_names() {
-    let desk = desk();
-    desk.run("report b --time-limit 1m --memory-limit 1GiB").exits(0);
-    desk.edit("b/history.jsonl", |text| hard_key(40) + &text);
-    desk.run("report b --time-limit 10ms").exits(2).says("time limit of 10 ms ran out");
-    desk.run("report b --memory-limit 100KiB").exits(2).says("memory limit of 0.1 MiB ran out");
-    desk.run("run etcd-chaos --time-limit 5m --memory-limit 1GiB --dry-run").exits(0);
+    let workdir = workdir();
+    workdir.run("report b --time-limit 1m --memory-limit 1GiB").exits(0);
+    workdir.edit("b/history.jsonl", |text| hard_key(40) + &text);
+    workdir.run("report b --time-limit 10ms").exits(2).says("time limit of 10 ms ran out");
+    workdir.run("report b --memory-limit 100KiB").exits(2).says("memory limit of 0.1 MiB ran out");
+    workdir.run("run etcd-chaos --time-limit 5m --memory-limit 1GiB --dry-run").exits(0);
 }

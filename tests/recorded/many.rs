@@ -2,15 +2,15 @@
 
 use serde_json::json;
 
-use crate::common::Desk;
-use crate::report::desk;
+use crate::common::WorkDir;
+use crate::report::workdir;
 
 /// Writes only summaries, as earlier nights leave them. A letter a night: pass, fail, flap, error or none.
-fn nights(desk: &Desk, scenarios: &[(&str, &str)]) {
-    desk.run("report b").exits(0);
+fn nights(workdir: &WorkDir, scenarios: &[(&str, &str)]) {
+    workdir.run("report b").exits(0);
     for (scenario, letters) in scenarios {
         for (night, letter) in letters.chars().enumerate().filter(|(_, letter)| *letter != ' ') {
-            let mut summary = desk.json("b/summary.json");
+            let mut summary = workdir.json("b/summary.json");
             let (verdict, check, kind) = match letter {
                 'p' => ("pass", "stability", "needless-loss"),
                 'f' => ("fail", "linearizability", "stale-read"),
@@ -27,7 +27,7 @@ fn nights(desk: &Desk, scenarios: &[(&str, &str)]) {
             };
             (summary["scenario"], summary["verdict"], summary["origin"]) =
                 (json!(scenario), json!(verdict), json!(format!("2026-01-{time}:00Z")));
-            desk.write(
+            workdir.write(
                 &format!("results/shard{}/{scenario}/{night}/summary.json", scenario.len() % 3),
                 summary.to_string(),
             );
@@ -35,15 +35,15 @@ fn nights(desk: &Desk, scenarios: &[(&str, &str)]) {
     }
 }
 
-fn known(desk: &Desk, scenario: &str, check: &str, kind: &str) {
-    desk.write("known.toml", format!("[[known]]\nscenario = '{scenario}'\ncheck = '{check}'\nkind = '{kind}'\nreason = 'So documented'"));
+fn known(workdir: &WorkDir, scenario: &str, check: &str, kind: &str) {
+    workdir.write("known.toml", format!("[[known]]\nscenario = '{scenario}'\ncheck = '{check}'\nkind = '{kind}'\nreason = 'So documented'"));
 }
 
 #[test]
 fn the_index_tells_new_from_old_flaky_and_harness_trouble() {
-    let desk = desk();
+    let workdir = workdir();
     nights(
-        &desk,
+        &workdir,
         &[
             ("fine", "pppp"),
             ("fresh", "pppf"),
@@ -54,9 +54,9 @@ fn the_index_tells_new_from_old_flaky_and_harness_trouble() {
             ("retired", "ff  "),
         ],
     );
-    desk.write("results/cut/summary.json", "{\"format\": 1, \"scen");
-    let ran = desk.run("report results").exits(1);
-    let lines: Vec<String> = ran
+    workdir.write("results/cut/summary.json", "{\"format\": 1, \"scen");
+    let output = workdir.run("report results").exits(1);
+    let lines: Vec<String> = output
         .stdout
         .lines()
         .filter(|line| line.starts_with("  "))
@@ -66,50 +66,52 @@ fn the_index_tells_new_from_old_flaky_and_harness_trouble() {
         lines,
         ["new changed", "new fresh", "again old", "error broken", "flaky wobbly", "damaged cut"]
     );
-    ran.says("6 runs on 2026-01-13: 3 failed, 1 had harness trouble, 2 passed.");
-    assert_eq!(desk.read("results/runs.csv").lines().count(), 1 + 26);
+    output.says("6 runs on 2026-01-13: 3 failed, 1 had harness trouble, 2 passed.");
+    assert_eq!(workdir.read("results/runs.csv").lines().count(), 1 + 26);
     assert!(
-        desk.read("results/junit.xml").contains(r#"tests="6" skipped="0" failures="3" errors="1""#)
+        workdir
+            .read("results/junit.xml")
+            .contains(r#"tests="6" skipped="0" failures="3" errors="1""#)
     );
-    assert!(desk.read("results/summary.md").contains("| **new** | fresh | It went so."));
-    assert_eq!(desk.read("results/index.html").matches("<a class=\"run ").count(), 26);
+    assert!(workdir.read("results/summary.md").contains("| **new** | fresh | It went so."));
+    assert_eq!(workdir.read("results/index.html").matches("<a class=\"run ").count(), 26);
 }
 
 #[test]
 fn a_known_failure_counts_as_0_and_any_other_or_one_that_is_gone_is_flagged() {
-    let desk = desk();
-    nights(&desk, &[("weak", "ff"), ("fine", "fp")]);
-    let report = || desk.run("report results --known known.toml");
-    known(&desk, "weak", "linearizability", "stale-read");
+    let workdir = workdir();
+    nights(&workdir, &[("weak", "ff"), ("fine", "fp")]);
+    let report = || workdir.run("report results --known known.toml");
+    known(&workdir, "weak", "linearizability", "stale-read");
     report().exits(0).says("known: weak: So documented");
-    assert!(desk.read("results/junit.xml").contains(r#"failures="0" errors="0""#));
-    desk.edit("known.toml", |text| format!("{text}\n{}", text.replace("weak", "fine")));
+    assert!(workdir.read("results/junit.xml").contains(r#"failures="0" errors="0""#));
+    workdir.edit("known.toml", |text| format!("{text}\n{}", text.replace("weak", "fine")));
     report().exits(2).says("stale: fine: The known failure");
-    known(&desk, "weak", "stability", "flap");
+    known(&workdir, "weak", "stability", "flap");
     report().exits(1).says("again: weak").says("stale: weak");
-    nights(&desk, &[("weak", "fe")]);
+    nights(&workdir, &[("weak", "fe")]);
     report().exits(255);
-    known(&desk, "weak", "run", "harness");
+    known(&workdir, "weak", "run", "harness");
     report().exits(254).says("known.toml, line 4: unknown kind of run finding `harness`");
-    desk.edit("known.toml", |text| text.replace("reason", "raeson"));
+    workdir.edit("known.toml", |text| text.replace("reason", "raeson"));
     report().exits(254).says("known.toml, line 5: unknown key `raeson`");
 }
 
 #[test]
 fn a_misspelt_scenario_among_the_known_failures_gets_a_hint() {
-    let desk = desk();
-    nights(&desk, &[("weak-reads", "f")]);
-    let report = || desk.run("report results --known known.toml").exits(1);
-    known(&desk, "waek-reads", "linearizability", "stale-read");
-    report().says("`waek-reads`, which never ran. Did you mean `weak-reads`?");
+    let workdir = workdir();
+    nights(&workdir, &[("weak-reads", "f")]);
+    let report = || workdir.run("report results --known known.toml").exits(1);
+    known(&workdir, "waek-reads", "linearizability", "stale-read");
+    report().says("`waek-reads`, which never output. Did you mean `weak-reads`?");
     // The scenario of another shard is no mistake.
-    known(&desk, "other-weak-reads", "linearizability", "stale-read");
+    known(&workdir, "other-weak-reads", "linearizability", "stale-read");
     assert!(!report().stdout.contains("hint"));
 }
 
 #[test]
 fn an_archive_opens_like_its_bundle() {
-    let (here, there) = (desk(), Desk::new());
+    let (here, there) = (workdir(), WorkDir::new());
     here.run("report b --archive").exits(0).says("b.tar.gz");
     here.run("report .").exits(0).says("1 run on");
     there.write("sent.tar.gz", std::fs::read(here.path("b.tar.gz")).unwrap());
@@ -131,56 +133,56 @@ fn an_archive_opens_like_its_bundle() {
 
 #[test]
 fn only_old_passing_bundles_are_pruned_and_their_summaries_stay() {
-    let desk = desk();
-    desk.copy_fixture("bundle-format-1", "doubtful");
-    desk.edit("doubtful/run.json", |text| {
+    let workdir = workdir();
+    workdir.copy_fixture("bundle-format-1", "doubtful");
+    workdir.edit("doubtful/run.json", |text| {
         text.replace(r#""min_ok": 50"#, r#""min_ok": 5000"#)
             .replace("etcd-follower-outage", "other")
     });
-    desk.run("report . --prune 100years").exits(2).says("pruned 0 ");
-    desk.run("report .").exits(2);
+    workdir.run("report . --prune 100years").exits(2).says("pruned 0 ");
+    workdir.run("report .").exits(2);
     // The fixture may be dated after this machine's clock.
     for bundle in ["b", "doubtful"] {
-        desk.edit(&format!("{bundle}/summary.json"), |text| {
+        workdir.edit(&format!("{bundle}/summary.json"), |text| {
             text.replace("\"origin\": \"2026", "\"origin\": \"2020")
         });
     }
-    desk.run("report . --prune 14d").exits(2).says("pruned 1 passing bundle").says("2 runs on");
-    assert_eq!(std::fs::read_dir(desk.path("b")).unwrap().count(), 1);
-    assert!(desk.path("doubtful/history.jsonl").exists());
-    desk.run("report .").exits(2).says("1 undecided, 1 passed");
+    workdir.run("report . --prune 14d").exits(2).says("pruned 1 passing bundle").says("2 runs on");
+    assert_eq!(std::fs::read_dir(workdir.path("b")).unwrap().count(), 1);
+    assert!(workdir.path("doubtful/history.jsonl").exists());
+    workdir.run("report .").exits(2).says("1 undecided, 1 passed");
 }
 
 #[test]
 fn compare_shows_what_differs() {
-    let desk = desk();
-    desk.copy_fixture("bundle-format-1", "c");
-    desk.edit("c/run.json", |text| {
+    let workdir = workdir();
+    workdir.copy_fixture("bundle-format-1", "c");
+    workdir.edit("c/run.json", |text| {
         text.replace("3.4.23", "3.5.1").replace(r#""min_ok": 50"#, r#""min_ok": 5000"#)
     });
-    desk.edit("c/scenario.toml", |text| text.replace("pre-vote = false", "pre-vote = true"));
-    desk.run("report b").exits(0);
-    desk.run("report c --archive").exits(2);
-    let ran = desk.run("compare b c.tar.gz").exits(0);
-    let words = ran.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+    workdir.edit("c/scenario.toml", |text| text.replace("pre-vote = false", "pre-vote = true"));
+    workdir.run("report b").exits(0);
+    workdir.run("report c --archive").exits(2);
+    let output = workdir.run("compare b c.tar.gz").exits(0);
+    let words = output.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
     for row in [
         "* systems etcd 3.4.23 etcd 3.5.1",
         "* system.config.pre-vote false true",
         "* verdict pass unknown",
         "* run, too-few-operations - unknown",
     ] {
-        assert!(words.contains(row), "{row} in {}", ran.stdout);
+        assert!(words.contains(row), "{row} in {}", output.stdout);
     }
     assert!(!words.contains("workload.rate"));
-    desk.run("compare b nowhere").exits(254).says("nowhere/summary.json");
+    workdir.run("compare b nowhere").exits(254).says("nowhere/summary.json");
 }
 
 #[test]
 fn completions_and_the_man_page_name_the_commands() {
-    let desk = Desk::new();
+    let workdir = WorkDir::new();
     for shell in ["bash", "zsh", "fish"] {
         assert!(
-            !desk
+            !workdir
                 .run(&format!("completions {shell}"))
                 .exits(0)
                 .says("keep-going")
@@ -188,7 +190,7 @@ fn completions_and_the_man_page_name_the_commands() {
                 .contains("lab-init")
         );
     }
-    desk.run("man").exits(0).says(".TH keelhaul 1");
-    desk.run("man pages").exits(0);
-    assert!(desk.read("pages/keelhaul-run.1").contains("known"));
+    workdir.run("man").exits(0).says(".TH keelhaul 1");
+    workdir.run("man pages").exits(0);
+    assert!(workdir.read("pages/keelhaul-run.1").contains("known"));
 }

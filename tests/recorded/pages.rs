@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use crate::browser::Browser;
-use crate::common::{Desk, Ran, cache};
-use crate::report::desk;
+use crate::common::{CommandOutput, WorkDir, cache};
+use crate::report::workdir;
 
 fn ticks(browser: &Browser) -> String {
     browser.text(".rows .axis span")
@@ -12,10 +12,10 @@ fn ticks(browser: &Browser) -> String {
 
 #[test]
 fn a_reader_zooms_pans_follows_a_finding_and_shares_the_view() {
-    let desk = desk();
-    desk.run("report b").exits(0);
-    let browser = Browser::new(&desk, true);
-    browser.open(&desk, "b/report.html");
+    let workdir = workdir();
+    workdir.run("report b").exits(0);
+    let browser = Browser::new(&workdir, true);
+    browser.open(&workdir, "b/report.html");
     let header = browser.text("header");
     assert!(
         ["etcd 3.4.23", "stayed linearizable", "A needless loss", "keelhaul run scenario.toml"]
@@ -59,17 +59,17 @@ fn a_reader_zooms_pans_follows_a_finding_and_shares_the_view() {
 
 #[test]
 fn a_tenure_of_milliseconds_can_be_zoomed_into() {
-    let desk = Desk::new();
-    desk.copy_fixture("logs/storm", "logs");
-    let timeline = desk.run("timeline logs --json --html t.html").exits(1).json();
+    let workdir = WorkDir::new();
+    workdir.copy_fixture("logs/storm", "logs");
+    let timeline = workdir.run("timeline logs --json --html t.html").exits(1).json();
     let shortest = crate::common::list(&timeline["tenures"])
         .iter()
         .filter(|tenure| tenure["length"].as_i64() > Some(0))
         .min_by_key(|tenure| tenure["length"].as_i64())
         .unwrap();
     let [start, length] = ["start", "length"].map(|field| shortest[field].as_f64().unwrap() / 1e9);
-    let browser = Browser::new(&desk, true);
-    browser.open(&desk, &format!("t.html#from={}&to={}", start - length, start + 3.0 * length));
+    let browser = Browser::new(&workdir, true);
+    browser.open(&workdir, &format!("t.html#from={}&to={}", start - length, start + 3.0 * length));
     let share = browser
         .ask("all('.track .leader').map((mark) => mark.offsetWidth / mark.parentNode.offsetWidth)");
     assert!(length < 0.02 && (share[0].as_f64().unwrap() - 0.25).abs() < 0.01, "{share}");
@@ -78,10 +78,10 @@ fn a_tenure_of_milliseconds_can_be_zoomed_into() {
 
 #[test]
 fn findings_and_the_overview_need_no_script() {
-    let desk = desk();
-    desk.run("report b").exits(0);
-    let browser = Browser::new(&desk, false);
-    browser.open(&desk, "b/report.html");
+    let workdir = workdir();
+    workdir.run("report b").exits(0);
+    let browser = Browser::new(&workdir, false);
+    browser.open(&workdir, "b/report.html");
     assert!(
         browser.text("header").contains("A needless loss")
             && browser.text(".chart").contains("overlay down on")
@@ -92,24 +92,24 @@ fn findings_and_the_overview_need_no_script() {
 #[test]
 fn markup_and_formulas_stay_text_everywhere() {
     const NASTY: &str = r#"=1+1</script><!--<img src=x onerror=alert(1)>"',|"#;
-    let (desk, nasty) = (desk(), json!(NASTY).to_string());
+    let (workdir, nasty) = (workdir(), json!(NASTY).to_string());
     let event = |kind: &str, value: &str| {
         format!(
             r#"{{"index":0,"time":1,"process":999,"type":"{kind}","f":"read","key":{nasty},"value":{value},"node":"n1","system":"etcd","mode":"linearizable"}}"#
         )
     };
-    desk.edit("b/history.jsonl", |text| {
+    workdir.edit("b/history.jsonl", |text| {
         format!("{}\n{}\n{text}", event("invoke", "null"), event("ok", &nasty))
     });
-    desk.edit("b/nodes/n1/server.log", |text| format!("logged {NASTY}\n{text}"));
-    desk.edit("b/run.json", |text| text.replace("\"etcd-follower-outage\"", &nasty));
+    workdir.edit("b/nodes/n1/server.log", |text| format!("logged {NASTY}\n{text}"));
+    workdir.edit("b/run.json", |text| text.replace("\"etcd-follower-outage\"", &nasty));
     for file in ["run.json", "history.jsonl", "observations.jsonl", "faults.jsonl"] {
-        desk.edit(&format!("b/{file}"), |text| text.replace("\"n1\"", &nasty));
+        workdir.edit(&format!("b/{file}"), |text| text.replace("\"n1\"", &nasty));
     }
-    desk.run("report .").exits(1);
-    desk.run("compare b b --html c.html").exits(0);
+    workdir.run("report .").exits(1);
+    workdir.run("compare b b --html c.html").exits(0);
 
-    let browser = Browser::new(&desk, true);
+    let browser = Browser::new(&workdir, true);
     for (page, parts) in [
         (
             "b/report.html#at=0",
@@ -117,7 +117,7 @@ fn markup_and_formulas_stay_text_everywhere() {
         ),
         ("index.html", &[".findings", ".grid"]),
     ] {
-        browser.open(&desk, page);
+        browser.open(&workdir, page);
         assert!(
             parts.iter().all(|part| browser.text(part).contains(&NASTY[..30])),
             "{}",
@@ -129,7 +129,7 @@ fn markup_and_formulas_stay_text_everywhere() {
     assert!(
         ["summary.md", "b/summary.md"]
             .iter()
-            .all(|file| desk.read(file).contains(r"\=1\+1\<\/script\>\<\!--\<img"))
+            .all(|file| workdir.read(file).contains(r"\=1\+1\<\/script\>\<\!--\<img"))
     );
 
     let script = r#"
@@ -145,6 +145,8 @@ for file in ["junit.xml", "b/junit.xml"]:
     assert sys.argv[1] in xml.parse(file).find(".//failure").get("message")
 "#;
     let mut python = std::process::Command::new(cache().join("bin/python3"));
-    Ran::from(python.args(["-c", script, NASTY]).current_dir(desk.path("")).output().unwrap())
-        .exits(0);
+    CommandOutput::from(
+        python.args(["-c", script, NASTY]).current_dir(workdir.path("")).output().unwrap(),
+    )
+    .exits(0);
 }

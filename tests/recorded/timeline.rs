@@ -2,7 +2,7 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use crate::common::{Desk, Ran, fixtures, list};
+use crate::common::{CommandOutput, WorkDir, fixtures, list};
 
 const NODES: [&str; 3] = ["n1", "n2", "n3"];
 
@@ -25,11 +25,11 @@ fn essence(timeline: &Value) -> Value {
 }
 
 fn of_storm_as(change: impl Fn(&str, String) -> Vec<u8>) -> Value {
-    let desk = Desk::new();
+    let workdir = WorkDir::new();
     NODES
         .iter()
-        .for_each(|node| desk.write(&format!("logs/{node}.log"), change(node, storm(node))));
-    desk.run("timeline logs --json").exits(1).json()
+        .for_each(|node| workdir.write(&format!("logs/{node}.log"), change(node, storm(node))));
+    workdir.run("timeline logs --json").exits(1).json()
 }
 
 fn clean() -> Value {
@@ -123,29 +123,29 @@ fn lines_wrapped_at_any_column_or_between_words_are_mended() {
 
 #[test]
 fn logs_joined_on_standard_input_or_given_twice_or_rotated_change_nothing() {
-    let (desk, expected) = (Desk::new(), essence(&clean()));
-    desk.write("all", NODES.map(storm).concat());
-    let piped = desk
+    let (workdir, expected) = (WorkDir::new(), essence(&clean()));
+    workdir.write("all", NODES.map(storm).concat());
+    let piped = workdir
         .command("timeline - --json")
-        .stdin(std::fs::File::open(desk.path("all")).unwrap())
+        .stdin(std::fs::File::open(workdir.path("all")).unwrap())
         .output()
         .unwrap();
-    assert_eq!(essence(&Ran::from(piped).exits(1).json()), expected);
-    desk.write("again", storm("n3"));
-    assert_eq!(essence(&desk.run("timeline all again --json").exits(1).json()), expected);
+    assert_eq!(essence(&CommandOutput::from(piped).exits(1).json()), expected);
+    workdir.write("again", storm("n3"));
+    assert_eq!(essence(&workdir.run("timeline all again --json").exits(1).json()), expected);
 
     for node in NODES {
         let log = storm(node);
         let (older, newer) = log.split_at(log[..log.len() / 2].rfind('\n').unwrap() + 1);
-        desk.write(&format!("r/{node}/consul.log.1"), older);
-        desk.write(&format!("r/{node}/consul.log"), newer);
+        workdir.write(&format!("r/{node}/consul.log.1"), older);
+        workdir.write(&format!("r/{node}/consul.log"), newer);
     }
-    assert_eq!(essence(&desk.run("timeline r --json").exits(1).json()), expected);
+    assert_eq!(essence(&workdir.run("timeline r --json").exits(1).json()), expected);
 }
 
 #[test]
 fn systems_in_one_journal_are_kept_apart() {
-    let desk = Desk::new();
+    let workdir = WorkDir::new();
     let tagged = |node: &str, unit: &str, log: String| {
         each_line(&log, |line| format!("Dec 25 10:36:00 {node} {unit}[9]: {line}"))
     };
@@ -163,8 +163,8 @@ fn systems_in_one_journal_are_kept_apart() {
         ]
         .concat()
     });
-    desk.write("journal", journal.concat());
-    let systems = &desk.run("timeline journal --json").exits(1).json()["systems"];
+    workdir.write("journal", journal.concat());
+    let systems = &workdir.run("timeline journal --json").exits(1).json()["systems"];
     assert_eq!(
         [&systems["consul"]["elections"], &systems["nomad"]["elections"]],
         [&clean()["elections"]; 2]
@@ -177,27 +177,28 @@ fn systems_in_one_journal_are_kept_apart() {
 
 #[test]
 fn one_nodes_log_tells_of_the_leaders_that_it_followed() {
-    let desk = Desk::new();
+    let workdir = WorkDir::new();
     for node in NODES {
-        desk.write("one.log", etcd(node));
-        let timeline = desk.run("timeline one.log --json").exits(0).json();
+        workdir.write("one.log", etcd(node));
+        let timeline = workdir.run("timeline one.log --json").exits(0).json();
         assert_eq!([&timeline["elections"], &timeline["needless_losses"]], [2, 1], "{node}");
     }
 }
 
 #[test]
 fn a_file_with_no_known_line_is_an_error_and_one_with_no_leader_is_unknown() {
-    let desk = Desk::new();
-    desk.write("other.log", "2026-12-25T09:00:00Z [INFO] nothing to see\n");
-    desk.write("binary", [0xff_u8, 0, 0x80].repeat(100_000));
-    desk.write("etcd.log", etcd("n1"));
+    let workdir = WorkDir::new();
+    workdir.write("other.log", "2026-12-25T09:00:00Z [INFO] nothing to see\n");
+    workdir.write("binary", [0xff_u8, 0, 0x80].repeat(100_000));
+    workdir.write("etcd.log", etcd("n1"));
     for logs in ["other.log", "binary", "etcd.log other.log"] {
-        desk.run(&format!("timeline {logs}"))
+        workdir
+            .run(&format!("timeline {logs}"))
             .exits(254)
             .says("has no line about Raft that keelhaul knows");
     }
-    desk.run("timeline nowhere.log").exits(254).says("cannot read nowhere.log");
-    desk.write(
+    workdir.run("timeline nowhere.log").exits(254).says("cannot read nowhere.log");
+    workdir.write(
         "lone.log",
         storm("n2")
             .lines()
@@ -205,55 +206,56 @@ fn a_file_with_no_known_line_is_an_error_and_one_with_no_leader_is_unknown() {
             .collect::<Vec<_>>()
             .join("\n"),
     );
-    desk.run("timeline lone.log").exits(2).says("No leader was seen");
+    workdir.run("timeline lone.log").exits(2).says("No leader was seen");
 }
 
 #[test]
 fn a_time_with_no_zone_is_read_in_the_zone_given() {
-    let desk = Desk::new();
-    desk.write("a.log", "raft2026/07/01 12:00:00 INFO: ddd67b312462fd7b became leader at term 2\n");
+    let workdir = WorkDir::new();
+    workdir
+        .write("a.log", "raft2026/07/01 12:00:00 INFO: ddd67b312462fd7b became leader at term 2\n");
     assert_eq!(
-        desk.run("timeline a.log --json").says("were read as UTC").json()["origin"],
+        workdir.run("timeline a.log --json").says("were read as UTC").json()["origin"],
         "2026-07-01T12:00:00Z"
     );
     assert_eq!(
-        desk.run("timeline a.log --json --timezone -04:00").json()["origin"],
+        workdir.run("timeline a.log --json --timezone -04:00").json()["origin"],
         "2026-07-01T16:00:00Z"
     );
 }
 
 #[test]
 fn names_stay_text_in_the_page_and_the_csv() {
-    let desk = Desk::new();
-    desk.write(
+    let workdir = WorkDir::new();
+    workdir.write(
         "all",
         NODES.map(storm).concat().replace("n3", "=<marquee>").replace("[ERROR]", "[ERROR]<blink>"),
     );
-    desk.run("timeline all --html page.html --csv out.csv").exits(1);
-    let page = desk.browse("page.html");
+    workdir.run("timeline all --html page.html --csv out.csv").exits(1);
+    let page = workdir.browse("page.html");
     assert!(page.contains("<b>=&lt;marquee&gt;</b>") && page.contains("[ERROR]&lt;blink&gt;"));
     assert!(!page.contains("</marquee>") && !page.contains("</blink>"));
-    assert!(desk.read("out.csv").contains("\nconsul,'=<marquee>,2,"));
+    assert!(workdir.read("out.csv").contains("\nconsul,'=<marquee>,2,"));
 }
 
 /// Writes the storm's logs, with all but the start of each in a rotation that `pack` makes.
-fn rotated(ending: &str, pack: impl Fn(&[u8]) -> Vec<u8>) -> Desk {
-    let desk = Desk::new();
+fn rotated(ending: &str, pack: impl Fn(&[u8]) -> Vec<u8>) -> WorkDir {
+    let workdir = WorkDir::new();
     for node in NODES {
         let log = storm(node);
         let (calm, stormy) =
             log.split_at(log.find("10:36:").and_then(|at| log[..at].rfind('\n')).unwrap() + 1);
-        desk.write(&format!("logs/{node}.log"), calm);
-        desk.write(&format!("logs/{node}.log.1{ending}"), pack(stormy.as_bytes()));
+        workdir.write(&format!("logs/{node}.log"), calm);
+        workdir.write(&format!("logs/{node}.log.1{ending}"), pack(stormy.as_bytes()));
     }
-    desk
+    workdir
 }
 
 fn packed_by(program: &str, text: &[u8]) -> Vec<u8> {
-    let desk = Desk::new();
-    desk.write("plain", text);
+    let workdir = WorkDir::new();
+    workdir.write("plain", text);
     let output =
-        std::process::Command::new(program).arg("-c").arg(desk.path("plain")).output().unwrap();
+        std::process::Command::new(program).arg("-c").arg(workdir.path("plain")).output().unwrap();
     assert!(output.status.success());
     output.stdout
 }
@@ -269,15 +271,19 @@ fn rotations_in_the_usual_compressions_are_read() {
             packed.finish().unwrap()
         }),
     ];
-    for desk in desks {
-        assert_eq!(essence(&desk.run("timeline logs --json").exits(1).json()), essence(&clean()));
+    for workdir in desks {
+        assert_eq!(
+            essence(&workdir.run("timeline logs --json").exits(1).json()),
+            essence(&clean())
+        );
     }
 }
 
 #[test]
 fn a_log_that_was_not_read_whole_is_no_pass_and_the_json_says_why() {
-    let reasons =
-        |desk: Desk| desk.run("timeline logs --json").exits(2).json()["reasons"].to_string();
+    let reasons = |workdir: WorkDir| {
+        workdir.run("timeline logs --json").exits(2).json()["reasons"].to_string()
+    };
     for (ending, program) in [(".gz", "gzip"), (".xz", "xz")] {
         let cut = rotated(ending, |text| packed_by(program, text)[..60].to_vec());
         assert!(reasons(cut).contains(&format!("logs/n1.log.1{ending} is cut off")));
