@@ -68,6 +68,8 @@ mod systems;
 #[cfg(feature = "controller")]
 mod time;
 #[cfg(feature = "controller")]
+mod version;
+#[cfg(feature = "controller")]
 mod words;
 #[cfg(feature = "controller")]
 mod workload;

@@ -11,7 +11,7 @@ use super::repeated_line::LineCounter;
 use crate::bundle::{Bundle, Deployment, HostFacts, Manifest, NodeFacts};
 use crate::leadership::{Evidence, KnownIssues, LogCoverage, Node, NodeId};
 use crate::logs::{self, Assume, Log, Meaning, Reader, Timed, Writer};
-use crate::systems::{Logs, SystemSpec, Version};
+use crate::systems::{SystemSpec, Version};
 use crate::time::Nanos;
 
 /// The clock of each node's log.
@@ -41,8 +41,8 @@ pub(super) fn evidence(
                 .with_context(|| format!("cannot read {}", path.display()))
         })
     };
-    match about.logs {
-        Logs::Dialect(dialect) => {
+    match about.log_format().dialect {
+        Some(dialect) => {
             let address =
                 |node: &NodeFacts| SocketAddr::new(node.address, deployment.raft_port).to_string();
             let nodes: Vec<(&str, String)> =
@@ -69,7 +69,8 @@ pub(super) fn evidence(
             let findings = reader.finish(origin).pop().context("a cluster always has findings")?;
             Ok((findings.evidence, findings.known_issues))
         }
-        Logs::Patterns(patterns) => {
+        None => {
+            let patterns = &about.log_format().patterns;
             let node = |node: &NodeFacts| Node {
                 name: node.name.clone(),
                 address: Some(node.address.to_string()),
@@ -96,18 +97,19 @@ pub(super) fn coverage(
     about: &SystemSpec,
     evidence: &Evidence,
 ) -> LogCoverage {
-    let is_silent = |(place, node): &(usize, &NodeFacts)| match about.logs {
+    let is_silent = |(place, node): &(usize, &NodeFacts)| match about.log_format().dialect {
         // A running server that keelhaul attaches to may have nothing to say.
         _ if deployment.attached => false,
         // Every server that starts logs its role, but a user's patterns need not match that line.
-        Logs::Dialect(_) => !evidence.observations.iter().any(|seen| seen.node.index() == *place),
-        Logs::Patterns(_) => bundle.path(&node.log).metadata().is_ok_and(|file| file.len() == 0),
+        Some(_) => !evidence.observations.iter().any(|seen| seen.node.index() == *place),
+        None => bundle.path(&node.log).metadata().is_ok_and(|file| file.len() == 0),
     };
     let silent = deployment.nodes.iter().enumerate().filter(is_silent);
     LogCoverage {
-        knows_wins: match about.logs {
-            Logs::Dialect(_) => true,
-            Logs::Patterns(patterns) => {
+        knows_wins: match about.log_format().dialect {
+            Some(_) => true,
+            None => {
+                let patterns = &about.log_format().patterns;
                 patterns.iter().any(|pattern| pattern.means == Meaning::Won)
             }
         },

@@ -6,8 +6,8 @@ use std::num::NonZeroU32;
 use super::roster::Roster;
 use super::{Alias, Dialect, Reading, Weight};
 use crate::leadership::{Evidence, Fact, NodeId, Observation, Term};
-use crate::systems::Version;
 use crate::time::{MILLISECOND, Nanos, SECOND};
+use crate::version::Version;
 
 /// How much of the observed lines' text is kept, for quoting.
 const TEXT_BYTES: usize = 2 << 20;

@@ -1,6 +1,8 @@
 //! Reading servers' logs into observations, as a stream, whoever collected them and however.
 
 mod collect;
+mod dialects;
+mod format;
 mod lines;
 mod patterns;
 mod record;
@@ -16,12 +18,14 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
 use crate::leadership::{Evidence, KnownIssues, NodeId};
-use crate::systems::{Version, consul, etcd, nomad, vault};
 use crate::time::Nanos;
+use crate::version::Version;
 use collect::{Collector, Line};
+use dialects::{consul, etcd, nomad, vault};
 use lines::Raw;
 use record::Record;
 
+pub(crate) use format::LogFormat;
 pub(crate) use patterns::{Meaning, Pattern, evidence};
 pub(crate) use rule::{Alias, Dialect, Message, Reading, Rule, Rules, Weight, word_after};
 pub(crate) use stamp::Assume;
@@ -29,7 +33,7 @@ pub(crate) use timed::Timed;
 
 /// Of dialects that share rules, the first gets the lines that bear no mark.
 static DIALECTS: [&Dialect; 4] =
-    [&etcd::log::DIALECT, &consul::DIALECT, &nomad::DIALECT, &vault::DIALECT];
+    [&etcd::DIALECT, &consul::DIALECT, &nomad::DIALECT, &vault::DIALECT];
 
 /// Every dialect's phrases in one automaton, and the rule and rule table behind each.
 struct Phrases {

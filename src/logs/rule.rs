@@ -1,7 +1,7 @@
 //! How a system declares what its log lines mean.
 
 use crate::leadership::{Fact, KnownIssues, Term};
-use crate::systems::Version;
+use crate::version::Version;
 
 /// The log lines of one system.
 pub(crate) struct Dialect {

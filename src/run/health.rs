@@ -10,7 +10,7 @@ use super::servers::Service;
 use super::{BadInput, Run, Site};
 use crate::logs::{Assume, Meaning, Timed};
 use crate::nemesis::Request;
-use crate::systems::{Logs, Membership};
+use crate::systems::Membership;
 use crate::workload::{Ability, self_test};
 
 /// A cluster that is attached to must be healthy already.
@@ -64,9 +64,7 @@ pub(super) async fn await_health(run: &Run, site: &Site, at: usize) -> Result<()
 
 /// A healthy cluster has had an election, so a pattern for one must have fitted by now.
 pub(super) async fn test_patterns(run: &Run, site: &Site, at: usize) -> Result<()> {
-    let Logs::Patterns(patterns) = run.plan.scenario.systems[at].about().logs else {
-        return Ok(());
-    };
+    let patterns = &run.plan.scenario.systems[at].about().log_format().patterns;
     let wins = || patterns.iter().filter(|pattern| pattern.means == Meaning::Won);
     let (Some(first), end) = (wins().next(), Instant::now() + LOG_PATIENCE) else { return Ok(()) };
     let clock = Timed {

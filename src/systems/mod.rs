@@ -9,8 +9,6 @@ mod hashicorp;
 mod http;
 pub(crate) mod nomad;
 pub(crate) mod secrets;
-pub(crate) mod vault;
-mod version;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -23,19 +21,24 @@ use serde_json::{Map, Value};
 use crate::checker::{Violation, ViolationKind};
 use crate::host::Release;
 use crate::leadership::Term;
-use crate::logs;
+use crate::logs::LogFormat;
 use crate::nemesis::Request;
 use crate::workload::{Ability, Client, Kind, Reply, unsupported};
 pub(crate) use cluster::{Cluster, JOINS, Launch, Node, PROGRAM, Placement};
 
+pub(crate) use crate::version::Version;
 pub(crate) use credentials::{Credentials, Tls};
 pub(crate) use http::Api;
-pub(crate) use version::{Version, version_script};
 
 pub(crate) static SYSTEMS: [&dyn System; 3] = [&etcd::Etcd, &consul::Consul, &nomad::Nomad];
 
 pub(crate) fn find(name: &str) -> Option<&'static dyn System> {
     SYSTEMS.into_iter().find(|system| system.about().name == name)
+}
+
+/// The script that makes a server print its version. `command` is shell, already quoted.
+pub(crate) fn version_script(command: &str) -> String {
+    format!("{}CHECKPOINT_DISABLE=1 {command} --version", etcd::ALLOW_ARCHITECTURE)
 }
 
 /// A scenario's `system.config`, which goes to the server.
@@ -93,7 +96,7 @@ pub(crate) struct SystemSpec {
     pub reserved: &'static [&'static str],
     /// The default is the first that the version has.
     pub stores: &'static [Store],
-    pub logs: Logs,
+    pub logs: Option<&'static LogFormat>,
     pub has_leader: bool,
     /// Only the leader serves clients.
     pub leader_only: bool,
@@ -108,13 +111,6 @@ pub(crate) struct SystemSpec {
     pub transfer_since: Option<Version>,
     /// How long a new cluster may take to be healthy, beside ten election timeouts.
     pub patience: Duration,
-}
-
-/// How to read a system's log.
-#[derive(Clone, Copy)]
-pub(crate) enum Logs {
-    Dialect(&'static logs::Dialect),
-    Patterns(&'static [logs::Pattern]),
 }
 
 /// With what a removed member can be added again.
@@ -191,7 +187,7 @@ impl SystemSpec {
         peer_ports: &[],
         reserved: &[],
         stores: &[],
-        logs: Logs::Patterns(&[]),
+        logs: None,
         has_leader: true,
         leader_only: false,
         client_is_program: false,
@@ -201,6 +197,10 @@ impl SystemSpec {
         transfer_since: None,
         patience: Duration::from_secs(60),
     };
+
+    pub fn log_format(&self) -> &'static LogFormat {
+        self.logs.unwrap_or_else(|| LogFormat::of_system_without_file(self.name))
+    }
 
     /// An unknown version is taken to be the oldest that keelhaul runs.
     pub fn can_transfer(&self, version: Option<Version>) -> bool {

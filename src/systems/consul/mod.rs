@@ -9,13 +9,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::json;
 
-use super::hashicorp::{self, TERM_PATTERNS, inferred};
-use super::logs::Dialect;
+use super::hashicorp;
 use super::{
-    Api, Census, Cluster, Config, Launch, Logs, Membership, Node, PROGRAM, ReadMode, Store, System,
+    Api, Census, Cluster, Config, Launch, Membership, Node, PROGRAM, ReadMode, Store, System,
     SystemSpec, Version, View,
 };
-use crate::leadership::{Basis, KnownIssues, Pattern, Remedy};
 use crate::nemesis::Request;
 use crate::workload::{Ability, Client, Reply};
 
@@ -72,19 +70,11 @@ static ABOUT: SystemSpec = SystemSpec {
         ],
         fork_bug: None,
     }],
-    logs: Logs::Dialect(&DIALECT),
     // Later releases keep the log of a new server in segments under raft/wal.
     write_ahead_log: &["raft/raft.db", "raft/wal/*.wal"],
     membership: Membership::WipedOrKept,
     transfer_since: Some(Version(1, 15, 0)),
     ..SystemSpec::USUAL
-};
-
-pub(crate) static DIALECT: Dialect = Dialect {
-    system: "consul",
-    marks: &["agent.server", "agent.leader", "consul:", "Consul agent"],
-    rules: &hashicorp::log::RULES,
-    known_issues,
 };
 
 pub(super) struct Consul;
@@ -167,22 +157,4 @@ case $("$program" agent -help 2>&1) in *-grpc-tls-port*) set -- "$@" -grpc-tls-p
 exec "$program" "$@"
 "#
     )
-}
-
-fn known_issues(version: Option<Version>) -> KnownIssues {
-    let mut remedies = Vec::new();
-    if version.is_none_or(|version| version < Version(1, 20, 0)) {
-        remedies.push(inferred(TERM_PATTERNS, "Upgrade every server to Consul 1.20 or later, where pre-vote keeps a lone server from raising its term."));
-    }
-    let text = "Do not count on raft_multiplier: a larger one gives fewer losses, further apart, but does not prevent them.";
-    remedies.push((&[Pattern::NonVoterLoop], Remedy::new(text, Basis::Measured)));
-    remedies.push(inferred(&[Pattern::NonVoterLoop], "Set autopilot.cleanup_dead_servers to false, so that a server that is cut off stays a voter."));
-    let rejoin_bug = hashicorp::rejoin_bug(
-        ABOUT.title,
-        version,
-        &[Version(1, 13, 0)..=Version(1, 13, 3)],
-        "Consul 1.13.0 to 1.13.3",
-        "Upgrade to Consul 1.13.4, 1.14.0 or later, whose Raft library has the fix.",
-    );
-    KnownIssues { remedies, rejoin_bug }
 }

@@ -7,10 +7,9 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use toml::Spanned;
 
-use crate::logs::Meaning;
 use crate::systems::Config;
 use crate::workload::Ability;
 
@@ -46,9 +45,20 @@ pub(super) struct File {
     pub ready: Option<Spanned<Exchange>>,
     pub role: Option<Spanned<Exchange>>,
     pub membership: Option<Membership>,
-    #[serde(default)]
-    pub log: Vec<LogLine>,
     pub client: Spanned<Client>,
+    // `LogFormat::parse` reads these from the same text.
+    #[serde(rename = "log")]
+    _log: Option<IgnoredAny>,
+    #[serde(rename = "log_rules")]
+    _log_rules: Option<IgnoredAny>,
+    #[serde(rename = "log_marks")]
+    _log_marks: Option<IgnoredAny>,
+    #[serde(rename = "log_time")]
+    _log_time: Option<IgnoredAny>,
+    #[serde(rename = "remedy")]
+    _remedy: Option<IgnoredAny>,
+    #[serde(rename = "known_bug")]
+    _known_bug: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -67,13 +77,6 @@ pub(super) struct Membership {
     pub is_member: Text,
     pub remove: Text,
     pub add: Option<Text>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct LogLine {
-    pub pattern: Text,
-    pub means: Meaning,
 }
 
 #[derive(Deserialize)]

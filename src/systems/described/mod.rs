@@ -18,11 +18,11 @@ use async_trait::async_trait;
 use toml::Spanned;
 
 use super::{
-    Cluster, Config, Launch, Logs, Membership, Node, ReadMode, Role, Store, System, SystemSpec,
-    Version, View,
+    Cluster, Config, Launch, Membership, Node, ReadMode, Role, Store, System, SystemSpec, Version,
+    View,
 };
 use crate::config_error::Problem;
-use crate::logs::Pattern;
+use crate::logs::LogFormat;
 use crate::nemesis::Request;
 use crate::workload::{Client, Listing, Reply};
 use exchange::Answer;
@@ -60,29 +60,9 @@ impl Described {
         };
         let file: File = toml::from_str(source).map_err(invalid)?;
         validate::file(&file)?;
-        let pattern = |line: &file::LogLine| match regex::Regex::new(line.pattern.get_ref()) {
-            Ok(regex) => {
-                let is_known = regex.capture_names().flatten().all(|name| name == "term");
-                validate::require(
-                    is_known,
-                    &line.pattern,
-                    "the only group with a meaning is (?<term>…)",
-                )?;
-                Ok(Pattern {
-                    regex,
-                    means: line.means,
-                    place: place(label, source, line.pattern.span().start),
-                })
-            }
-            Err(error) => {
-                let why = error.to_string().rsplit("error: ").next().unwrap_or_default().to_owned();
-                Err(Flaw(
-                    line.pattern.span(),
-                    Problem::Invalid(format!("this is not a regular expression: {why}")),
-                ))
-            }
-        };
-        let about = about(&file, file.log.iter().map(pattern).collect::<Result<_, _>>()?);
+        let logs =
+            LogFormat::parse(label, source).map_err(|(span, problem)| Flaw(span, problem))?;
+        let about = about(&file, logs);
         let templates = Templates::compile(&file, source)?;
         Ok(Box::leak(Box::new(Described {
             label: label.to_owned(),
@@ -136,7 +116,7 @@ impl Described {
     }
 }
 
-fn about(file: &File, patterns: Vec<Pattern>) -> SystemSpec {
+fn about(file: &File, logs: LogFormat) -> SystemSpec {
     let (name, client) = (keep(file.name.get_ref()), file.client.get_ref());
     let declared =
         client.operations().into_iter().filter_map(|(_, declared, ability)| declared.and(ability));
@@ -162,7 +142,7 @@ fn about(file: &File, patterns: Vec<Pattern>) -> SystemSpec {
         api_port: file.api_port.get(),
         peer_ports: peer_ports.leak(),
         stores: vec![store].leak(),
-        logs: Logs::Patterns(patterns.leak()),
+        logs: Some(Box::leak(Box::new(logs))),
         has_leader: file.role.is_some(),
         leader_only: client.leader_only,
         client_is_program: client.program.is_some(),

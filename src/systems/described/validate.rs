@@ -88,13 +88,6 @@ pub(super) fn file(file: &File) -> Result<(), Flaw> {
         start,
         "give the command that runs the server in the foreground, as in \"exec {{ upload.server }}\"",
     )?;
-    file.log.iter().try_for_each(|line| {
-        require(
-            !line.pattern.get_ref().is_empty(),
-            &line.pattern,
-            "an empty pattern fits every line; give one",
-        )
-    })?;
     require(
         file.ready.is_some() || file.role.is_some(),
         &file.name,

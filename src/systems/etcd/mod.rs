@@ -3,7 +3,6 @@
 mod client;
 mod cluster;
 mod lease;
-pub(crate) mod log;
 mod watch;
 
 use std::net::SocketAddr;
@@ -15,7 +14,7 @@ use serde_json::Value;
 
 use super::secrets::{embedded_secrets, is_secret_key};
 use super::{
-    Api, Census, Cluster, Config, JOINS, Launch, Logs, Membership, Node, ReadMode, Store, System,
+    Api, Census, Cluster, Config, JOINS, Launch, Membership, Node, ReadMode, Store, System,
     SystemSpec, Version, View,
 };
 use crate::host::{Release, quote};
@@ -76,7 +75,6 @@ static ABOUT: SystemSpec = SystemSpec {
         ],
         fork_bug: None,
     }],
-    logs: Logs::Dialect(&log::DIALECT),
     write_ahead_log: &["member/wal/*.wal"],
     membership: Membership::Wiped,
     transfer_since: Some(Version(3, 3, 0)),

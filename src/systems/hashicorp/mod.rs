@@ -1,10 +1,8 @@
 //! What Consul, Nomad and Vault share: hashicorp/raft, with its errors, statistics and log lines.
 
 pub(super) mod blocking;
-pub(super) mod log;
 pub(super) mod members;
 
-use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use reqwest::Method;
@@ -13,17 +11,12 @@ use serde_json::Value;
 use super::http::{Api, send};
 use super::{Census, Config, Role, Version, View};
 use crate::host::Release;
-use crate::leadership::{Basis, Pattern, RejoinBug, Remedy};
 use crate::workload::Reply;
 
 /// Raft's errors from before the log is appended to. "leadership lost while committing log" and
 /// "raft is already shutdown" are not among them: the entry may have survived.
 pub(super) const RAFT_REFUSALS: &[&str] =
     &["node is not the leader", "leadership transfer in progress", "timed out enqueuing operation"];
-
-/// The losses that come from a node raising its term alone, which pre-vote prevents.
-pub(super) const TERM_PATTERNS: &[Pattern] =
-    &[Pattern::InflatedTerm, Pattern::NonVoterLoop, Pattern::BlinkingLink, Pattern::EarlyCampaign];
 
 /// `stats` names the field of /v1/agent/self that has Raft's statistics, and `server` the one
 /// within it that names the leader. `own` finds this node's Raft address.
@@ -110,21 +103,4 @@ pub(super) fn election_timeout(config: &Config, table: &str, default_multiplier:
     let multiplier =
         config.get(table).and_then(|table| table["raft_multiplier"].as_u64()).filter(|&n| n > 0);
     Duration::from_secs(multiplier.unwrap_or(default_multiplier))
-}
-
-pub(super) fn rejoin_bug(
-    title: &str,
-    version: Option<Version>,
-    ranges: &[RangeInclusive<Version>],
-    affected: &'static str,
-    upgrade: &'static str,
-) -> Option<RejoinBug> {
-    let build = version.map(|version| {
-        (format!("{title} {version}"), ranges.iter().any(|range| range.contains(&version)))
-    });
-    Some(RejoinBug { name: "hashicorp/raft#524", build, affected, upgrade })
-}
-
-pub(super) fn inferred(patterns: &'static [Pattern], text: &str) -> (&'static [Pattern], Remedy) {
-    (patterns, Remedy::new(text, Basis::Inferred))
 }

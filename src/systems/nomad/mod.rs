@@ -9,13 +9,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::json;
 
-use super::hashicorp::{self, TERM_PATTERNS, inferred};
-use super::logs::Dialect;
+use super::hashicorp;
 use super::{
-    Api, Census, Cluster, Config, Launch, Logs, Membership, Node, ReadMode, Store, System,
-    SystemSpec, Version, View,
+    Api, Census, Cluster, Config, Launch, Membership, Node, ReadMode, Store, System, SystemSpec,
+    Version, View,
 };
-use crate::leadership::{KnownIssues, Pattern};
 use crate::nemesis::Request;
 use crate::workload::{Ability, Client, Reply};
 
@@ -81,18 +79,10 @@ static ABOUT: SystemSpec = SystemSpec {
             ),
         },
     ],
-    logs: Logs::Dialect(&DIALECT),
     write_ahead_log: &["server/raft/raft.db", "server/raft/wal/*.wal"],
     membership: Membership::WipedOrKept,
     transfer_since: Some(Version(1, 7, 0)),
     ..SystemSpec::USUAL
-};
-
-pub(crate) static DIALECT: Dialect = Dialect {
-    system: "nomad",
-    marks: &["nomad.", "nomad:", "Nomad agent"],
-    rules: &hashicorp::log::RULES,
-    known_issues,
 };
 
 pub(super) struct Nomad;
@@ -174,20 +164,4 @@ impl System for Nomad {
     fn election_timeout(&self, config: &Config) -> Duration {
         hashicorp::election_timeout(config, "server", 1)
     }
-}
-
-fn known_issues(version: Option<Version>) -> KnownIssues {
-    let mut remedies = Vec::new();
-    if version.is_none_or(|version| version < Version(1, 9, 0)) {
-        remedies.push(inferred(TERM_PATTERNS, "Upgrade every server to Nomad 1.9 or later, where pre-vote keeps a lone server from raising its term."));
-    }
-    remedies.push(inferred(&[Pattern::NonVoterLoop], "Set autopilot.cleanup_dead_servers to false, so that a server that is cut off stays a voter."));
-    let rejoin_bug = hashicorp::rejoin_bug(
-        ABOUT.title,
-        version,
-        &[Version(1, 3, 3)..=Version(1, 3, 6), Version(1, 4, 0)..=Version(1, 4, 1)],
-        "Nomad 1.3.3 to 1.3.6, 1.4.0 and 1.4.1",
-        "Upgrade to Nomad 1.3.7, 1.4.2 or later, whose Raft library has the fix.",
-    );
-    KnownIssues { remedies, rejoin_bug }
 }

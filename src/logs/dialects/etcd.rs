@@ -2,12 +2,12 @@
 
 use crate::leadership::{Basis, Fact, KnownIssues, Pattern, Remedy};
 use crate::logs::{Alias, Dialect, Message, Reading, Rule, Rules, word_after};
-use crate::systems::Version;
+use crate::version::Version;
 
 pub(crate) static DIALECT: Dialect = Dialect {
     system: "etcd",
     marks: &[],
-    rules: &Rules { name: "etcd", table: TABLE },
+    rules: &Rules { name: "etcd-raft", table: TABLE },
     known_issues,
 };
 

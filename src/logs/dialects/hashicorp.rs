@@ -1,10 +1,12 @@
 //! The log lines of hashicorp/raft, and those that Consul, Nomad and Vault put around them.
 
-use crate::leadership::Fact;
-use crate::logs::{Alias, Message, Reading, Rule, Rules, Weight, word_after};
-use crate::systems::Version;
+use std::ops::RangeInclusive;
 
-pub(in crate::systems) static RULES: Rules = Rules { name: "hashicorp/raft", table: TABLE };
+use crate::leadership::{Basis, Fact, Pattern, RejoinBug, Remedy};
+use crate::logs::{Alias, Message, Reading, Rule, Rules, Weight, word_after};
+use crate::version::Version;
+
+pub(super) static RULES: Rules = Rules { name: "hashicorp-raft", table: TABLE };
 
 const TABLE: &[Rule] = &[
     Rule("entering candidate state", |m| role(m, Fact::Campaigned, Weight::Primary)),
@@ -154,4 +156,23 @@ fn reconfigured(message: Message) -> Option<Reading> {
     };
     let peer = Alias { id: Some(id), ..server(message.field("server-addr").unwrap_or_default()) };
     Some(Reading { others: servers(message), ..about(message, fact, peer)? })
+}
+/// The losses that come from a node raising its term alone, which pre-vote prevents.
+pub(super) const TERM_PATTERNS: &[Pattern] =
+    &[Pattern::InflatedTerm, Pattern::NonVoterLoop, Pattern::BlinkingLink, Pattern::EarlyCampaign];
+pub(super) fn rejoin_bug(
+    title: &str,
+    version: Option<Version>,
+    ranges: &[RangeInclusive<Version>],
+    affected: &'static str,
+    upgrade: &'static str,
+) -> Option<RejoinBug> {
+    let build = version.map(|version| {
+        (format!("{title} {version}"), ranges.iter().any(|range| range.contains(&version)))
+    });
+    Some(RejoinBug { name: "hashicorp/raft#524", build, affected, upgrade })
+}
+
+pub(super) fn inferred(patterns: &'static [Pattern], text: &str) -> (&'static [Pattern], Remedy) {
+    (patterns, Remedy::new(text, Basis::Inferred))
 }

@@ -30,11 +30,6 @@ impl Version {
     }
 }
 
-/// The script that makes a server print its version. `command` is shell, already quoted.
-pub(crate) fn version_script(command: &str) -> String {
-    format!("{}CHECKPOINT_DISABLE=1 {command} --version", super::etcd::ALLOW_ARCHITECTURE)
-}
-
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}.{}.{}", self.0, self.1, self.2)

@@ -1,14 +1,14 @@
 //! Vault with integrated storage. Its logs are read; it is not deployed.
 
-use super::Version;
 use super::hashicorp::{self, TERM_PATTERNS, inferred};
-use super::logs::Dialect;
 use crate::leadership::KnownIssues;
+use crate::logs::Dialect;
+use crate::version::Version;
 
 pub(crate) static DIALECT: Dialect = Dialect {
     system: "vault",
     marks: &["storage.raft", "ha.raft", "core:", "Vault s", "Vault v"],
-    rules: &hashicorp::log::RULES,
+    rules: &hashicorp::RULES,
     known_issues,
 };
 
