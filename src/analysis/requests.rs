@@ -5,7 +5,9 @@ use std::ops::Range;
 
 use super::traffic::only_reads;
 use crate::bundle::Deployment;
-use crate::history::event::{CANNOT_CONNECT, CANNOT_START_CLIENT, CLIENT_HUNG, CLIENT_RESTARTED};
+use crate::history::client_errors::{
+    CANNOT_CONNECT, CANNOT_START_CLIENT, CLIENT_HUNG, CLIENT_RESTARTED,
+};
 use crate::history::{History, Operation, Outcome, Symbol};
 use crate::spans::length;
 use crate::time::Nanos;

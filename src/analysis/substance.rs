@@ -6,7 +6,7 @@ use super::requests::{Request, RequestResult, Requests};
 use super::traffic::only_reads;
 use super::verdict::{Finding, Outcome};
 use super::{Analysis, SystemAnalysis};
-use crate::history::event::{CANNOT_START_CLIENT, CLIENT_RESTARTED};
+use crate::history::client_errors::{CANNOT_START_CLIENT, CLIENT_RESTARTED};
 use crate::history::{self, History};
 use crate::time::Nanos;
 use crate::words::{counted, listed};

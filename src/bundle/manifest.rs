@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::leadership::Limits;
 use crate::time::Nanos;
-use crate::workload::Kind;
+use crate::workload::WorkloadKind;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Manifest {
@@ -78,7 +78,7 @@ pub(crate) struct Deployment {
     #[serde(default)]
     pub definition: Option<String>,
     #[serde(default)]
-    pub workload: Kind,
+    pub workload: WorkloadKind,
     /// Another system runs on it, and it has no clients of its own.
     #[serde(default)]
     pub is_base: bool,

@@ -10,7 +10,7 @@ use super::{Exit, Failure, output};
 use crate::bundle::{Bundle, Recorder};
 use crate::scenario::{Hosts, Override, Scenario};
 use crate::systems::{Api, Cluster, Credentials, Node, Placement};
-use crate::workload::{Session, Store};
+use crate::workload::{Session, SystemClients};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -49,7 +49,7 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
     let (kind, recorder) =
         (&system.about().stores[0], Arc::new(Recorder::create(&Bundle::create(&args.out)?)?));
     let recording = recorder.clone();
-    let store = Store {
+    let store = SystemClients {
         system: system.about().name.to_owned(),
         mode: kind.reads[0].name.to_owned(),
         abilities: kind.abilities,

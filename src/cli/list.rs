@@ -7,7 +7,7 @@ use crate::nemesis::faults::KINDS;
 use crate::scenario::{Shelf, unknown};
 use crate::systems::described::Described;
 use crate::systems::{SYSTEMS, Store, SystemSpec};
-use crate::workload::{Ability, Kind};
+use crate::workload::{Ability, WorkloadKind};
 
 const SHELVES: [(Shelf, &str); 5] = [
     (Shelf::Scenarios, "Scenarios (keelhaul run NAME)"),
@@ -73,8 +73,8 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
         "Systems and their stores, with read modes from the strongest to the weakest",
         stores().map(modes),
     );
-    let row = |cell: &dyn Fn(Kind) -> String| {
-        Kind::ALL.map(|kind| format!("{:11}", cell(kind))).concat().trim_end().to_owned()
+    let row = |cell: &dyn Fn(WorkloadKind) -> String| {
+        WorkloadKind::ALL.map(|kind| format!("{:11}", cell(kind))).concat().trim_end().to_owned()
     };
     let takes = |(about, store): (&SystemSpec, &Store)| {
         (

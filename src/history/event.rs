@@ -61,17 +61,3 @@ pub(crate) enum Function {
     Revoke,
     Commit,
 }
-
-/// The `error` of a CAS that the server refused because it saw another value.
-pub(crate) const MISMATCH: &str = "mismatch";
-
-// The errors that keelhaul itself writes begin with these words. Like `MISMATCH` they are part of
-// the bundle's format: analysis tells a client's trouble from a server's by them.
-/// No connection to the server could be made.
-pub(crate) const CANNOT_CONNECT: &str = "cannot connect: ";
-/// A client program could not be started, or did not get through `init`.
-pub(crate) const CANNOT_START_CLIENT: &str = "cannot start the client: ";
-/// A client program ended, hung or printed something other than a reply, and was started again.
-pub(crate) const CLIENT_RESTARTED: &str = "the client ";
-/// A client program hung. It may have been waiting for a server that did.
-pub(crate) const CLIENT_HUNG: &str = "the client gave no reply in time";

@@ -2,6 +2,8 @@
 //!
 //! [`History::read`] tells the format from the content. `docs/checker.md` describes each format.
 
+#[cfg(feature = "controller")]
+pub(crate) mod client_errors;
 mod edn;
 mod error;
 #[cfg(feature = "controller")]

@@ -18,7 +18,7 @@ use crate::leadership::Outlook;
 use crate::nemesis::Nemesis;
 use crate::overlay::Member;
 use crate::time::{Nanos, SECOND};
-use crate::workload::{Session, Store};
+use crate::workload::{Session, SystemClients};
 
 /// The logs in the bundle may lag this far behind the servers.
 const LOG_LAG: Nanos = SECOND;
@@ -78,7 +78,7 @@ fn sessions(run: &Arc<Run>, services: &[Service]) -> Vec<Arc<Session>> {
     let session = |at: usize| {
         let (recording, service, about) =
             (run.clone(), &services[at], scenario.systems[at].about());
-        let store = Store {
+        let store = SystemClients {
             system: about.name.to_owned(),
             mode: service.mode.name.to_owned(),
             abilities: service.store.abilities,

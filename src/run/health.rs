@@ -132,7 +132,7 @@ pub(super) async fn test_clients(run: &Run, at: usize, service: &Service) -> Res
     let [strongest, chosen] =
         [&store.reads[0], service.mode].map(|mode| service.clients(run, at, mode));
     let test = async |node: usize| {
-        let subject = self_test::Subject {
+        let subject = self_test::NodeClients {
             strongest: &*strongest[node],
             chosen: &*chosen[node],
             abilities: &abilities,

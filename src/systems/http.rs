@@ -10,7 +10,7 @@ use reqwest::{Method, RequestBuilder, Url};
 use serde::de::DeserializeOwned;
 
 use super::Credentials;
-use crate::history::event::CANNOT_CONNECT;
+use crate::history::client_errors::CANNOT_CONNECT;
 use crate::workload::{OpError, Reply, written_number};
 
 /// Shorter than any request's timeout, since only a failure to connect proves that nothing was sent.

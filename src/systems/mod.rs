@@ -23,7 +23,7 @@ use crate::host::Release;
 use crate::leadership::Term;
 use crate::logs::LogFormat;
 use crate::nemesis::Request;
-use crate::workload::{Ability, Client, Kind, Reply, unsupported};
+use crate::workload::{Ability, Client, Reply, WorkloadKind, unsupported};
 pub(crate) use cluster::{Cluster, JOINS, Launch, Node, PROGRAM, Placement};
 
 pub(crate) use crate::version::Version;
@@ -218,7 +218,7 @@ impl SystemSpec {
         &self,
         store: &Store,
         mode: &ReadMode,
-        kind: Kind,
+        kind: WorkloadKind,
     ) -> Option<(&'static str, String)> {
         let (title, name) = (self.title, store.name);
         if let Some(lacking) =

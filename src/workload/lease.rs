@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{Claim, Generator, Lease, Process, Session};
+use super::{ClaimOutcome, Generator, Lease, LeaseOp, Op, Process, Session};
 use crate::checker::NO_LEASE;
 use crate::history::event::{Event, Function};
 
@@ -41,13 +41,21 @@ async fn live(process: &mut Process<'_>, revokes: bool) -> Option<()> {
     process.claim(&key, &key, &lease).await;
     for _ in 0..session.store.nodes.len() {
         process.next_node();
-        let leases = process.client().leases().ok()?;
+        let leases = process.client();
         let describe = |known: &bool, event: &mut Event| {
             if !known {
                 event.refuse(NO_LEASE);
             }
         };
-        process.perform(Function::Renew, &key, Value::Null, leases.renew(&lease), describe).await;
+        process
+            .perform(
+                Function::Renew,
+                &key,
+                Value::Null,
+                leases.call::<bool>(Op::Lease(LeaseOp::Renew(&lease))),
+                describe,
+            )
+            .await;
         session.pause(lease.ttl / LOOKS).await;
     }
     process.read(&key).await;
@@ -71,7 +79,9 @@ async fn live(process: &mut Process<'_>, revokes: bool) -> Option<()> {
 
 impl Process<'_> {
     pub(super) async fn grant(&mut self, key: &str) -> Option<Lease> {
-        let request = self.client().leases().ok()?.grant(self.session.profile.ttl);
+        let request = self
+            .client()
+            .call::<Lease>(Op::Lease(LeaseOp::Grant { ttl: self.session.profile.ttl }));
         let describe = |lease: &Lease, event: &mut Event| {
             let [ttl, lifetime] = [lease.ttl, lease.lifetime].map(|time| time.as_millis() as u64);
             event.value = json!({"id": lease.id, "ttl_ms": ttl, "lifetime_ms": lifetime});
@@ -82,20 +92,24 @@ impl Process<'_> {
     /// Claims the store's key `held`, as an operation on `key`. Returns the fencing token.
     pub(super) async fn claim(&mut self, key: &str, held: &str, lease: &Lease) -> Option<u64> {
         let value = self.session.value();
-        let request = self.client().leases().ok()?.claim(held, lease, value);
-        let describe = |claim: &Claim, event: &mut Event| match claim {
-            Claim::Won(_) => {}
-            Claim::Held => event.refuse("held"),
-            Claim::NoLease => event.refuse(NO_LEASE),
+        let request = self.client().call::<ClaimOutcome>(Op::Lease(LeaseOp::Claim {
+            key: held,
+            lease,
+            value,
+        }));
+        let describe = |claim: &ClaimOutcome, event: &mut Event| match claim {
+            ClaimOutcome::Won(_) => {}
+            ClaimOutcome::Held => event.refuse("held"),
+            ClaimOutcome::NoLease => event.refuse(NO_LEASE),
         };
         match self.perform(Function::Claim, key, json!(value), request, describe).await? {
-            Claim::Won(token) => Some(token),
+            ClaimOutcome::Won(token) => Some(token),
             _ => None,
         }
     }
 
     pub(super) async fn revoke(&mut self, key: &str, lease: &Lease) -> Option<()> {
-        let request = self.client().leases().ok()?.revoke(lease);
+        let request = self.client().call::<()>(Op::Lease(LeaseOp::Revoke(lease)));
         self.perform(Function::Revoke, key, Value::Null, request, |(), _| {}).await
     }
 }

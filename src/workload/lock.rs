@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde_json::json;
 
-use super::{Generator, Lease, Process, Session};
+use super::{Generator, Lease, LeaseOp, Op, Process, Session};
 use crate::history::event::{Event, Function};
 
 /// With a `stall`, one holder in so many stalls between its read and its commit.
@@ -41,8 +41,18 @@ async fn hold(process: &mut Process<'_>, key: &str, lease: &Lease, stalls: bool)
     let (client, value) = (process.client(), session.value());
     let request = async {
         match session.profile.fencing {
-            true => client.leases()?.write_fenced(&lock, lease, token, key, value).await,
-            false => client.write(key, value).await.map(|()| true),
+            true => {
+                client
+                    .call::<bool>(Op::Lease(LeaseOp::WriteFenced {
+                        lock: &lock,
+                        lease,
+                        token,
+                        key,
+                        value,
+                    }))
+                    .await
+            }
+            false => client.call::<()>(Op::Write { key, value }).await.map(|()| true),
         }
     };
     let describe = |written: &bool, event: &mut Event| {

@@ -7,6 +7,8 @@ mod lock;
 mod model_store;
 #[cfg(test)]
 mod model_tests;
+mod op;
+mod op_error;
 mod register;
 pub(crate) mod self_test;
 mod session;
@@ -23,11 +25,12 @@ use serde::{Deserialize, Serialize};
 use crate::checker::ModelKind;
 use session::Process;
 
-pub(crate) use client::{
-    Ability, Access, Change, Claim, Client, Lease, Leases, Listing, News, OpError, Reply, Swap,
-    Versioned, WATCH_WAIT, Watcher, stored_value, unsupported, written_number,
+pub(crate) use client::{Ability, Change, Client, WATCH_WAIT, WatchUpdate, Watcher};
+pub(crate) use op::{
+    Access, CasOutcome, ClaimOutcome, Lease, LeaseOp, Listing, Op, OpResult, Versioned,
 };
-pub(crate) use session::{Session, Store};
+pub(crate) use op_error::{OpError, Reply, stored_value, unsupported, written_number};
+pub(crate) use session::{Session, SystemClients};
 
 /// A scenario's `workload` section. workloads/register.toml has the defaults and their meanings.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,7 +38,7 @@ pub(crate) use session::{Session, Store};
 pub(crate) struct Profile {
     #[serde(default)]
     pub description: String,
-    pub kind: Kind,
+    pub kind: WorkloadKind,
     pub reads: String,
     pub clients: NonZeroUsize,
     pub keys: NonZeroUsize,
@@ -56,7 +59,7 @@ pub(crate) struct Profile {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Kind {
+pub(crate) enum WorkloadKind {
     #[default]
     Register,
     Set,
@@ -92,57 +95,57 @@ trait Generator: Send + Sync {
     async fn finish(&self, session: &Session);
 }
 
-impl Kind {
-    pub const ALL: [Kind; 7] = [
-        Kind::Register,
-        Kind::Set,
-        Kind::Txn,
-        Kind::Lifecycle,
-        Kind::Watch,
-        Kind::Lease,
-        Kind::Lock,
+impl WorkloadKind {
+    pub const ALL: [WorkloadKind; 7] = [
+        WorkloadKind::Register,
+        WorkloadKind::Set,
+        WorkloadKind::Txn,
+        WorkloadKind::Lifecycle,
+        WorkloadKind::Watch,
+        WorkloadKind::Lease,
+        WorkloadKind::Lock,
     ];
 
     fn generator(self) -> Box<dyn Generator> {
         match self {
-            Kind::Register | Kind::Lifecycle => Box::new(register::Register),
-            Kind::Set => Box::new(set::Set),
-            Kind::Txn => Box::new(txn::Txn),
-            Kind::Watch => Box::new(watch::Watch::default()),
-            Kind::Lease => Box::new(lease::Expiry),
-            Kind::Lock => Box::new(lock::Lock),
+            WorkloadKind::Register | WorkloadKind::Lifecycle => Box::new(register::Register),
+            WorkloadKind::Set => Box::new(set::Set),
+            WorkloadKind::Txn => Box::new(txn::Txn),
+            WorkloadKind::Watch => Box::new(watch::Watch::default()),
+            WorkloadKind::Lease => Box::new(lease::Expiry),
+            WorkloadKind::Lock => Box::new(lock::Lock),
         }
     }
 
     pub fn needs(self) -> &'static [Ability] {
         match self {
-            Kind::Register => &[],
-            Kind::Set => &[Ability::List],
-            Kind::Txn => &[Ability::Txn],
-            Kind::Lifecycle => &[Ability::Delete],
-            Kind::Watch => &[Ability::Watch, Ability::List, Ability::Delete],
-            Kind::Lease | Kind::Lock => &[Ability::Lease],
+            WorkloadKind::Register => &[],
+            WorkloadKind::Set => &[Ability::List],
+            WorkloadKind::Txn => &[Ability::Txn],
+            WorkloadKind::Lifecycle => &[Ability::Delete],
+            WorkloadKind::Watch => &[Ability::Watch, Ability::List, Ability::Delete],
+            WorkloadKind::Lease | WorkloadKind::Lock => &[Ability::Lease],
         }
     }
 
     pub fn model(self) -> ModelKind {
         match self {
-            Kind::Register | Kind::Lifecycle => ModelKind::Register,
-            Kind::Set => ModelKind::Set,
-            Kind::Txn => ModelKind::MultiRegister,
-            Kind::Watch => ModelKind::Watch,
-            Kind::Lease => ModelKind::Lease,
-            Kind::Lock => ModelKind::Lock,
+            WorkloadKind::Register | WorkloadKind::Lifecycle => ModelKind::Register,
+            WorkloadKind::Set => ModelKind::Set,
+            WorkloadKind::Txn => ModelKind::MultiRegister,
+            WorkloadKind::Watch => ModelKind::Watch,
+            WorkloadKind::Lease => ModelKind::Lease,
+            WorkloadKind::Lock => ModelKind::Lock,
         }
     }
 
     /// Whether its check would take a stale read for a broken promise of another kind.
     pub fn needs_fresh_reads(self) -> bool {
-        matches!(self, Kind::Set | Kind::Lease | Kind::Lock)
+        matches!(self, WorkloadKind::Set | WorkloadKind::Lease | WorkloadKind::Lock)
     }
 }
 
-impl std::fmt::Display for Kind {
+impl std::fmt::Display for WorkloadKind {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.serialize(f)
     }

@@ -12,8 +12,8 @@ use async_trait::async_trait;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Access, Change, Claim, Client, Lease, Leases, Listing, News, OpError, Reply, Versioned,
-    WATCH_WAIT, Watcher,
+    Access, Change, ClaimOutcome, Client, Lease, LeaseOp, Listing, Op, OpError, OpResult, Reply,
+    Versioned, WATCH_WAIT, WatchUpdate, Watcher, unsupported,
 };
 
 /// The one node that a flaw of replicas afflicts.
@@ -88,13 +88,17 @@ impl State {
     fn put(&mut self, key: &str, value: u64, lease: Option<String>) {
         self.index += 1;
         self.entries.insert(key.to_owned(), Entry { value, index: self.index, lease });
-        self.changes.push((key.to_owned(), self.index, Some(value.into())));
+        self.changes.push(Change {
+            key: key.to_owned(),
+            index: self.index,
+            value: Some(value.into()),
+        });
     }
 
     fn remove(&mut self, key: &str) {
         if self.entries.remove(key).is_some() {
             self.index += 1;
-            self.changes.push((key.to_owned(), self.index, None));
+            self.changes.push(Change { key: key.to_owned(), index: self.index, value: None });
         }
     }
 
@@ -171,6 +175,25 @@ impl Node {
 
 #[async_trait]
 impl Client for Node {
+    async fn invoke(&self, op: Op<'_>) -> Reply<OpResult> {
+        match op {
+            Op::Read { key } => self.read(key).await.map(OpResult::from),
+            Op::Write { key, value } => self.write(key, value).await.map(OpResult::from),
+            Op::Delete { key } => self.delete(key).await.map(OpResult::from),
+            Op::Txn(accesses) => self.txn(accesses).await.map(OpResult::from),
+            Op::List { prefix, own_copy } => self.list(prefix, own_copy).await.map(OpResult::from),
+            Op::Lease(op) => self.invoke_lease(op).await,
+            Op::Cas { .. } => unsupported(),
+        }
+    }
+
+    fn watcher(&self, prefix: &str, index: u64) -> Reply<Box<dyn Watcher>> {
+        let told = Listing { index, ..Listing::default() };
+        Ok(Box::new(Watch { node: self.clone(), prefix: prefix.to_owned(), told }))
+    }
+}
+
+impl Node {
     async fn read(&self, key: &str) -> Reply<Versioned> {
         let key = key.to_owned();
         let read = move |state: &mut State| match state.now_and_then(Flaw::ReadsGarbage) {
@@ -204,7 +227,7 @@ impl Client for Node {
     async fn txn(&self, accesses: &[Access]) -> Reply<Vec<Option<u64>>> {
         let accesses = accesses.to_vec();
         self.request(move |state| {
-            let access = |(key, written): &Access| {
+            let access = |Access { key, written }: &Access| {
                 written.inspect(|&value| state.put(key, value, None));
                 if written.is_none() && state.now_and_then(Flaw::ReadsGarbage) {
                     return Err(OpError::garbage("rubbish", "no number".to_owned()).at_key(key));
@@ -229,15 +252,6 @@ impl Client for Node {
         })
         .await
     }
-
-    fn watcher(&self, prefix: &str, index: u64) -> Reply<Box<dyn Watcher>> {
-        let told = Listing { index, ..Listing::default() };
-        Ok(Box::new(Watch { node: self.clone(), prefix: prefix.to_owned(), told }))
-    }
-
-    fn leases(&self) -> Reply<&dyn Leases> {
-        Ok(self)
-    }
 }
 
 struct Watch {
@@ -249,7 +263,7 @@ struct Watch {
 
 #[async_trait]
 impl Watcher for Watch {
-    async fn next(&mut self) -> Reply<News> {
+    async fn next(&mut self) -> Reply<WatchUpdate> {
         let end = Instant::now() + WATCH_WAIT;
         while self.node.apply(|state| state.index) == self.told.index && Instant::now() < end {
             self.node.travel(100).await;
@@ -263,19 +277,22 @@ impl Watcher for Watch {
             if !state.streams_changes {
                 let deleted = told.entries.into_iter().filter(|_| misses_deletions);
                 deleted.for_each(|(key, index)| _ = listing.entries.entry(key).or_insert(index));
-                return (News::State(listing.clone()), listing);
+                return (WatchUpdate::State(listing.clone()), listing);
             }
             let mut changes = Vec::new();
-            let new = state.changes.partition_point(|change| change.1 <= told.index);
+            let new = state.changes.partition_point(|change| change.index <= told.index);
             let untold = state.changes[new..].to_vec();
-            for (key, index, value) in untold {
+            for Change { key, index, value } in untold {
                 let is_skipped = (misses_deletions && value.is_none())
                     || (is_flawed && state.now_and_then(Flaw::WatchSkipsChanges));
                 let is_repeated = is_flawed && state.now_and_then(Flaw::WatchRepeatsChanges);
                 let times = usize::from(!is_skipped) + usize::from(is_repeated);
-                changes.extend(vec![(key[prefix.len()..].to_owned(), index, value); times]);
+                changes.extend(vec![
+                    Change { key: key[prefix.len()..].to_owned(), index, value };
+                    times
+                ]);
             }
-            (News::Changes(changes), listing)
+            (WatchUpdate::Changes(changes), listing)
         };
         let (news, listing) = self.node.request(look).await?;
         self.told = listing;
@@ -283,8 +300,22 @@ impl Watcher for Watch {
     }
 }
 
-#[async_trait]
-impl Leases for Node {
+impl Node {
+    pub(super) async fn invoke_lease(&self, op: LeaseOp<'_>) -> Reply<OpResult> {
+        match op {
+            LeaseOp::Prepare => Ok(OpResult::Done(())),
+            LeaseOp::Grant { ttl } => self.grant(ttl).await.map(OpResult::from),
+            LeaseOp::Renew(lease) => self.renew(lease).await.map(OpResult::from),
+            LeaseOp::Revoke(lease) => self.revoke(lease).await.map(OpResult::from),
+            LeaseOp::Claim { key, lease, value } => {
+                self.claim(key, lease, value).await.map(OpResult::from)
+            }
+            LeaseOp::WriteFenced { lock, lease, token, key, value } => {
+                self.write_fenced(lock, lease, token, key, value).await.map(OpResult::from)
+            }
+        }
+    }
+
     async fn grant(&self, ttl: Duration) -> Reply<Lease> {
         self.request(move |state| {
             state.index += 1;
@@ -314,17 +345,17 @@ impl Leases for Node {
         self.request(move |state| state.end_lease(&id)).await
     }
 
-    async fn claim(&self, key: &str, lease: &Lease, value: u64) -> Reply<Claim> {
+    async fn claim(&self, key: &str, lease: &Lease, value: u64) -> Reply<ClaimOutcome> {
         let key = key.to_owned();
         let id = lease.id.clone();
         self.request(move |state| {
             if !state.leases.contains_key(&id) {
-                Claim::NoLease
+                ClaimOutcome::NoLease
             } else if state.entries.contains_key(&key) && !state.has(Flaw::SharesLocks) {
-                Claim::Held
+                ClaimOutcome::Held
             } else {
                 state.put(&key, value, Some(id));
-                Claim::Won(state.index)
+                ClaimOutcome::Won(state.index)
             }
         })
         .await

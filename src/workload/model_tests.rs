@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::model_store::{Flaw, Node, State, TROUBLED_TIME};
-use super::{Ability, Client, Kind, Profile, Session, Store};
+use super::{Ability, Client, Profile, Session, SystemClients, WorkloadKind};
 use crate::checker::{self, Options, Report, Verdict, ViolationKind};
 use crate::history::event::Event;
 use crate::history::{History, ReadOptions};
@@ -15,7 +15,7 @@ use crate::time::nanos;
 
 const SEEDS: u64 = 12;
 
-fn profile(kind: Kind) -> Profile {
+fn profile(kind: WorkloadKind) -> Profile {
     let mut profile: Profile =
         toml::from_str(include_str!("../../workloads/register.toml")).unwrap();
     profile.kind = kind;
@@ -29,7 +29,7 @@ fn profile(kind: Kind) -> Profile {
 }
 
 /// Runs the workload in paused time, so that a seed always gives the same history.
-fn run(kind: Kind, flaw: Option<Flaw>, seed: u64) -> Report {
+fn run(kind: WorkloadKind, flaw: Option<Flaw>, seed: u64) -> Report {
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
     let lines = Arc::new(Mutex::new(Vec::new()));
@@ -40,7 +40,7 @@ fn run(kind: Kind, flaw: Option<Flaw>, seed: u64) -> Report {
         };
         let began = Instant::now();
         let lines = lines.clone();
-        let store = Store {
+        let store = SystemClients {
             system: "model".to_owned(),
             mode: "strongest".to_owned(),
             abilities: &[Ability::Delete],
@@ -70,7 +70,7 @@ fn run(kind: Kind, flaw: Option<Flaw>, seed: u64) -> Report {
 
 #[test]
 fn a_correct_store_passes_every_workload() {
-    for kind in Kind::ALL {
+    for kind in WorkloadKind::ALL {
         for seed in 0..SEEDS {
             let report = run(kind, None, seed);
             assert_eq!(report.verdict, Verdict::Pass, "{kind}, seed {seed}: {report:#?}");
@@ -81,29 +81,29 @@ fn a_correct_store_passes_every_workload() {
 #[test]
 fn each_flaw_is_found_and_named() {
     use ViolationKind::*;
-    let cases: [(Kind, Flaw, &[ViolationKind]); 18] = [
-        (Kind::Set, Flaw::ForgetsWrites, &[LostWrite]),
-        (Kind::Set, Flaw::AppliesRefusedWrites, &[FailedWriteSeen]),
-        (Kind::Set, Flaw::InventsKeys, &[UnwrittenValue]),
-        (Kind::Set, Flaw::ReplicaLacksKeys, &[Diverged]),
-        (Kind::Watch, Flaw::ForgetsWrites, &[MissedEvent]),
-        (Kind::Watch, Flaw::WatchSkipsChanges, &[MissedEvent]),
-        (Kind::Watch, Flaw::WatchRepeatsChanges, &[EventOutOfOrder]),
-        (Kind::Watch, Flaw::WatchMissesDeletions, &[MissedEvent, MissedFinalState]),
-        (Kind::Watch, Flaw::ReadsGarbage, &[UnwrittenValue]),
-        (Kind::Lease, Flaw::LeasesEndEarly, &[EarlyExpiry, UnknownLease]),
-        (Kind::Lease, Flaw::LeasesNeverEnd, &[LateExpiry]),
-        (Kind::Lease, Flaw::NodeDeniesLeases, &[UnknownLease]),
-        (Kind::Lease, Flaw::ReadsGarbage, &[UnwrittenValue]),
-        (Kind::Lock, Flaw::IgnoresFencing, &[DoubleAcquire]),
-        (Kind::Lock, Flaw::SharesLocks, &[DoubleAcquire]),
-        (Kind::Lock, Flaw::ReadsGarbage, &[UnwrittenValue]),
-        (Kind::Register, Flaw::ReadsGarbage, &[UnwrittenValue]),
-        (Kind::Txn, Flaw::ReadsGarbage, &[NoOrder]),
+    let cases: [(WorkloadKind, Flaw, &[ViolationKind]); 18] = [
+        (WorkloadKind::Set, Flaw::ForgetsWrites, &[LostWrite]),
+        (WorkloadKind::Set, Flaw::AppliesRefusedWrites, &[FailedWriteSeen]),
+        (WorkloadKind::Set, Flaw::InventsKeys, &[UnwrittenValue]),
+        (WorkloadKind::Set, Flaw::ReplicaLacksKeys, &[Diverged]),
+        (WorkloadKind::Watch, Flaw::ForgetsWrites, &[MissedEvent]),
+        (WorkloadKind::Watch, Flaw::WatchSkipsChanges, &[MissedEvent]),
+        (WorkloadKind::Watch, Flaw::WatchRepeatsChanges, &[EventOutOfOrder]),
+        (WorkloadKind::Watch, Flaw::WatchMissesDeletions, &[MissedEvent, MissedFinalState]),
+        (WorkloadKind::Watch, Flaw::ReadsGarbage, &[UnwrittenValue]),
+        (WorkloadKind::Lease, Flaw::LeasesEndEarly, &[EarlyExpiry, UnknownLease]),
+        (WorkloadKind::Lease, Flaw::LeasesNeverEnd, &[LateExpiry]),
+        (WorkloadKind::Lease, Flaw::NodeDeniesLeases, &[UnknownLease]),
+        (WorkloadKind::Lease, Flaw::ReadsGarbage, &[UnwrittenValue]),
+        (WorkloadKind::Lock, Flaw::IgnoresFencing, &[DoubleAcquire]),
+        (WorkloadKind::Lock, Flaw::SharesLocks, &[DoubleAcquire]),
+        (WorkloadKind::Lock, Flaw::ReadsGarbage, &[UnwrittenValue]),
+        (WorkloadKind::Register, Flaw::ReadsGarbage, &[UnwrittenValue]),
+        (WorkloadKind::Txn, Flaw::ReadsGarbage, &[NoOrder]),
     ];
     for (kind, flaw, expected) in cases {
         // Only a store that streams every change, as with an even seed, promises each of them.
-        let needs_stream = kind == Kind::Watch && flaw != Flaw::WatchMissesDeletions;
+        let needs_stream = kind == WorkloadKind::Watch && flaw != Flaw::WatchMissesDeletions;
         for seed in (0..4).map(|nth| if needs_stream { 2 * nth } else { nth }) {
             let report = run(kind, Some(flaw), seed);
             let found: Vec<ViolationKind> =

@@ -3,8 +3,9 @@
 use async_trait::async_trait;
 use serde_json::json;
 
-use super::{Generator, Process, Session, Swap, Versioned};
-use crate::history::event::{Function, MISMATCH};
+use super::{CasOutcome, Generator, Op, Process, Session, Versioned};
+use crate::history::client_errors::MISMATCH;
+use crate::history::event::Function;
 
 pub(super) struct Register;
 
@@ -35,13 +36,13 @@ impl Generator for Register {
 
 async fn cas(process: &mut Process<'_>, key: &str, seen: Versioned) {
     let value = process.session.value();
-    let request = process.client().cas(key, seen, value);
+    let request = process.client().call::<CasOutcome>(Op::Cas { key, expected: seen, value });
     let recorded =
         process.perform(Function::Cas, key, json!([seen.value, value]), request, |swap, event| {
-            if *swap != Swap::Applied {
+            if *swap != CasOutcome::Applied {
                 event.refuse(MISMATCH);
             }
-            if let Swap::Saw(observed) = swap {
+            if let CasOutcome::Saw(observed) = swap {
                 event.observed = Some(json!(observed));
             }
         });

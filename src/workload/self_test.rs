@@ -8,7 +8,10 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tokio::time::{Instant, sleep};
 
-use super::{Ability, Claim, Client, News, OpError, Swap, Versioned};
+use super::{
+    Ability, Access, CasOutcome, Change, ClaimOutcome, Client, Lease, LeaseOp, Listing, Op,
+    OpError, Versioned, WatchUpdate,
+};
 
 /// A new cluster refuses requests for a while after it has a leader.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -17,7 +20,7 @@ const PAUSE: Duration = Duration::from_millis(200);
 const MOST_REPEATS: usize = 20;
 
 /// Two clients of one node: in the strongest read mode, and in the workload's.
-pub(crate) struct Subject<'a> {
+pub(crate) struct NodeClients<'a> {
     pub strongest: &'a dyn Client,
     pub chosen: &'a dyn Client,
     /// Those to try.
@@ -26,7 +29,7 @@ pub(crate) struct Subject<'a> {
 }
 
 /// Fails with every mismatch, a line each.
-pub(crate) async fn run(subject: &Subject<'_>, key: &str) -> Result<()> {
+pub(crate) async fn run(subject: &NodeClients<'_>, key: &str) -> Result<()> {
     let (end, mut troubles) = (Instant::now() + PATIENCE, Vec::new());
     loop {
         let key = format!("{key}-{}", troubles.len());
@@ -51,7 +54,7 @@ pub(crate) async fn run(subject: &Subject<'_>, key: &str) -> Result<()> {
 }
 
 struct Trial<'a> {
-    subject: &'a Subject<'a>,
+    subject: &'a NodeClients<'a>,
     client: &'a dyn Client,
     key: String,
     end: Instant,
@@ -77,11 +80,11 @@ impl Trial<'_> {
         value: Option<u64>,
         when: &str,
     ) -> Result<Versioned, OpError> {
-        let mut seen = self.client.read(key).await?;
+        let mut seen = self.client.call::<Versioned>(Op::Read { key }).await?;
         for _ in 0..5 {
             if seen.value != value {
                 sleep(PAUSE / 2).await;
-                seen = self.client.read(key).await?;
+                seen = self.client.call::<Versioned>(Op::Read { key }).await?;
             }
         }
         self.expect(
@@ -94,9 +97,11 @@ impl Trial<'_> {
     async fn all(&mut self) -> Tried {
         let key = self.key.clone();
         self.expect_value(&key, None, "of a new key").await?;
-        self.client.write(&key, 5).await?;
+        self.client.call::<()>(Op::Write { key: &key, value: 5 }).await?;
         self.expect_value(&key, Some(5), "after a write").await?;
-        while self.mismatches.is_empty() && self.subject.chosen.read(&key).await?.value != Some(5) {
+        while self.mismatches.is_empty()
+            && self.subject.chosen.call::<Versioned>(Op::Read { key: &key }).await?.value != Some(5)
+        {
             self.expect(Instant::now() < self.end, "reads in the chosen mode never saw a write");
             sleep(PAUSE / 10).await;
         }
@@ -116,8 +121,10 @@ impl Trial<'_> {
 
     async fn cas(&mut self, key: &str) -> Tried {
         let client = self.client;
-        let applied =
-            async |expected, value| Ok(client.cas(key, expected, value).await? == Swap::Applied);
+        let applied = async |expected, value| {
+            Ok(client.call::<CasOutcome>(Op::Cas { key, expected, value }).await?
+                == CasOutcome::Applied)
+        };
         self.expect(applied(Versioned::default(), 1).await?, "creating a new key was refused");
         let first = self.expect_value(key, Some(1), "after a create").await?;
         self.expect(applied(first, 2).await?, "a CAS from the current value was refused");
@@ -130,10 +137,10 @@ impl Trial<'_> {
     }
 
     async fn delete(&mut self, key: &str) -> Tried {
-        self.client.write(key, 1).await?;
-        self.client.delete(key).await?;
+        self.client.call::<()>(Op::Write { key, value: 1 }).await?;
+        self.client.call::<()>(Op::Delete { key }).await?;
         self.expect_value(key, None, "after a delete").await?;
-        self.client.delete(key).await
+        self.client.call::<()>(Op::Delete { key }).await
     }
 
     async fn txn(&mut self, key: &str) -> Tried {
@@ -143,7 +150,8 @@ impl Trial<'_> {
             ([(b.clone(), Some(2)), (a.clone(), None)], [Some(2), Some(1)]),
             ([(a, None), (b, None)], [Some(1), Some(2)]),
         ] {
-            let values = self.client.txn(&accesses).await?;
+            let accesses = accesses.map(|(key, written)| Access { key, written });
+            let values = self.client.call::<Vec<Option<u64>>>(Op::Txn(&accesses)).await?;
             self.expect(
                 values == expected,
                 format!("a transaction gave {values:?}, not {expected:?}"),
@@ -154,10 +162,15 @@ impl Trial<'_> {
 
     async fn list(&mut self, key: &str) -> Tried {
         for name in ["-1", "-2", "x"] {
-            self.client.write(&format!("{key}{name}"), 1).await?;
+            self.client.call::<()>(Op::Write { key: &format!("{key}{name}"), value: 1 }).await?;
         }
-        let names: Vec<String> =
-            self.client.list(&format!("{key}-"), false).await?.entries.into_keys().collect();
+        let names: Vec<String> = self
+            .client
+            .call::<Listing>(Op::List { prefix: &format!("{key}-"), own_copy: false })
+            .await?
+            .entries
+            .into_keys()
+            .collect();
         self.expect(
             names == ["1", "2"],
             format!("a list gave {names:?}, not the keys 1 and 2 under its prefix"),
@@ -166,19 +179,21 @@ impl Trial<'_> {
     }
 
     async fn watch(&mut self, prefix: &str) -> Tried {
-        let mut watcher =
-            self.client.watcher(prefix, self.client.list(prefix, false).await?.index)?;
-        self.client.write(&format!("{prefix}a"), 1).await?;
+        let mut watcher = self.client.watcher(
+            prefix,
+            self.client.call::<Listing>(Op::List { prefix, own_copy: false }).await?.index,
+        )?;
+        self.client.call::<()>(Op::Write { key: &format!("{prefix}a"), value: 1 }).await?;
         while self.mismatches.is_empty() {
             match watcher.next().await? {
-                News::Changes(changes)
-                    if changes
-                        .iter()
-                        .any(|(key, _, value)| key == "a" && *value == Some(1.into())) =>
+                WatchUpdate::Changes(changes)
+                    if changes.iter().any(|Change { key, value, .. }| {
+                        key == "a" && *value == Some(1.into())
+                    }) =>
                 {
                     break;
                 }
-                News::State(listing) if listing.entries.contains_key("a") => break,
+                WatchUpdate::State(listing) if listing.entries.contains_key("a") => break,
                 _ => self.expect(Instant::now() < self.end, "a watcher never saw a write"),
             }
         }
@@ -186,34 +201,75 @@ impl Trial<'_> {
     }
 
     async fn lease(&mut self, lock: &str) -> Tried {
-        let (leases, guarded) = (self.client.leases()?, format!("{lock}-guarded"));
-        leases.prepare().await?;
+        let (leases, guarded) = (self.client, format!("{lock}-guarded"));
+        leases.call::<()>(Op::Lease(LeaseOp::Prepare)).await?;
         // Long enough that neither expires on a slow machine.
         let ttl = self.subject.ttl.max(PATIENCE);
-        let (first, second) = (leases.grant(ttl).await?, leases.grant(ttl).await?);
-        leases.revoke(&leases.grant(self.subject.ttl).await?).await?;
-        let Claim::Won(token) = leases.claim(lock, &first, 1).await? else {
+        let (first, second) = (
+            leases.call::<Lease>(Op::Lease(LeaseOp::Grant { ttl })).await?,
+            leases.call::<Lease>(Op::Lease(LeaseOp::Grant { ttl })).await?,
+        );
+        let short =
+            leases.call::<Lease>(Op::Lease(LeaseOp::Grant { ttl: self.subject.ttl })).await?;
+        leases.call::<()>(Op::Lease(LeaseOp::Revoke(&short))).await?;
+        let ClaimOutcome::Won(token) = leases
+            .call::<ClaimOutcome>(Op::Lease(LeaseOp::Claim { key: lock, lease: &first, value: 1 }))
+            .await?
+        else {
             self.expect(false, "a claim on a new key was refused");
             return Ok(());
         };
         self.expect(
-            leases.claim(lock, &second, 2).await? == Claim::Held,
+            leases
+                .call::<ClaimOutcome>(Op::Lease(LeaseOp::Claim {
+                    key: lock,
+                    lease: &second,
+                    value: 2,
+                }))
+                .await?
+                == ClaimOutcome::Held,
             "two leases held one key",
         );
-        self.expect(leases.renew(&first).await?, "a live lease could not be renewed");
         self.expect(
-            leases.write_fenced(lock, &first, token, &guarded, 1).await?,
+            leases.call::<bool>(Op::Lease(LeaseOp::Renew(&first))).await?,
+            "a live lease could not be renewed",
+        );
+        self.expect(
+            leases
+                .call::<bool>(Op::Lease(LeaseOp::WriteFenced {
+                    lock,
+                    lease: &first,
+                    token,
+                    key: &guarded,
+                    value: 1,
+                }))
+                .await?,
             "a holder was fenced off",
         );
-        leases.revoke(&first).await?;
-        leases.revoke(&second).await?;
+        leases.call::<()>(Op::Lease(LeaseOp::Revoke(&first))).await?;
+        leases.call::<()>(Op::Lease(LeaseOp::Revoke(&second))).await?;
         self.expect_value(lock, None, "after its lease was revoked").await?;
         self.expect(
-            !leases.write_fenced(lock, &first, token, &guarded, 2).await?,
+            !leases
+                .call::<bool>(Op::Lease(LeaseOp::WriteFenced {
+                    lock,
+                    lease: &first,
+                    token,
+                    key: &guarded,
+                    value: 2,
+                }))
+                .await?,
             "a former holder was not fenced off",
         );
         self.expect(
-            leases.claim(lock, &first, 3).await? == Claim::NoLease,
+            leases
+                .call::<ClaimOutcome>(Op::Lease(LeaseOp::Claim {
+                    key: lock,
+                    lease: &first,
+                    value: 3,
+                }))
+                .await?
+                == ClaimOutcome::NoLease,
             "a revoked lease could claim a key",
         );
         Ok(())
@@ -226,7 +282,7 @@ mod tests {
     use std::sync::Mutex;
 
     use super::*;
-    use crate::workload::Reply;
+    use crate::workload::{OpResult, Reply, unsupported};
 
     /// No real server can be made to ignore a correct CAS condition.
     struct Registers {
@@ -236,20 +292,25 @@ mod tests {
 
     #[async_trait::async_trait]
     impl Client for Registers {
-        async fn read(&self, key: &str) -> Reply<Versioned> {
-            Ok(Versioned { value: self.values.lock().unwrap().get(key).copied(), version: 0 })
-        }
-
-        async fn write(&self, key: &str, value: u64) -> Reply<()> {
-            self.values.lock().unwrap().insert(key.to_owned(), value);
-            Ok(())
-        }
-
-        async fn cas(&self, key: &str, expected: Versioned, value: u64) -> Reply<Swap> {
-            if self.honours_cas && self.read(key).await? != expected {
-                return Ok(Swap::Mismatch);
+        async fn invoke(&self, op: Op<'_>) -> Reply<OpResult> {
+            let mut values = self.values.lock().unwrap();
+            match op {
+                Op::Read { key } => {
+                    Ok(Versioned { value: values.get(key).copied(), version: 0 }.into())
+                }
+                Op::Write { key, value } => {
+                    values.insert(key.to_owned(), value);
+                    Ok(OpResult::Done(()))
+                }
+                Op::Cas { key, expected, value } => {
+                    if self.honours_cas && values.get(key).copied() != expected.value {
+                        return Ok(CasOutcome::Mismatch.into());
+                    }
+                    values.insert(key.to_owned(), value);
+                    Ok(CasOutcome::Applied.into())
+                }
+                Op::Delete { .. } | Op::Txn(_) | Op::List { .. } | Op::Lease(_) => unsupported(),
             }
-            self.write(key, value).await.map(|()| Swap::Applied)
         }
     }
 
@@ -257,7 +318,7 @@ mod tests {
     async fn a_store_that_ignores_the_condition_is_caught() {
         let test = async |honours_cas| {
             let store = Registers { values: Mutex::default(), honours_cas };
-            let subject = Subject {
+            let subject = NodeClients {
                 strongest: &store,
                 chosen: &store,
                 abilities: &[Ability::Cas],

@@ -10,9 +10,10 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::client::Garbage;
-use super::{Ability, Client, Generator, OpError, Profile, Reply, Versioned};
-use crate::history::event::{Event, EventKind, Function, MISMATCH};
+use super::op_error::Garbage;
+use super::{Ability, Client, Generator, Op, OpError, Profile, Reply, Versioned};
+use crate::history::client_errors::MISMATCH;
+use crate::history::event::{Event, EventKind, Function};
 
 /// How many final reads are under way at once on each node.
 const FINAL_READERS: u64 = 4;
@@ -26,7 +27,7 @@ const SHORTEST_WAIT: Duration = Duration::from_millis(1);
 /// One workload on one system.
 pub(crate) struct Session {
     pub(super) profile: Profile,
-    pub(super) store: Store,
+    pub(super) store: SystemClients,
     generator: Box<dyn Generator>,
     keys: Mutex<Keys>,
     values: AtomicU64,
@@ -43,7 +44,7 @@ pub(crate) struct Session {
 }
 
 /// One system, as the workload sees it.
-pub(crate) struct Store {
+pub(crate) struct SystemClients {
     pub system: String,
     pub mode: String,
     pub abilities: &'static [Ability],
@@ -79,7 +80,7 @@ pub(super) struct Process<'a> {
 }
 
 impl Session {
-    pub fn new(profile: Profile, store: Store, abandon: CancellationToken) -> Arc<Session> {
+    pub fn new(profile: Profile, store: SystemClients, abandon: CancellationToken) -> Arc<Session> {
         let count = profile.keys.get() as u64;
         Arc::new(Session {
             generator: profile.kind.generator(),
@@ -262,7 +263,14 @@ impl<'a> Process<'a> {
 
     pub async fn read(&mut self, key: &str) -> Option<Versioned> {
         let describe = |seen: &Versioned, event: &mut Event| event.value = json!(seen.value);
-        self.look(Function::Read, key, Value::Null, self.client().read(key), describe).await
+        self.look(
+            Function::Read,
+            key,
+            Value::Null,
+            self.client().call::<Versioned>(Op::Read { key }),
+            describe,
+        )
+        .await
     }
 
     pub async fn write(&mut self, key: &str) -> Option<()> {
@@ -271,15 +279,21 @@ impl<'a> Process<'a> {
             Function::Write,
             key,
             json!(value),
-            self.client().write(key, value),
+            self.client().call::<()>(Op::Write { key, value }),
             |(), _| {},
         )
         .await
     }
 
     pub async fn delete(&mut self, key: &str) -> Option<()> {
-        self.perform(Function::Delete, key, Value::Null, self.client().delete(key), |(), _| {})
-            .await
+        self.perform(
+            Function::Delete,
+            key,
+            Value::Null,
+            self.client().call::<()>(Op::Delete { key }),
+            |(), _| {},
+        )
+        .await
     }
 
     /// Performs an operation that changes nothing, and so has failed if it has no result.

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{Generator, Listing, Process, Session, stored_value};
+use super::{Generator, Listing, Op, Process, Session, stored_value};
 use crate::checker::OWN_COPY;
 use crate::history::event::{Event, Function};
 
@@ -19,7 +19,7 @@ impl Generator for Set {
     async fn turn(&self, process: &mut Process<'_>) {
         let (set, element) = (format!("s{}", process.pick_key()), process.session.value());
         let key = format!("{set}-{element}");
-        let request = process.client().write(&key, element);
+        let request = process.client().call::<()>(Op::Write { key: &key, value: element });
         process.perform(Function::Insert, &set, json!(element), request, |(), _| {}).await;
     }
 
@@ -56,6 +56,12 @@ async fn list(process: &mut Process<'_>, set: &str, own: bool) -> Option<Listing
     };
     process.mode = own.then_some(OWN_COPY);
     process
-        .look(Function::List, set, Value::Null, process.client().list(&prefix, own), describe)
+        .look(
+            Function::List,
+            set,
+            Value::Null,
+            process.client().call::<Listing>(Op::List { prefix: &prefix, own_copy: own }),
+            describe,
+        )
         .await
 }

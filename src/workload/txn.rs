@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::{Access, Generator, Process, Session};
+use super::{Access, Generator, Op, Process, Session};
 use crate::history::event::{Event, Function};
 
 const GROUP: [char; 3] = ['a', 'b', 'c'];
@@ -19,7 +19,10 @@ impl Generator for Txn {
         let count = process.rng.usize(2..=GROUP.len());
         let access = |(nth, name): (usize, &char)| {
             let writes = !only_reads && (nth == 0 || process.rng.bool());
-            (format!("g{group}{name}"), writes.then(|| process.session.value()))
+            Access {
+                key: format!("g{group}{name}"),
+                written: writes.then(|| process.session.value()),
+            }
         };
         let accesses: Vec<Access> = names[..count].iter().enumerate().map(access).collect();
         transact(process, group, &accesses).await;
@@ -32,24 +35,25 @@ impl Generator for Txn {
 
 /// Says whether the group was read.
 async fn read_group(mut process: Process<'_>, group: u64) -> bool {
-    let reads = GROUP.map(|name| (format!("g{group}{name}"), None));
+    let reads = GROUP.map(|name| Access { key: format!("g{group}{name}"), written: None });
     transact(&mut process, group, &reads).await || process.saw_garbage()
 }
 
 fn steps(accesses: &[Access], values: impl Iterator<Item = Option<u64>>) -> Value {
-    let step = |((key, written), value): (&Access, _)| {
+    let step = |(Access { key, written }, value): (&Access, _)| {
         json!([if written.is_some() { "write" } else { "read" }, key, value])
     };
     accesses.iter().zip(values).map(step).collect()
 }
 
 async fn transact(process: &mut Process<'_>, group: u64, accesses: &[Access]) -> bool {
-    let (key, request) = (format!("g{group}"), process.client().txn(accesses));
-    let asked = steps(accesses, accesses.iter().map(|(_, written)| *written));
+    let (key, request) =
+        (format!("g{group}"), process.client().call::<Vec<Option<u64>>>(Op::Txn(accesses)));
+    let asked = steps(accesses, accesses.iter().map(|Access { written, .. }| *written));
     let describe = |values: &Vec<Option<u64>>, event: &mut Event| {
         event.value = steps(accesses, values.iter().copied())
     };
-    match accesses.iter().all(|(_, written)| written.is_none()) {
+    match accesses.iter().all(|Access { written, .. }| written.is_none()) {
         true => process.look(Function::Txn, &key, asked, request, describe).await.is_some(),
         false => process.perform(Function::Txn, &key, asked, request, describe).await.is_some(),
     }

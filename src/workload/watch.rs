@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{Generator, Listing, News, Process, Session};
+use super::{Change, Generator, Listing, Op, Process, Session, WatchUpdate};
 use crate::history::event::{Event, Function};
 
 const PREFIX: &str = "w-";
@@ -76,10 +76,15 @@ impl Watch {
         let (session, node) = (process.session, process.node);
         let Ok(mut watcher) = process.client().watcher(PREFIX, start.index) else { return };
         let name = format!("watcher on {}", session.store.nodes[node].0);
-        let describe = |news: &News, event: &mut Event| {
+        let describe = |news: &WatchUpdate, event: &mut Event| {
             event.value = match news {
-                News::Changes(changes) => json!({"changes": changes}),
-                News::State(listing) => state(listing),
+                WatchUpdate::Changes(changes) => {
+                    let rows = changes
+                        .iter()
+                        .map(|change| json!([change.key, change.index, change.value]));
+                    json!({"changes": rows.collect::<Value>()})
+                }
+                WatchUpdate::State(listing) => state(listing),
             }
         };
         while !session.done.is_cancelled() {
@@ -92,9 +97,9 @@ impl Watch {
             let mut states = self.states();
             let believed = states.entry(node).or_default();
             match news {
-                Some(News::State(listing)) => *believed = listing.entries,
-                Some(News::Changes(changes)) => {
-                    for (key, index, value) in changes {
+                Some(WatchUpdate::State(listing)) => *believed = listing.entries,
+                Some(WatchUpdate::Changes(changes)) => {
+                    for Change { key, index, value } in changes {
                         believed.remove(&key);
                         believed.extend(value.map(|_| (key, index)));
                     }
@@ -113,7 +118,8 @@ fn state(listing: &Listing) -> Value {
 async fn list(process: &mut Process<'_>) -> Option<Listing> {
     for _ in 0..process.session.store.nodes.len() {
         let describe = |listing: &Listing, event: &mut Event| event.value = state(listing);
-        let request = process.client().list(PREFIX, false);
+        let request =
+            process.client().call::<Listing>(Op::List { prefix: PREFIX, own_copy: false });
         match process.look(Function::List, PREFIX, Value::Null, request, describe).await {
             None => process.next_node(),
             listing => return listing,

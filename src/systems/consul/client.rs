@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use crate::systems::hashicorp::RAFT_REFUSALS;
 use crate::systems::hashicorp::blocking::{self, Query};
 use crate::systems::http::{Api, Refusals, Response, base64, send};
-use crate::workload::{Access, Client, Leases, Listing, Reply, Swap, Versioned, Watcher};
+use crate::workload::{
+    Access, CasOutcome, Client, Listing, Op, OpResult, Reply, Versioned, Watcher,
+};
 
 pub(super) const REFUSALS: Refusals = Refusals {
     statuses: &[400, 403, 413],
@@ -104,6 +106,26 @@ fn listing(response: &Response, prefix: &str) -> Reply<Listing> {
 
 #[async_trait]
 impl Client for Kv {
+    async fn invoke(&self, op: Op<'_>) -> Reply<OpResult> {
+        match op {
+            Op::Read { key } => self.read(key).await.map(OpResult::from),
+            Op::Write { key, value } => self.write(key, value).await.map(OpResult::from),
+            Op::Cas { key, expected, value } => {
+                self.cas(key, expected, value).await.map(OpResult::from)
+            }
+            Op::Delete { key } => self.delete(key).await.map(OpResult::from),
+            Op::Txn(accesses) => self.txn(accesses).await.map(OpResult::from),
+            Op::List { prefix, own_copy } => self.list(prefix, own_copy).await.map(OpResult::from),
+            Op::Lease(op) => self.invoke_lease(op).await,
+        }
+    }
+
+    fn watcher(&self, prefix: &str, index: u64) -> Reply<Box<dyn Watcher>> {
+        Ok(Box::new(self.query(prefix, self.mode, index)))
+    }
+}
+
+impl Kv {
     async fn read(&self, key: &str) -> Reply<Versioned> {
         entry(
             &send(
@@ -119,9 +141,9 @@ impl Client for Kv {
         applied(&response)?.then_some(()).ok_or_else(|| response.unreadable())
     }
 
-    async fn cas(&self, key: &str, expected: Versioned, value: u64) -> Reply<Swap> {
+    async fn cas(&self, key: &str, expected: Versioned, value: u64) -> Reply<CasOutcome> {
         let response = self.put(key, &format!("?cas={}", expected.version), value).await?;
-        Ok(if applied(&response)? { Swap::Applied } else { Swap::Mismatch })
+        Ok(if applied(&response)? { CasOutcome::Applied } else { CasOutcome::Mismatch })
     }
 
     async fn delete(&self, key: &str) -> Reply<()> {
@@ -132,7 +154,7 @@ impl Client for Kv {
 
     async fn txn(&self, accesses: &[Access]) -> Reply<Vec<Option<u64>>> {
         // `get` would fail the whole transaction on an absent key.
-        let operation = |(key, written): &Access| match written {
+        let operation = |Access { key, written }: &Access| match written {
             Some(value) => self.set(key, *value),
             None => json!({"Verb": "get-tree", "Key": self.name(key)}),
         };
@@ -141,7 +163,7 @@ impl Client for Kv {
             return Err(response.trouble(&REFUSALS));
         }
         let body: Value = response.json()?;
-        let value = |(key, written): &Access| {
+        let value = |Access { key, written }: &Access| {
             let mut results = body["Results"].as_array().into_iter().flatten();
             match results.find(|result| result["KV"]["Key"] == self.name(key)) {
                 _ if written.is_some() => Ok(*written),
@@ -157,14 +179,6 @@ impl Client for Kv {
 
     async fn list(&self, prefix: &str, own: bool) -> Reply<Listing> {
         self.query(prefix, if own { "stale" } else { "consistent" }, 0).get("").await
-    }
-
-    fn watcher(&self, prefix: &str, index: u64) -> Reply<Box<dyn Watcher>> {
-        Ok(Box::new(self.query(prefix, self.mode, index)))
-    }
-
-    fn leases(&self) -> Reply<&dyn Leases> {
-        Ok(self)
     }
 }
 

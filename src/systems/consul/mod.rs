@@ -56,7 +56,7 @@ static ABOUT: SystemSpec = SystemSpec {
     stores: &[Store {
         name: "kv",
         since: Version(1, 7, 0),
-        abilities: &Ability::ALL,
+        abilities: Ability::ALL,
         reads: &[
             ReadMode { name: "consistent", caveat: None },
             ReadMode {

@@ -5,13 +5,12 @@
 
 use std::time::Duration;
 
-use async_trait::async_trait;
 use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::client::{Kv, REFUSALS, applied};
 use crate::systems::http::{Api, Response, send};
-use crate::workload::{Claim, Lease, Leases, Reply};
+use crate::workload::{ClaimOutcome, Lease, LeaseOp, OpResult, Reply};
 
 fn node(prefix: &str) -> String {
     prefix.replace('/', "-")
@@ -30,8 +29,22 @@ fn worked(response: &Response, denial: (u16, &str)) -> Reply<bool> {
     }
 }
 
-#[async_trait]
-impl Leases for Kv {
+impl Kv {
+    pub(super) async fn invoke_lease(&self, op: LeaseOp<'_>) -> Reply<OpResult> {
+        match op {
+            LeaseOp::Prepare => self.prepare().await.map(OpResult::from),
+            LeaseOp::Grant { ttl } => self.grant(ttl).await.map(OpResult::from),
+            LeaseOp::Renew(lease) => self.renew(lease).await.map(OpResult::from),
+            LeaseOp::Revoke(lease) => self.revoke(lease).await.map(OpResult::from),
+            LeaseOp::Claim { key, lease, value } => {
+                self.claim(key, lease, value).await.map(OpResult::from)
+            }
+            LeaseOp::WriteFenced { lock, lease, token, key, value } => {
+                self.write_fenced(lock, lease, token, key, value).await.map(OpResult::from)
+            }
+        }
+    }
+
     async fn prepare(&self) -> Reply<()> {
         let node = json!({"Node": node(&self.prefix), "Address": "127.0.0.1"});
         applied(&put(&self.api, "catalog/register", node).await?).map(drop)
@@ -60,12 +73,12 @@ impl Leases for Kv {
             .map(drop)
     }
 
-    async fn claim(&self, key: &str, lease: &Lease, value: u64) -> Reply<Claim> {
+    async fn claim(&self, key: &str, lease: &Lease, value: u64) -> Reply<ClaimOutcome> {
         let response = self.put(key, &format!("?acquire={}", lease.id), value).await?;
         Ok(match worked(&response, (500, "invalid session"))? {
-            true if applied(&response)? => Claim::Won(0),
-            true => Claim::Held,
-            false => Claim::NoLease,
+            true if applied(&response)? => ClaimOutcome::Won(0),
+            true => ClaimOutcome::Held,
+            false => ClaimOutcome::NoLease,
         })
     }
 

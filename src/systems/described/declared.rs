@@ -12,7 +12,8 @@ use super::file::{self, Exchange};
 use super::templates::{Use, Variables, variables};
 use crate::systems::Node;
 use crate::workload::{
-    Client, Listing, OpError, Reply, Swap, Versioned, unsupported, written_number,
+    CasOutcome, Client, Listing, Op, OpError, OpResult, Reply, Versioned, unsupported,
+    written_number,
 };
 
 pub(super) struct Declared {
@@ -61,6 +62,30 @@ impl Declared {
 
 #[async_trait]
 impl Client for Declared {
+    async fn invoke(&self, op: Op<'_>) -> Reply<OpResult> {
+        match op {
+            Op::Read { key } => self.read(key).await.map(OpResult::from),
+            Op::Write { key, value } => self.write(key, value).await.map(OpResult::from),
+            Op::Cas { key, expected, value } => {
+                self.cas(key, expected, value).await.map(OpResult::from)
+            }
+            Op::Delete { key } => self.delete(key).await.map(OpResult::from),
+            Op::List { prefix, own_copy } => self.list(prefix, own_copy).await.map(OpResult::from),
+            Op::Txn(_) | Op::Lease(_) => unsupported(),
+        }
+    }
+
+    fn lists_own_copy(&self) -> bool {
+        let Some(list) = self.operations.list.as_ref().map(Spanned::get_ref) else { return false };
+        list.request.iter().chain(&list.body).any(|text| self.system.templates.uses(text, "own"))
+    }
+
+    fn last_exchange(&self) -> Option<String> {
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+impl Declared {
     async fn read(&self, key: &str) -> Reply<Versioned> {
         let answer = self.ask(&self.operations.read, key, &[]).await?;
         let version =
@@ -87,7 +112,7 @@ impl Client for Declared {
         self.ask(&self.operations.write, key, &[("value", value.into())]).await?.ok()
     }
 
-    async fn cas(&self, key: &str, expected: Versioned, value: u64) -> Reply<Swap> {
+    async fn cas(&self, key: &str, expected: Versioned, value: u64) -> Reply<CasOutcome> {
         let more = [
             ("value", value.into()),
             ("old", expected.value.into()),
@@ -95,9 +120,9 @@ impl Client for Declared {
         ];
         let answer = self.ask(&self.operations.cas, key, &more).await?;
         if answer.is(&answer.declared.mismatch) {
-            Ok(Swap::Mismatch)
+            Ok(CasOutcome::Mismatch)
         } else {
-            answer.ok().map(|()| Swap::Applied)
+            answer.ok().map(|()| CasOutcome::Applied)
         }
     }
 
@@ -129,14 +154,5 @@ impl Client for Declared {
             &format!("{}{prefix}", self.prefix),
             index?.unwrap_or(0),
         ))
-    }
-
-    fn lists_own_copy(&self) -> bool {
-        let Some(list) = self.operations.list.as_ref().map(Spanned::get_ref) else { return false };
-        list.request.iter().chain(&list.body).any(|text| self.system.templates.uses(text, "own"))
-    }
-
-    fn last_exchange(&self) -> Option<String> {
-        self.latest.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }

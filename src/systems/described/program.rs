@@ -16,10 +16,12 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
 use super::Described;
-use crate::history::event::{CANNOT_START_CLIENT, CLIENT_HUNG, CLIENT_RESTARTED, MISMATCH};
+use crate::history::client_errors::{CANNOT_START_CLIENT, CLIENT_HUNG, CLIENT_RESTARTED, MISMATCH};
 use crate::history::excerpt;
 use crate::systems::Node;
-use crate::workload::{Access, Client, Listing, OpError, Reply, Swap, Versioned};
+use crate::workload::{
+    Access, CasOutcome, Client, Listing, Op, OpError, OpResult, Reply, Versioned, unsupported,
+};
 
 const LONGEST_LINE: u64 = 16 << 20;
 /// How long a program has to start and answer `init`. A dozen interpreters that start at once on a
@@ -182,12 +184,28 @@ fn register(value: Option<&Value>, reply: &Value) -> Reply<Option<u64>> {
 
 #[async_trait]
 impl Client for Program {
+    async fn invoke(&self, op: Op<'_>) -> Reply<OpResult> {
+        match op {
+            Op::Read { key } => self.read(key).await.map(OpResult::from),
+            Op::Write { key, value } => self.write(key, value).await.map(OpResult::from),
+            Op::Cas { key, expected, value } => {
+                self.cas(key, expected, value).await.map(OpResult::from)
+            }
+            Op::Delete { key } => self.delete(key).await.map(OpResult::from),
+            Op::Txn(accesses) => self.txn(accesses).await.map(OpResult::from),
+            Op::List { prefix, own_copy } => self.list(prefix, own_copy).await.map(OpResult::from),
+            Op::Lease(_) => unsupported(),
+        }
+    }
+
     async fn get_ready(&self) -> Reply<()> {
         let process = self.take_process().await?;
         self.idle().push(process);
         Ok(())
     }
+}
 
+impl Program {
     async fn read(&self, key: &str) -> Reply<Versioned> {
         let reply = self.perform(json!({"f": "read", "key": self.key(key)})).await?;
         let value = register(reply.get("value"), &reply)?;
@@ -198,11 +216,11 @@ impl Client for Program {
         self.perform(json!({"f": "write", "key": self.key(key), "value": value})).await.map(drop)
     }
 
-    async fn cas(&self, key: &str, expected: Versioned, value: u64) -> Reply<Swap> {
+    async fn cas(&self, key: &str, expected: Versioned, value: u64) -> Reply<CasOutcome> {
         let request = json!({"f": "cas", "key": self.key(key), "old": expected.value, "version": expected.version, "value": value});
         match self.perform(request).await {
-            Err(OpError::Refused(error)) if error == MISMATCH => Ok(Swap::Mismatch),
-            reply => reply.map(|_| Swap::Applied),
+            Err(OpError::Refused(error)) if error == MISMATCH => Ok(CasOutcome::Mismatch),
+            reply => reply.map(|_| CasOutcome::Applied),
         }
     }
 
@@ -211,13 +229,13 @@ impl Client for Program {
     }
 
     async fn txn(&self, accesses: &[Access]) -> Reply<Vec<Option<u64>>> {
-        let step = |(key, written): &Access| {
+        let step = |Access { key, written }: &Access| {
             json!([if written.is_some() { "write" } else { "read" }, self.key(key), written])
         };
         let reply = self
             .perform(json!({"f": "txn", "value": accesses.iter().map(step).collect::<Value>()}))
             .await?;
-        let value = |(at, (key, written)): (usize, &Access)| match written {
+        let value = |(at, Access { key, written }): (usize, &Access)| match written {
             Some(_) => Ok(*written),
             None => {
                 register(reply["value"][at].get(2), &reply).map_err(|trouble| trouble.at_key(key))

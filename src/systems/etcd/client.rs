@@ -7,7 +7,9 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
 use crate::systems::http::{Api, Refusals, Response, base64, from_base64, send};
-use crate::workload::{Access, Client, Leases, Listing, Reply, Swap, Versioned, Watcher};
+use crate::workload::{
+    Access, CasOutcome, Client, Listing, Op, OpResult, Reply, Versioned, Watcher,
+};
 
 const HAS_LEADER: HeaderName = HeaderName::from_static("grpc-metadata-hasleader");
 
@@ -103,6 +105,26 @@ impl Gateway {
 
 #[async_trait]
 impl Client for Gateway {
+    async fn invoke(&self, op: Op<'_>) -> Reply<OpResult> {
+        match op {
+            Op::Read { key } => self.read(key).await.map(OpResult::from),
+            Op::Write { key, value } => self.write(key, value).await.map(OpResult::from),
+            Op::Cas { key, expected, value } => {
+                self.cas(key, expected, value).await.map(OpResult::from)
+            }
+            Op::Delete { key } => self.delete(key).await.map(OpResult::from),
+            Op::Txn(accesses) => self.txn(accesses).await.map(OpResult::from),
+            Op::List { prefix, own_copy } => self.list(prefix, own_copy).await.map(OpResult::from),
+            Op::Lease(op) => self.invoke_lease(op).await,
+        }
+    }
+
+    fn watcher(&self, prefix: &str, index: u64) -> Reply<Box<dyn Watcher>> {
+        Ok(Box::new(super::watch::Stream::new(self.api.clone(), self.name(prefix), index)))
+    }
+}
+
+impl Gateway {
     async fn read(&self, key: &str) -> Reply<Versioned> {
         // The commonest requests are written out, which base64 makes safe, since that is quicker.
         let range =
@@ -117,7 +139,7 @@ impl Client for Gateway {
         accept(send(request(&self.api, "kv/put", put, true)).await?).map(drop)
     }
 
-    async fn cas(&self, key: &str, expected: Versioned, value: u64) -> Reply<Swap> {
+    async fn cas(&self, key: &str, expected: Versioned, value: u64) -> Reply<CasOutcome> {
         let key = self.key(key);
         // Comparing the value of an absent key is always false.
         let compare = match expected.value {
@@ -135,8 +157,8 @@ impl Client for Gateway {
         });
         let (response, body) = call(&self.api, "kv/txn", transaction, true).await?;
         match &body["responses"][0]["response_range"] {
-            _ if body["succeeded"] == true => Ok(Swap::Applied),
-            range @ Value::Object(_) => Ok(Swap::Saw(value_in(&response, range)?)),
+            _ if body["succeeded"] == true => Ok(CasOutcome::Applied),
+            range @ Value::Object(_) => Ok(CasOutcome::Saw(value_in(&response, range)?)),
             _ => Err(response.unreadable()),
         }
     }
@@ -146,17 +168,17 @@ impl Client for Gateway {
     }
 
     async fn txn(&self, accesses: &[Access]) -> Reply<Vec<Option<u64>>> {
-        let part = |(key, written): &Access| match written {
+        let part = |Access { key, written }: &Access| match written {
             Some(value) => json!({"request_put": {"key": self.key(key), "value": base64(value)}}),
             None => {
                 json!({"request_range": {"key": self.key(key), "serializable": self.serializable}})
             }
         };
         let needs_leader =
-            !self.serializable || accesses.iter().any(|(_, written)| written.is_some());
+            !self.serializable || accesses.iter().any(|access| access.written.is_some());
         let parts = json!({"success": accesses.iter().map(part).collect::<Value>()});
         let (response, body) = call(&self.api, "kv/txn", parts, needs_leader).await?;
-        let value = |(at, (key, written)): (usize, &Access)| match &body["responses"][at] {
+        let value = |(at, Access { key, written }): (usize, &Access)| match &body["responses"][at] {
             part if written.is_some() && part["response_put"].is_object() => Ok(*written),
             part if part["response_range"].is_object() => {
                 value_in(&response, &part["response_range"]).map_err(|trouble| trouble.at_key(key))
@@ -176,14 +198,6 @@ impl Client for Gateway {
         listed
             .map(|(index, entries)| Listing { index, entries })
             .ok_or_else(|| response.unreadable())
-    }
-
-    fn watcher(&self, prefix: &str, index: u64) -> Reply<Box<dyn Watcher>> {
-        Ok(Box::new(super::watch::Stream::new(self.api.clone(), self.name(prefix), index)))
-    }
-
-    fn leases(&self) -> Reply<&dyn Leases> {
-        Ok(self)
     }
 }
 

@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::client::{Gateway, accept, call, integer, post};
 use crate::systems::http::{Response, base64};
-use crate::workload::{Claim, Lease, Leases, Reply};
+use crate::workload::{ClaimOutcome, Lease, LeaseOp, OpResult, Reply};
 
 fn is_gone(response: &Response) -> bool {
     response.status != 200 && response.body.contains("requested lease not found")
@@ -27,8 +26,22 @@ impl Gateway {
     }
 }
 
-#[async_trait]
-impl Leases for Gateway {
+impl Gateway {
+    pub(super) async fn invoke_lease(&self, op: LeaseOp<'_>) -> Reply<OpResult> {
+        match op {
+            LeaseOp::Prepare => Ok(OpResult::Done(())),
+            LeaseOp::Grant { ttl } => self.grant(ttl).await.map(OpResult::from),
+            LeaseOp::Renew(lease) => self.renew(lease).await.map(OpResult::from),
+            LeaseOp::Revoke(lease) => self.revoke(lease).await.map(OpResult::from),
+            LeaseOp::Claim { key, lease, value } => {
+                self.claim(key, lease, value).await.map(OpResult::from)
+            }
+            LeaseOp::WriteFenced { lock, lease, token, key, value } => {
+                self.write_fenced(lock, lease, token, key, value).await.map(OpResult::from)
+            }
+        }
+    }
+
     async fn grant(&self, ttl: Duration) -> Reply<Lease> {
         let asked = json!({"TTL": ttl.as_secs().max(1).to_string()});
         let (response, body) = call(&self.api, "lease/grant", asked, true).await?;
@@ -54,16 +67,16 @@ impl Leases for Gateway {
         if is_gone(&response) { Ok(()) } else { accept(response).map(drop) }
     }
 
-    async fn claim(&self, key: &str, lease: &Lease, value: u64) -> Reply<Claim> {
+    async fn claim(&self, key: &str, lease: &Lease, value: u64) -> Reply<ClaimOutcome> {
         let put = json!({"key": self.key(key), "value": base64(value), "lease": lease.id});
         let response = self.put_if(key, 0, put).await?;
         if is_gone(&response) {
-            return Ok(Claim::NoLease);
+            return Ok(ClaimOutcome::NoLease);
         }
         match accept(response)? {
-            (_, body) if body["succeeded"] != true => Ok(Claim::Held),
+            (_, body) if body["succeeded"] != true => Ok(ClaimOutcome::Held),
             (response, body) => integer(&body["header"]["revision"])
-                .map(Claim::Won)
+                .map(ClaimOutcome::Won)
                 .ok_or_else(|| response.unreadable()),
         }
     }

@@ -65,7 +65,7 @@ static ABOUT: SystemSpec = SystemSpec {
     stores: &[Store {
         name: "kv",
         since: Version(3, 4, 0),
-        abilities: &Ability::ALL,
+        abilities: Ability::ALL,
         reads: &[
             ReadMode { name: "linearizable", caveat: None },
             ReadMode {

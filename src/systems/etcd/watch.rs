@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::client::{entry, range, request};
 use crate::systems::http::{Api, from_base64, read, trouble};
-use crate::workload::{Change, News, OpError, Reply, WATCH_WAIT, Watcher, stored_value};
+use crate::workload::{Change, OpError, Reply, WATCH_WAIT, WatchUpdate, Watcher, stored_value};
 
 const FOR_EVER: Duration = Duration::from_secs(365 * 24 * 3600);
 /// Once there is news, more is taken for this long.
@@ -52,7 +52,7 @@ impl Stream {
                     event["kv"]["value"].as_str().unwrap_or_default(),
                 )?)),
             };
-            Some((key, revision, value))
+            Some(Change { key, index: revision, value })
         };
         result["events"].as_array().into_iter().flatten().map(change).collect()
     }
@@ -65,7 +65,7 @@ fn ended(why: &str) -> OpError {
 #[async_trait]
 impl Watcher for Stream {
     /// An error drops the connection and all that this call had gathered, so nothing is told twice.
-    async fn next(&mut self) -> Reply<News> {
+    async fn next(&mut self) -> Reply<WatchUpdate> {
         let (mut response, mut partial) = match self.open.take() {
             Some(open) => open,
             None => (self.connect().await?, Vec::new()),
@@ -83,9 +83,9 @@ impl Watcher for Stream {
                 end = end.min(Instant::now() + GATHERING);
             }
         }
-        self.revision = changes.last().map_or(self.revision, |change| change.1);
+        self.revision = changes.last().map_or(self.revision, |change| change.index);
         self.open = Some((response, partial));
-        Ok(News::Changes(changes))
+        Ok(WatchUpdate::Changes(changes))
     }
 
     fn hang_up(&mut self) {

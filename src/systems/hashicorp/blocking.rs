@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use reqwest::Method;
 
 use crate::systems::http::{Api, Response, send};
-use crate::workload::{Listing, News, Reply, WATCH_WAIT, Watcher};
+use crate::workload::{Listing, Reply, WATCH_WAIT, WatchUpdate, Watcher};
 
 pub(in crate::systems) struct Query {
     pub api: Api,
@@ -31,10 +31,10 @@ pub(in crate::systems) fn index(response: &Response, header: &str) -> Reply<u64>
 #[async_trait]
 impl Watcher for Query {
     /// As in the makers' own watchers, a reply with the same index is no news.
-    async fn next(&mut self) -> Reply<News> {
+    async fn next(&mut self) -> Reply<WatchUpdate> {
         let listing =
             self.get(&format!("&index={}&wait={}ms", self.index, WATCH_WAIT.as_millis())).await?;
         let is_news = std::mem::replace(&mut self.index, listing.index) != listing.index;
-        Ok(if is_news { News::State(listing) } else { News::Changes(Vec::new()) })
+        Ok(if is_news { WatchUpdate::State(listing) } else { WatchUpdate::Changes(Vec::new()) })
     }
 }

@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use crate::systems::hashicorp::RAFT_REFUSALS;
 use crate::systems::hashicorp::blocking::{self, Query};
 use crate::systems::http::{Api, Refusals, Response, send};
-use crate::workload::{Client, Listing, Reply, Swap, Versioned, Watcher};
+use crate::workload::{
+    CasOutcome, Client, Listing, Op, OpResult, Reply, Versioned, Watcher, unsupported,
+};
 
 const REFUSALS: Refusals = Refusals {
     statuses: &[400, 403, 429],
@@ -126,6 +128,25 @@ impl Variables {
 
 #[async_trait]
 impl Client for Variables {
+    async fn invoke(&self, op: Op<'_>) -> Reply<OpResult> {
+        match op {
+            Op::Read { key } => self.read(key).await.map(OpResult::from),
+            Op::Write { key, value } => self.write(key, value).await.map(OpResult::from),
+            Op::Cas { key, expected, value } => {
+                self.cas(key, expected, value).await.map(OpResult::from)
+            }
+            Op::Delete { key } => self.delete(key).await.map(OpResult::from),
+            Op::List { prefix, own_copy } => self.list(prefix, own_copy).await.map(OpResult::from),
+            Op::Txn(_) | Op::Lease(_) => unsupported(),
+        }
+    }
+
+    fn watcher(&self, prefix: &str, index: u64) -> Reply<Box<dyn Watcher>> {
+        Ok(Box::new(self.query(prefix, self.node.stale, index)))
+    }
+}
+
+impl Variables {
     async fn read(&self, key: &str) -> Reply<Versioned> {
         if !self.through_log {
             return self.node.get("var", key, &VARIABLE).await;
@@ -142,11 +163,11 @@ impl Client for Variables {
         accepted(&self.put(key, None, value).await?)
     }
 
-    async fn cas(&self, key: &str, expected: Versioned, value: u64) -> Reply<Swap> {
+    async fn cas(&self, key: &str, expected: Versioned, value: u64) -> Reply<CasOutcome> {
         let response = self.put(key, Some(expected.version), value).await?;
         match response.status {
-            409 => Ok(Swap::Saw(VARIABLE.object(&response)?.value)),
-            _ => accepted(&response).map(|()| Swap::Applied),
+            409 => Ok(CasOutcome::Saw(VARIABLE.object(&response)?.value)),
+            _ => accepted(&response).map(|()| CasOutcome::Applied),
         }
     }
 
@@ -164,16 +185,24 @@ impl Client for Variables {
         let entries = self.query(prefix, own, 0).get("").await?.entries;
         Ok(Listing { index: entries.values().copied().max().unwrap_or(0), entries })
     }
-
-    fn watcher(&self, prefix: &str, index: u64) -> Reply<Box<dyn Watcher>> {
-        Ok(Box::new(self.query(prefix, self.node.stale, index)))
-    }
 }
 
 pub(super) struct Namespaces(pub Node);
 
 #[async_trait]
 impl Client for Namespaces {
+    async fn invoke(&self, op: Op<'_>) -> Reply<OpResult> {
+        match op {
+            Op::Read { key } => self.read(key).await.map(OpResult::from),
+            Op::Write { key, value } => self.write(key, value).await.map(OpResult::from),
+            Op::Cas { .. } | Op::Delete { .. } | Op::Txn(_) | Op::List { .. } | Op::Lease(_) => {
+                unsupported()
+            }
+        }
+    }
+}
+
+impl Namespaces {
     async fn read(&self, key: &str) -> Reply<Versioned> {
         self.0.get("namespace", key, &NAMESPACE).await
     }
@@ -201,6 +230,19 @@ impl Jobs {
 
 #[async_trait]
 impl Client for Jobs {
+    async fn invoke(&self, op: Op<'_>) -> Reply<OpResult> {
+        match op {
+            Op::Read { key } => self.read(key).await.map(OpResult::from),
+            Op::Write { key, value } => self.write(key, value).await.map(OpResult::from),
+            Op::Cas { key, expected, value } => {
+                self.cas(key, expected, value).await.map(OpResult::from)
+            }
+            Op::Delete { .. } | Op::Txn(_) | Op::List { .. } | Op::Lease(_) => unsupported(),
+        }
+    }
+}
+
+impl Jobs {
     async fn read(&self, key: &str) -> Reply<Versioned> {
         self.0.get("job", key, &JOB).await
     }
@@ -209,12 +251,12 @@ impl Client for Jobs {
         accepted(&self.register(key, None, value).await?)
     }
 
-    async fn cas(&self, key: &str, expected: Versioned, value: u64) -> Reply<Swap> {
+    async fn cas(&self, key: &str, expected: Versioned, value: u64) -> Reply<CasOutcome> {
         let response = self.register(key, Some(expected.version), value).await?;
         if response.status >= 400 && response.body.contains("Enforcing job modify index") {
-            return Ok(Swap::Mismatch);
+            return Ok(CasOutcome::Mismatch);
         }
-        accepted(&response).map(|()| Swap::Applied)
+        accepted(&response).map(|()| CasOutcome::Applied)
     }
 }
 
