@@ -1,7 +1,7 @@
-//! Makers' releases: which machine a program is for, and downloading one with its checksum verified.
+//! Downloading a program from its makers' releases, with its checksum verified.
 
 use std::fs::File;
-use std::io::{Read, Seek, Write};
+use std::io::{Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
@@ -17,72 +17,8 @@ pub(crate) struct Release {
     pub site: String,
     pub folder: String,
     pub archive: String,
-    /// The file beside it that lists SHA-256 sums.
+    /// The file beside the archive that lists SHA-256 sums.
     pub sums: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Architecture {
-    uname: &'static str,
-    /// As Go, and so the releases, name it.
-    pub go: &'static str,
-    elf: u16,
-}
-
-const ARCHITECTURES: [Architecture; 7] = [
-    Architecture { uname: "x86_64", go: "amd64", elf: 62 },
-    Architecture { uname: "aarch64", go: "arm64", elf: 183 },
-    Architecture { uname: "armv7l", go: "arm", elf: 40 },
-    Architecture { uname: "i686", go: "386", elf: 3 },
-    Architecture { uname: "ppc64le", go: "ppc64le", elf: 21 },
-    Architecture { uname: "s390x", go: "s390x", elf: 22 },
-    Architecture { uname: "riscv64", go: "riscv64", elf: 243 },
-];
-
-impl Architecture {
-    pub fn from_uname(machine: &str) -> Result<Architecture> {
-        let known = ARCHITECTURES.into_iter().find(|known| known.uname == machine);
-        known.with_context(|| {
-            format!(
-                "the architecture {machine} is not one of {}",
-                ARCHITECTURES.map(|known| known.uname).join(", ")
-            )
-        })
-    }
-
-    /// Fails unless the file is a script, a Linux program for this architecture, or with `or_data`, no program at all.
-    pub fn check(self, file: &Path, or_data: bool) -> Result<()> {
-        let mut head = Vec::new();
-        File::open(file)
-            .and_then(|file| file.take(20).read_to_end(&mut head))
-            .with_context(|| format!("cannot read {}", file.display()))?;
-        let built_for = match head[..] {
-            [b'#', b'!', ..] => return Ok(()),
-            [0x7f, b'E', b'L', b'F', _, order, _, 0 | 3, .., a, b] if head.len() == 20 => {
-                let machine = if order == 1 {
-                    u16::from_le_bytes([a, b])
-                } else {
-                    u16::from_be_bytes([a, b])
-                };
-                if machine == self.elf {
-                    return Ok(());
-                }
-                ARCHITECTURES
-                    .iter()
-                    .find(|known| known.elf == machine)
-                    .map_or("another architecture", |known| known.uname)
-            }
-            [0xcf, 0xfa, 0xed, 0xfe, ..] | [0xca, 0xfe, 0xba, 0xbe, ..] => "macOS",
-            [b'M', b'Z', ..] => "Windows",
-            _ if or_data => return Ok(()),
-            _ => "something other than Linux",
-        };
-        bail!(
-            "{} is built for {built_for}, and the host is Linux on {}. Give a `binary` for that, or a `version` to download",
-            file.display(),
-            self.uname
-        )
-    }
 }
 
 impl Release {
@@ -94,10 +30,10 @@ impl Release {
         target: &Path,
         progress: &(dyn Fn(u64, Option<u64>) + Sync),
     ) -> Result<()> {
-        let site = mirror.map_or_else(
-            || self.site.clone(),
-            |mirror| format!("{}/{name}", mirror.trim_end_matches('/')),
-        );
+        let site = match mirror {
+            Some(mirror) => format!("{}/{name}", mirror.trim_end_matches('/')),
+            None => self.site.clone(),
+        };
         let http = reqwest::Client::builder()
             .connect_timeout(STALL_TIMEOUT)
             .read_timeout(STALL_TIMEOUT)
@@ -106,27 +42,18 @@ impl Release {
         let get = async |file: &str| {
             http.get(format!("{site}/{}/{file}", self.folder)).send().await?.error_for_status()
         };
-
-        let sums = get(&self.sums).await?.text().await?;
-        let listed = |line: &str| {
-            let (sum, file) = line.split_once(' ')?;
-            (file.trim().trim_start_matches(['*', '.', '/']) == self.archive)
-                .then(|| sum.to_ascii_lowercase())
-        };
-        let expected = sums.lines().find_map(listed).with_context(|| {
-            format!("{} does not list {}, so there is no such build", self.sums, self.archive)
-        })?;
+        let expected = self.listed_checksum(&get(&self.sums).await?.text().await?)?;
 
         let folder = target.parent().context("the cache has no folder")?;
         let unwritable = || {
             format!("cannot write to {}; set KEELHAUL_CACHE to another folder", folder.display())
         };
-        let mut archive = std::fs::create_dir_all(folder)
-            .and_then(|()| tempfile::tempfile_in(folder))
-            .with_context(unwritable)?;
-        let (mut response, mut digest, mut received) =
-            (get(&self.archive).await?, Sha256::new(), 0);
+        std::fs::create_dir_all(folder).with_context(unwritable)?;
+        let mut archive = tempfile::tempfile_in(folder).with_context(unwritable)?;
+        let mut response = get(&self.archive).await?;
         let length = response.content_length();
+        let mut digest = Sha256::new();
+        let mut received = 0;
         while let Some(chunk) = response.chunk().await? {
             archive.write_all(&chunk).with_context(unwritable)?;
             digest.update(&chunk);
@@ -147,6 +74,17 @@ impl Release {
             .with_context(|| format!("cannot take {name} from {}", self.archive))?;
         program.as_file().set_permissions(std::fs::Permissions::from_mode(0o755))?;
         program.persist(target).map(drop).with_context(unwritable)
+    }
+
+    /// The archive's checksum in `sums`, which is the output of `sha256sum`.
+    fn listed_checksum(&self, sums: &str) -> Result<String> {
+        let mut entries = sums.lines().filter_map(|line| line.split_once(' '));
+        let is_archive =
+            |file: &str| file.trim().trim_start_matches(['*', '.', '/']) == self.archive;
+        let (checksum, _) = entries.find(|(_, file)| is_archive(file)).with_context(|| {
+            format!("{} does not list {}, so there is no such build", self.sums, self.archive)
+        })?;
+        Ok(checksum.to_ascii_lowercase())
     }
 
     fn extract(&self, archive: File, name: &str, program: &mut File) -> Result<u64> {

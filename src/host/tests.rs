@@ -1,5 +1,10 @@
 //! Against a real sshd. Each test starts itself again inside a lab.
 
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::transport::SCRIPT_DEADLINE;
 use super::*;
 use crate::lab::HOSTS_VARIABLE;
 use crate::scenario::{Hosts, Selection};
@@ -28,8 +33,9 @@ fn failure<T>(outcome: Result<T>) -> String {
 #[test]
 fn a_status_is_reported_only_if_it_arrived() {
     in_lab(async |host| {
-        let remote = Remote::new(host);
-        let output = remote.execute("echo out; echo err >&2; exit 3", DEADLINE).await.unwrap();
+        let remote = Remote::over_ssh(host);
+        let output =
+            remote.execute("echo out; echo err >&2; exit 3", SCRIPT_DEADLINE).await.unwrap();
         assert_eq!((output.status, output.text().as_str()), (3, "out\nerr"));
         assert!(remote.run("false; echo unreachable").await.is_err());
         // libssh2 reports status 0 for a shell that was killed.
@@ -45,7 +51,7 @@ fn a_status_is_reported_only_if_it_arrived() {
 #[test]
 fn a_flood_on_stderr_does_not_block_and_any_text_survives_quoting() {
     in_lab(async |host| {
-        let remote = Remote::new(host);
+        let remote = Remote::over_ssh(host);
         assert!(
             remote.run("head -c 5000000 /dev/zero >&2; echo done").await.unwrap().ends_with("done")
         );
@@ -60,7 +66,7 @@ fn a_flood_on_stderr_does_not_block_and_any_text_survives_quoting() {
 fn an_upload_is_skipped_only_when_the_checksum_matches() {
     in_lab(async |host| {
         let (remote, program) =
-            (Remote::new(host), Program::read("sh", "/bin/sh".as_ref()).unwrap());
+            (Remote::over_ssh(host), Program::read("sh", "/bin/sh".as_ref()).unwrap());
         assert!(remote.upload(&program).await.unwrap());
         assert!(!remote.upload(&program).await.unwrap());
         remote.run(&format!("echo damage >>{}", remote.path_of(&program))).await.unwrap();
@@ -75,7 +81,7 @@ fn an_upload_is_skipped_only_when_the_checksum_matches() {
 #[test]
 fn one_program_can_be_uploaded_twice_at_once() {
     in_lab(async |host| {
-        let remote = Remote::new(host);
+        let remote = Remote::over_ssh(host);
         let program = Program::read("bash", "/bin/bash".as_ref()).unwrap();
         let sent = tokio::try_join!(remote.upload(&program), remote.upload(&program)).unwrap();
         assert_eq!(sent, (true, false));
@@ -88,7 +94,7 @@ fn an_unknown_or_changed_host_key_is_refused_and_a_hashed_one_is_not() {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("known_hosts");
         let connect = async || {
-            Remote::new(Host {
+            Remote::over_ssh(Host {
                 login: Login { known_hosts: vec![file.clone()], ..host.login.clone() },
                 ..host.clone()
             })
@@ -143,7 +149,8 @@ fn patterns_in_known_hosts_cover_what_they_do_for_ssh() {
             (&revoked, right, Some("marked as revoked")),
         ] {
             std::fs::write(&file, format!("{hosts} {key}")).unwrap();
-            let ran = Remote::new(Host { login: login.clone(), ..host.clone() }).run("true").await;
+            let ran =
+                Remote::over_ssh(Host { login: login.clone(), ..host.clone() }).run("true").await;
             match refusal {
                 Some(text) => assert!(failure(ran).contains(text), "{hosts}"),
                 None => drop(ran.unwrap()),
@@ -155,7 +162,7 @@ fn patterns_in_known_hosts_cover_what_they_do_for_ssh() {
 #[test]
 fn a_change_is_undone_by_its_lease_and_the_rest_on_release() {
     in_lab(async |host| {
-        let workspace = Workspace::new(Remote::new(host));
+        let workspace = Workspace::new(Remote::over_ssh(host));
         workspace.claim("a test", "cleanup").await.unwrap();
         assert!(failure(workspace.claim("another", "cleanup").await).contains("in use by a test"));
         workspace
@@ -183,7 +190,7 @@ fn a_change_is_undone_by_its_lease_and_the_rest_on_release() {
 #[test]
 fn a_timer_outlasts_a_failed_undo_and_a_run_that_lost_its_lock_touches_nothing() {
     in_lab(async |host| {
-        let [first, second] = [(); 2].map(|()| Workspace::new(Remote::new(host.clone())));
+        let [first, second] = [(); 2].map(|()| Workspace::new(Remote::over_ssh(host.clone())));
         first.claim("the first", "cleanup").await.unwrap();
         first
             .change(
@@ -214,7 +221,7 @@ fn a_timer_outlasts_a_failed_undo_and_a_run_that_lost_its_lock_touches_nothing()
 #[test]
 fn a_failed_heal_keeps_runs_away_until_cleanup() {
     in_lab(async |host| {
-        let workspace = Workspace::new(Remote::new(host));
+        let workspace = Workspace::new(Remote::over_ssh(host));
         workspace.mark_unhealed("a heal failed").await.unwrap();
         assert!(
             failure(workspace.claim("next", "CLEANUP").await)
@@ -235,7 +242,7 @@ const SERVER_WITH_CHILDREN: &str = "setsid sleep 601 &
 
 /// Launches that server beside a process that is not ours, `sleep 609`.
 async fn launch_server_with_children(host: Host) -> Workspace {
-    let workspace = Workspace::new(Remote::new(host));
+    let workspace = Workspace::new(Remote::over_ssh(host));
     workspace.claim("a test", "cleanup").await.unwrap();
     workspace.run("setsid sleep 609 >/dev/null 2>&1 &").await.unwrap();
     workspace.launch("server", SERVER_WITH_CHILDREN, &[]).await.unwrap();

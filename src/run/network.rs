@@ -144,7 +144,7 @@ async fn prove_links(run: &Run, site: &mut Site, members: &[Member]) -> Result<(
 /// Fails if waiting longer cannot help.
 async fn explain_silence(run: &Run, from: &Member, to: &Member, is_late: bool) -> Result<()> {
     for member in [from, to] {
-        let process = member.workspace.look(nebula::PROCESS, 0).await?;
+        let process = member.workspace.poll_process(nebula::PROCESS, 0).await?;
         if let Some(status) = process.exit {
             bail!(
                 "nebula exited on {} with status {status}. Its log ends:\n{}",
@@ -169,7 +169,7 @@ async fn explain_silence(run: &Run, from: &Member, to: &Member, is_late: bool) -
 
 /// A daemon that died by itself was a fault that nobody recorded.
 pub(super) async fn collect_log(run: &Run, workspace: &Workspace) {
-    let Ok(process) = workspace.look(nebula::PROCESS, 0).await else { return };
+    let Ok(process) = workspace.poll_process(nebula::PROCESS, 0).await else { return };
     let file = format!("nodes/{}/nebula.log", workspace.name());
     if !process.log.is_empty() {
         run.recorder

@@ -98,7 +98,7 @@ pub(super) async fn start(
 pub(super) fn api(plan: &Plan, at: usize, workspace: &Workspace, layout: &Layout) -> Result<Api> {
     let address = address(plan, at, layout);
     let tunnel = (layout.apis[at].tunnel == Some(true))
-        .then(|| workspace.remote.tunnel(address))
+        .then(|| workspace.remote.route_to(address))
         .transpose()?;
     Api::new(address, tunnel.as_deref(), &plan.credentials[at], plan.scenario.file.workload.timeout)
 }

@@ -262,7 +262,7 @@ impl Server {
     /// Copies what the log has gained.
     async fn fetch(&self, run: &Run) -> Result<Look> {
         let copy = &mut *self.copy.lock().await;
-        let process = self.workspace.look(self.process(run), copy.offset).await?;
+        let process = self.workspace.poll_process(self.process(run), copy.offset).await?;
         copy.offset += process.log.len() as u64;
         copy.partial.extend(&process.log);
         let whole = if process.exit.is_some() {

@@ -13,7 +13,7 @@ use futures_util::future::join_all;
 
 use super::Plan;
 use crate::bundle::HostFacts;
-use crate::host::Workspace;
+use crate::host::{SudoRefused, Workspace};
 use survey::Survey;
 
 pub(super) use layout::Layout;
@@ -104,7 +104,10 @@ async fn examine_one(
         Err(error) => {
             let said =
                 format!("{error:#}").trim_start_matches(&format!("{}: ", host.name)).to_owned();
-            checks.push(Check::new(if said.contains("sudo") { "sudo" } else { "ssh" }, Err(said)));
+            checks.push(Check::new(
+                if error.is::<SudoRefused>() { "sudo" } else { "ssh" },
+                Err(said),
+            ));
             return examination;
         }
     };
@@ -140,7 +143,10 @@ async fn examine_one(
         };
         // Any port shows whether sshd forwards, and an overlay of ours has no route yet.
         let outcome = match tunnel
-            && !remote.forwards_to(([127, 0, 0, 1], address.port()).into()).await.unwrap_or(true)
+            && !remote
+                .permits_route_to(([127, 0, 0, 1], address.port()).into())
+                .await
+                .unwrap_or(true)
         {
             true => Err(format!(
                 "{address} needs a tunnel, which its sshd forbids. Set AllowTcpForwarding there, or the host's `api`"

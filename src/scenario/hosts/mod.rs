@@ -137,7 +137,7 @@ impl Hosts {
     }
 
     pub fn workspaces(&self) -> Vec<Workspace> {
-        self.hosts.iter().map(|host| Workspace::new(Remote::new(host.clone()))).collect()
+        self.hosts.iter().map(|host| Workspace::new(Remote::over_ssh(host.clone()))).collect()
     }
 
     pub fn names(&self) -> Vec<String> {

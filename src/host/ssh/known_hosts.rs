@@ -9,10 +9,11 @@ use openssl::hash::MessageDigest;
 use openssl::pkey::PKey;
 use openssl::sign::Signer;
 
-pub(super) struct KnownHosts(Vec<Entry>);
+pub(super) struct KnownHosts(Vec<KnownKey>);
 
-pub(super) struct Entry {
-    role: Role,
+/// One line of a known_hosts file.
+pub(super) struct KnownKey {
+    key_use: KeyUse,
     /// A list of patterns, or one hashed name.
     hosts: String,
     /// Such as `ssh-ed25519`.
@@ -22,7 +23,7 @@ pub(super) struct Entry {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
+pub(super) enum KeyUse {
     HostKey,
     /// The key signs hosts' certificates.
     Authority,
@@ -39,34 +40,34 @@ impl KnownHosts {
                 bytes => bytes.with_context(|| format!("cannot read {}", file.display()))?,
             };
             let text = String::from_utf8_lossy(&bytes);
-            entries.extend(text.lines().filter_map(|line| Entry::parse(line, file.clone())));
+            entries.extend(text.lines().filter_map(|line| KnownKey::parse(line, file.clone())));
         }
         Ok(KnownHosts(entries))
     }
 
-    /// The entries with this role that apply to the host `name`.
-    pub fn find(&self, role: Role, name: &str) -> Vec<&Entry> {
-        self.0.iter().filter(|entry| entry.role == role && entry.applies_to(name)).collect()
+    /// The entries with this use that apply to the host `name`.
+    pub fn find(&self, key_use: KeyUse, name: &str) -> Vec<&KnownKey> {
+        self.0.iter().filter(|entry| entry.key_use == key_use && entry.applies_to(name)).collect()
     }
 
     /// A key that is revoked for any host is trusted for none.
-    pub fn revocation(&self, key: &[u8]) -> Option<&Entry> {
-        self.0.iter().find(|entry| entry.role == Role::Revoked && entry.key == key)
+    pub fn revocation(&self, key: &[u8]) -> Option<&KnownKey> {
+        self.0.iter().find(|entry| entry.key_use == KeyUse::Revoked && entry.key == key)
     }
 }
 
-impl Entry {
-    fn parse(line: &str, file: PathBuf) -> Option<Entry> {
+impl KnownKey {
+    fn parse(line: &str, file: PathBuf) -> Option<KnownKey> {
         let mut words = line.split_whitespace();
-        let (role, hosts) = match words.next()? {
-            "@cert-authority" => (Role::Authority, words.next()?),
-            "@revoked" => (Role::Revoked, words.next()?),
+        let (key_use, hosts) = match words.next()? {
+            "@cert-authority" => (KeyUse::Authority, words.next()?),
+            "@revoked" => (KeyUse::Revoked, words.next()?),
             word if word.starts_with(['#', '@']) => return None,
-            hosts => (Role::HostKey, hosts),
+            hosts => (KeyUse::HostKey, hosts),
         };
         let key_type = words.next()?.to_owned();
         let key = BASE64_STANDARD.decode(words.next()?).ok()?;
-        Some(Entry { role, hosts: hosts.to_owned(), key_type, key, file })
+        Some(KnownKey { key_use, hosts: hosts.to_owned(), key_type, key, file })
     }
 
     fn applies_to(&self, name: &str) -> bool {
@@ -86,7 +87,8 @@ fn is_hash_of(hashed: &str, name: &str) -> Option<bool> {
     let (salt, hash) = hashed.split_once('|')?;
     let salt = PKey::hmac(&BASE64_STANDARD.decode(salt).ok()?).ok()?;
     let mut signer = Signer::new(MessageDigest::sha1(), &salt).ok()?;
-    Some(BASE64_STANDARD.encode(signer.sign_oneshot_to_vec(name.as_bytes()).ok()?) == hash)
+    let digest = signer.sign_oneshot_to_vec(name.as_bytes()).ok()?;
+    Some(BASE64_STANDARD.encode(digest) == hash)
 }
 
 /// In a pattern, `*` stands for any text and `?` for one character.

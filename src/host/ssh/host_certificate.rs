@@ -125,6 +125,7 @@ impl<'a> Fields<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::host::ssh::login::read_public_key;
 
     /// A real sshd will not load a forged certificate, so this one is checked without a connection.
     #[test]
@@ -134,7 +135,7 @@ mod tests {
             ssh-keygen -q -s ca -h -I test -n good.example host.pub";
         let made = Command::new("sh").args(["-ec", script]).current_dir(&folder).status();
         assert!(made.unwrap().success());
-        let encoded = crate::host::login::encoded(&folder.path().join("host-cert.pub")).unwrap();
+        let encoded = read_public_key(&folder.path().join("host-cert.pub")).unwrap();
         let mut bytes = BASE64_STANDARD.decode(encoded).unwrap();
         Certificate::parse(&bytes).unwrap().validate("good.example").unwrap();
         assert!((0..bytes.len()).all(|end| Certificate::parse(&bytes[..end]).is_none()));

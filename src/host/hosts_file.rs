@@ -1,28 +1,9 @@
-//! A host, and the file that lists hosts.
+//! The file that lists hosts, as it is written.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Login;
-
-#[derive(Clone, Debug)]
-pub(crate) struct Host {
-    /// Also the name of its node.
-    pub name: String,
-    pub login: Login,
-    /// Where servers listen for clients and probes, if the user chose. May be `overlay`.
-    pub api: Option<String>,
-    /// Where the other hosts reach this one, if the user chose.
-    pub peer: Option<String>,
-    /// Whether to reach the API through SSH, if the user chose.
-    pub tunnel: Option<bool>,
-    /// The only folder that keelhaul writes to.
-    pub dir: String,
-    pub allow_clock_jumps: bool,
-}
-
-/// A hosts file, as written.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct HostsFile {
@@ -34,7 +15,7 @@ pub(crate) struct HostsFile {
     pub hosts: Vec<HostEntry>,
 }
 
-/// What is not given comes from `[defaults]`, and then from the SSH configuration.
+/// One host. A key that is not given comes from `[defaults]`, and then from the SSH configuration.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct HostEntry {
@@ -57,6 +38,7 @@ pub(crate) struct HostEntry {
 }
 
 impl HostEntry {
+    /// Fills the keys that this entry lacks from `defaults`.
     pub fn or(self, defaults: &HostEntry) -> HostEntry {
         let defaults = defaults.clone();
         HostEntry {

@@ -2,15 +2,15 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use parking_lot::Mutex;
 use ssh2::Session;
 
-use super::Login;
 use super::host_certificate::{self, Certificate, key_type};
-use super::known_hosts::{Entry, KnownHosts, Role};
+use super::known_hosts::{KeyUse, KnownHosts, KnownKey};
+use super::login::Login;
 
 /// Each type of host key as known_hosts names it, and the algorithms that ask for it.
 const KEY_TYPES: [(&str, &[&str]); 5] = [
@@ -30,7 +30,7 @@ fn principal(login: &Login) -> &str {
 }
 
 /// The host as known_hosts spells it.
-fn spelling(login: &Login) -> String {
+fn known_hosts_name(login: &Login) -> String {
     match (&login.key_alias, login.port) {
         (None, port) if port != 22 => format!("[{}]:{port}", login.hostname),
         _ => principal(login).to_owned(),
@@ -38,22 +38,22 @@ fn spelling(login: &Login) -> String {
 }
 
 /// The entries that can vouch for the host. Like `ssh`, this falls back on those without its port.
-fn trusted<'a>(known: &'a KnownHosts, role: Role, login: &Login) -> Vec<&'a Entry> {
-    let exact = known.find(role, &spelling(login));
-    if exact.is_empty() { known.find(role, principal(login)) } else { exact }
+fn trusted<'a>(known: &'a KnownHosts, key_use: KeyUse, login: &Login) -> Vec<&'a KnownKey> {
+    let exact = known.find(key_use, &known_hosts_name(login));
+    if exact.is_empty() { known.find(key_use, principal(login)) } else { exact }
 }
 
 /// The host key algorithms to offer, in order of preference.
 pub(super) fn algorithms(login: &Login) -> Result<String> {
     let known = KnownHosts::read(&login.known_hosts)?;
-    let keys = trusted(&known, Role::HostKey, login);
+    let keys = trusted(&known, KeyUse::HostKey, login);
     // The types of the keys that we know come first, since another type would look like a change.
     let mut types = KEY_TYPES;
     types.sort_by_key(|(name, _)| !keys.iter().any(|entry| entry.key_type == *name));
     let plain = types.iter().flat_map(|(_, algorithms)| algorithms.iter());
 
     let mut offered = Vec::new();
-    if !trusted(&known, Role::Authority, login).is_empty() {
+    if !trusted(&known, KeyUse::Authority, login).is_empty() {
         offered.extend(plain.clone().map(|name| format!("{name}{}", host_certificate::SUFFIX)));
     }
     offered.extend(plain.map(|name| name.to_string()));
@@ -61,10 +61,10 @@ pub(super) fn algorithms(login: &Login) -> Result<String> {
 }
 
 pub(super) fn verify(session: &Session, login: &Login) -> Result<()> {
-    let _one_at_a_time = ACCEPTING.lock().unwrap_or_else(PoisonError::into_inner);
+    let _one_at_a_time = ACCEPTING.lock();
     let (presented, _) = session.host_key().context("the host sent no key")?;
     let known = KnownHosts::read(&login.known_hosts)?;
-    let name = spelling(login);
+    let name = known_hosts_name(login);
     let certificate = Certificate::parse(presented);
     let key = certificate.as_ref().map_or(presented, |certificate| &certificate.key);
 
@@ -72,29 +72,33 @@ pub(super) fn verify(session: &Session, login: &Login) -> Result<()> {
     let involved = [Some(presented), Some(key), authority];
     if let Some(entry) = involved.into_iter().flatten().find_map(|key| known.revocation(key)) {
         bail!(
-            "the host key of {name}, or the authority that signed it, is marked as revoked in {}. Give the host a new key",
+            "the host key of {name}, or the authority that signed it, \
+             is marked as revoked in {}. Give the host a new key",
             entry.file.display()
         );
     }
     // Like `ssh`, this goes on to the plain key if the certificate is no good.
-    let flaw = match certificate.as_ref().map(|it| check_certificate(it, &known, login)) {
+    let checked = certificate.as_ref().map(|found| check_certificate(found, &known, login));
+    let certificate_problem = match checked {
         Some(Ok(())) => return Ok(()),
-        Some(Err(flaw)) => format!(" Its certificate is not accepted, because {flaw:#}."),
+        Some(Err(why)) => format!(" Its certificate is not accepted, because {why:#}."),
         None => String::new(),
     };
-    if trusted(&known, Role::HostKey, login).iter().any(|entry| entry.key == key) {
+    if trusted(&known, KeyUse::HostKey, login).iter().any(|entry| entry.key == key) {
         return Ok(());
     }
-    if let Some(old) = known.find(Role::HostKey, &name).first() {
+    if let Some(old) = known.find(KeyUse::HostKey, &name).first() {
         let file = old.file.display();
         bail!(
-            "the host key of {name} has changed from the one in {file}.{flaw} If the host was reinstalled, remove the old key: ssh-keygen -f {file} -R '{name}'"
+            "the host key of {name} has changed from the one in {file}.{certificate_problem} \
+             If the host was reinstalled, remove the old key: ssh-keygen -f {file} -R '{name}'"
         );
     }
     let file = login.known_hosts.first().context("no known_hosts file is configured")?;
     ensure!(
         login.accept_new,
-        "the host key of {name} is not in {}.{flaw} Log in once with ssh or, for fresh machines, give --accept-new-host-keys",
+        "the host key of {name} is not in {}.{certificate_problem} \
+         Log in once with ssh or, for fresh machines, give --accept-new-host-keys",
         file.display()
     );
     append(file, &name, key)
@@ -102,7 +106,7 @@ pub(super) fn verify(session: &Session, login: &Login) -> Result<()> {
 }
 
 fn check_certificate(certificate: &Certificate, known: &KnownHosts, login: &Login) -> Result<()> {
-    let authorities = trusted(known, Role::Authority, login);
+    let authorities = trusted(known, KeyUse::Authority, login);
     ensure!(
         authorities.iter().any(|entry| entry.key == certificate.authority),
         "no @cert-authority line for this host has the key that signed it"
