@@ -166,6 +166,7 @@ fn analyse_system(
     let options = checker::Options {
         model: Some(deployment.workload.model()),
         calm: leaders::calm(&timeline, faults, controller_events),
+        suggest_flags: false,
         ..limits.clone()
     };
     let report = for_a_run(checker::check(&history, &options).with_context(in_file)?, faults);
@@ -210,7 +211,7 @@ fn upgraded_to(deployment: &Deployment, faults: &[Fault]) -> Option<String> {
 }
 
 /// Puts first the violations that a node under a fault took part in: a weak read mode also lags by
-/// milliseconds on healthy nodes, which says less. The hint for Knossos's users has no place here.
+/// milliseconds on healthy nodes, which says less.
 fn for_a_run(mut report: checker::Report, faults: &[Fault]) -> checker::Report {
     let under_fault = |operation: &checker::Detail| {
         let strikes =
@@ -221,10 +222,6 @@ fn for_a_run(mut report: checker::Report, faults: &[Fault]) -> checker::Report {
         })
     };
     report.violations.sort_by_cached_key(|violation| !violation.details.iter().any(under_fault));
-    for violation in &mut report.violations {
-        violation.explanation =
-            violation.explanation.replace(checker::NIL_HINT, "").replace(checker::INIT_HINT, "");
-    }
     report
 }
 
@@ -264,11 +261,7 @@ impl SystemAnalysis {
 
     /// The name of the workload's check.
     pub fn check(&self) -> String {
-        if self.report.model.is_linearizability() {
-            "linearizability".to_owned()
-        } else {
-            self.report.model.to_string()
-        }
+        self.report.model.check().name().to_owned()
     }
 
     /// What the makers have said of a violation, if anything.

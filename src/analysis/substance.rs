@@ -67,7 +67,8 @@ fn too_few_operations(analysis: &Analysis, system: &SystemAnalysis) -> Vec<Strin
             "Only {} operations succeeded before the final reads, and a pass needs {needed} (workload.min_ok).",
             system.substance.served
         ));
-    } else if system.report.model.is_linearizability() && !system.substance.has_read_under_load {
+    } else if system.report.model.check().relies_on_reads() && !system.substance.has_read_under_load
+    {
         found.push("No read succeeded before the final reads.".to_owned());
     }
     let last_heal = analysis.faults.iter().map(|fault| fault.until()).max();
@@ -84,7 +85,7 @@ fn too_few_operations(analysis: &Analysis, system: &SystemAnalysis) -> Vec<Strin
 /// A write that was lost from such a key would go unseen. The other models have their own endings.
 fn unread_keys_finding(analysis: &Analysis, system: &SystemAnalysis) -> Option<Finding> {
     let keys = &system.substance.unread_keys;
-    if keys.is_empty() || !system.report.model.is_linearizability() || analysis.ended_early {
+    if keys.is_empty() || !system.report.model.check().relies_on_reads() || analysis.ended_early {
         return None;
     }
     let mut named: Vec<String> = keys.iter().take(MOST_KEYS_NAMED).cloned().collect();

@@ -1,10 +1,8 @@
-//! Words for operations, values, durations and limits.
+//! Words for operations, values and durations.
 
 use serde_json::Value as Json;
 
-use super::budget::Limit;
-use super::search::WIDTH_MAX;
-use super::{Detail, Options};
+use super::report::{Detail, Key};
 use crate::history::{Function, History, Operation, Outcome, Value, excerpt, word};
 
 /// The most characters of a value that are shown.
@@ -16,8 +14,8 @@ pub(super) fn json(value: &Json) -> String {
     if text.len() <= VALUE_CHARS_MAX {
         return text.into_iter().collect();
     }
-    let (head, tail) =
-        (&text[..VALUE_CHARS_MAX / 4], &text[text.len() - VALUE_CHARS_MAX * 3 / 4..]);
+    let head = &text[..VALUE_CHARS_MAX / 4];
+    let tail = &text[text.len() - VALUE_CHARS_MAX * 3 / 4..];
     head.iter().chain(&['…']).chain(tail).collect()
 }
 
@@ -25,33 +23,51 @@ pub(super) fn value(history: &History, value: Value) -> String {
     json(&history.values.json(value))
 }
 
+/// The key of `operation`, and its system if the history names one.
+pub(super) fn key_and_system(history: &History, operation: &Operation) -> (Key, Option<String>) {
+    let id = history.keys[operation.key as usize];
+    (Key(history.values.json(id.name)), history.values.name(id.system))
+}
+
 /// What an operation did, such as `cas 4 → 9`.
 pub(super) fn action(history: &History, operation: &Operation) -> String {
     let f = history.values.label(operation.f.value());
     let payload = history.values.payload_json(operation.value);
-    match (operation.function, operation.value.pair()) {
-        (Function::Read | Function::Get, _) if operation.outcome != Outcome::Ok => f,
-        (Function::Delete | Function::Acquire | Function::Release, _) => f,
-        (Function::Cas, Some((old, new))) => {
-            let saw = match operation.observed {
-                seen if seen == Value::MISSING || operation.outcome != Outcome::Mismatch => {
-                    "".into()
-                }
-                seen => format!(", saw {}", value(history, seen)),
+    match operation.function {
+        Function::Read | Function::Get if operation.outcome != Outcome::Ok => f,
+        Function::Delete | Function::Acquire | Function::Release => f,
+        Function::Cas => {
+            let Some((old, new)) = operation.value.pair() else {
+                return format!("{f} {}", json(&payload));
             };
-            format!("{f} {} → {}{saw}", value(history, old), value(history, new))
+            let mut text = format!("{f} {} → {}", value(history, old), value(history, new));
+            if operation.outcome == Outcome::Mismatch && operation.observed != Value::MISSING {
+                text += &format!(", saw {}", value(history, operation.observed));
+            }
+            text
         }
-        (Function::Txn, _) => {
-            let steps = payload.as_array().into_iter().flatten().map(|step| {
-                let key = step[1].as_str().map_or_else(|| json(&step[1]), excerpt);
-                format!("{} {key}={}", word(&step[0]).unwrap_or_default(), json(&step[2]))
-            });
-            format!("{f} [{}]", excerpt(&steps.collect::<Vec<_>>().join(", ")))
+        Function::Txn => {
+            let steps = payload.as_array().into_iter().flatten();
+            let steps: Vec<String> = steps.map(transaction_step).collect();
+            format!("{f} [{}]", excerpt(&steps.join(", ")))
         }
-        _ => format!("{f} {}", json(&payload)),
+        Function::Read
+        | Function::Get
+        | Function::Write
+        | Function::Put
+        | Function::Append
+        | Function::Other => format!("{f} {}", json(&payload)),
     }
 }
 
+/// `write x=1`, from `["write", "x", 1]`.
+fn transaction_step(step: &Json) -> String {
+    let f = word(&step[0]).unwrap_or_default();
+    let key = step[1].as_str().map_or_else(|| json(&step[1]), excerpt);
+    format!("{f} {key}={}", json(&step[2]))
+}
+
+/// Describes the operation at `position`. `context` marks one that is not part of the conflict.
 pub(crate) fn detail(history: &History, position: usize, context: bool) -> Detail {
     let operation = &history.operations[position];
     let name = |symbol| history.values.name(symbol).map(|name| excerpt(&name));
@@ -74,8 +90,10 @@ pub(crate) fn detail(history: &History, position: usize, context: bool) -> Detai
 /// Nanoseconds to two or three digits, such as `3.2 s`.
 pub(crate) fn duration(nanoseconds: f64) -> String {
     let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];
-    let (size, unit) = units.into_iter().find(|unit| nanoseconds >= unit.0).unwrap_or((1.0, "ns"));
-    let amount = format!("{:.*}", usize::from(nanoseconds < 10.0 * size), nanoseconds / size);
+    let largest_that_fits = units.into_iter().find(|&(size, _)| nanoseconds >= size);
+    let (size, unit) = largest_that_fits.unwrap_or((1.0, "ns"));
+    let decimals = if nanoseconds < 10.0 * size { 1 } else { 0 };
+    let amount = format!("{:.decimals$}", nanoseconds / size);
     format!("{} {unit}", amount.trim_end_matches(".0"))
 }
 
@@ -88,28 +106,5 @@ pub(super) fn list(items: &[String], most: usize) -> String {
             format!("{} and {} more", items[..most].join(", "), items.len() - most)
         }
         [others @ .., last] => format!("{} and {last}", others.join(", ")),
-    }
-}
-
-/// Why `what` has no verdict, and the remedy.
-pub(super) fn limit(limit: Limit, what: &str, options: &Options) -> String {
-    match limit {
-        Limit::Time => {
-            let time = duration(options.time_limit.unwrap_or_default().as_nanos() as f64);
-            format!("the time limit of {time} ran out on {what}; raise --time-limit")
-        }
-        Limit::Memory => {
-            let size = options.memory_limit.unwrap_or(u64::MAX) as f64 / f64::from(1 << 20);
-            format!("the memory limit of {size:.1} MiB ran out on {what}; raise --memory-limit")
-        }
-        Limit::Work => format!("the search of {what} was given up once another key had failed"),
-        Limit::Width => format!(
-            "more than {WIDTH_MAX} operations are open at once on {what}; \
-             record calls that timed out as `info`"
-        ),
-        Limit::Defect => format!(
-            "two checks of {what} disagree, which is a bug in keelhaul or in a model that is \
-             not deterministic; please report it with the history"
-        ),
     }
 }

@@ -4,45 +4,24 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::ModelKind;
-use super::promises::SetTotals;
+use super::model_kind::ModelKind;
 #[cfg(feature = "controller")]
-use crate::history::excerpt;
+use crate::{history::excerpt, words::counted};
 
 /// The answer of a check.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Verdict {
     /// The history is linearizable.
     Pass,
-    /// It is not.
+    /// The history is not linearizable.
     Fail,
     /// A limit was reached, or there was nothing to check.
     Unknown,
 }
 
-impl Verdict {
-    /// A violation is certain whatever else stayed in doubt.
-    pub(super) fn of(has_violation: bool, has_doubt: bool) -> Verdict {
-        match (has_violation, has_doubt) {
-            (true, _) => Verdict::Fail,
-            (false, true) => Verdict::Unknown,
-            (false, false) => Verdict::Pass,
-        }
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(match self {
-            Verdict::Pass => "pass",
-            Verdict::Fail => "fail",
-            Verdict::Unknown => "unknown",
-        })
-    }
-}
-
-/// The result of [`check`](super::check). It serialises as `keelhaul check --json` prints it.
+/// The result of [`check`](super::check()). It serialises as `keelhaul check --json` prints it.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -69,21 +48,33 @@ pub struct Report {
 impl Report {
     /// What was checked, such as `2000 operations on 5 keys, register model`.
     pub(crate) fn scope(&self) -> String {
-        let count = |n: usize, noun| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
-        let (operations, keys) = (count(self.operations, "operation"), count(self.keys, "key"));
+        let operations = counted(self.operations, "operation", "operations");
+        let keys = counted(self.keys, "key", "keys");
         let mut scope = format!("{operations} on {keys}, {} model", self.model);
         if let Some(set) = &self.set {
-            scope += &format!(
-                "; {} of {} lost",
-                set.lost_writes,
-                count(set.acknowledged_writes, "acknowledged write")
-            );
+            let acknowledged =
+                counted(set.acknowledged_writes, "acknowledged write", "acknowledged writes");
+            scope += &format!("; {} of {acknowledged} lost", set.lost_writes);
             if set.replicas_compared.is_empty() {
                 scope += "; replicas not compared";
             }
         }
         scope
     }
+}
+
+/// What the set check counted, over all sets.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct SetTotals {
+    pub acknowledged_writes: usize,
+    /// The acknowledged inserts that the last list of their set lacks.
+    pub lost_writes: usize,
+    /// When the first of the lost writes was acknowledged.
+    pub lost_from: Option<i64>,
+    /// When the last of the lost writes was acknowledged.
+    pub lost_until: Option<i64>,
+    /// The nodes whose own copy of every set was listed, with an index, and equalled the cluster's.
+    pub replicas_compared: Vec<String>,
 }
 
 /// The duration of each phase.
@@ -154,8 +145,10 @@ impl Violation {
 }
 
 /// The pattern of a violation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display)]
+#[cfg_attr(test, derive(strum::EnumIter))]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum ViolationKind {
     /// A read returned a value that had been replaced before it began.
@@ -182,7 +175,7 @@ pub enum ViolationKind {
     MissedFinalState,
     /// A watcher of a store that promises every change was not told of one.
     MissedEvent,
-    /// Such a watcher was told of a change twice, or after a later one.
+    /// A watcher of a store that promises every change was told of one twice, or out of order.
     EventOutOfOrder,
     /// A node denied a lease that was alive.
     UnknownLease,
@@ -192,12 +185,6 @@ pub enum ViolationKind {
     LateExpiry,
     /// Any other set of operations that fit no order.
     NoOrder,
-}
-
-impl fmt::Display for ViolationKind {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(f)
-    }
 }
 
 /// One operation of a violation. It displays as one line.

@@ -1,8 +1,8 @@
 //! A run's verdict in one sentence, which claims only what was checked.
 
 use crate::analysis::{Analysis, Outcome, SystemAnalysis};
-use crate::checker::{ModelKind, SetTotals, Verdict, ViolationKind};
-use crate::words::{counted, format_duration, listed, with_commas};
+use crate::checker::{PassClaim, RunCoverage, Verdict};
+use crate::words::{counted, format_duration, listed};
 
 pub(super) fn headline(analysis: &Analysis) -> String {
     match analysis.verdict {
@@ -20,27 +20,21 @@ fn passed(analysis: &Analysis) -> String {
         analysis.systems.iter().filter(|system| !system.deployment.is_base).collect();
     let titles: Vec<String> = tested.iter().map(|system| system.title()).collect();
     let is_stable = analysis.systems.iter().all(|system| system.timeline.was_seen_to_be_stable());
-    let replicas_agree = tested.iter().all(|system| system.uncompared_replicas().is_empty());
-    let kept = match tested.first().map(|system| system.report.model) {
-        Some(ModelKind::Set) if replicas_agree => "kept every acknowledged write on every replica",
-        Some(ModelKind::Set) => "kept every acknowledged write",
-        Some(ModelKind::Watch) => "kept its promise to every watcher",
-        Some(ModelKind::Lease) => "kept every lease to its time",
-        Some(ModelKind::Lock) => "let one holder of a lock commit at a time",
-        Some(ModelKind::Register | ModelKind::Kv | ModelKind::Mutex | ModelKind::MultiRegister)
-        | None => "stayed linearizable",
+    let coverage = RunCoverage {
+        every_replica_compared: tested.iter().all(|system| system.uncompared_replicas().is_empty()),
     };
-    let is_linearizability = tested.iter().all(|system| system.report.model.is_linearizability());
-    let stable = match (is_stable, is_linearizability) {
-        (false, _) => "",
-        (true, true) => " and stable",
-        (true, false) => " and stayed stable",
+    let claim = tested.first().map(|system| system.report.model.check().pass_claim(coverage));
+    let claim = match claim.unwrap_or(PassClaim::Did("passed")) {
+        PassClaim::Stayed(adjective) if is_stable => format!("stayed {adjective} and stable"),
+        PassClaim::Stayed(adjective) => format!("stayed {adjective}"),
+        PassClaim::Did(phrase) if is_stable => format!("{phrase} and stayed stable"),
+        PassClaim::Did(phrase) => phrase.to_owned(),
     };
     let warnings = match analysis.warnings().count() {
         0 => String::new(),
         count => format!(", with {}", counted(count, "warning", "warnings")),
     };
-    format!("{} {kept}{stable} {}{warnings}.", listed(&titles), faults(analysis))
+    format!("{} {claim} {}{warnings}.", listed(&titles), faults(analysis))
 }
 
 /// `through 3 faults`
@@ -72,7 +66,7 @@ fn failed(analysis: &Analysis) -> String {
 fn failures(system: &SystemAnalysis) -> Vec<String> {
     let mut failures = Vec::new();
     if system.report.verdict == Verdict::Fail {
-        failures.push(broken_promise(system));
+        failures.push(system.report.model.check().failure_phrase(&system.report));
     }
     let stability = system.timeline.reasons.iter().filter(|note| note.verdict == Verdict::Fail);
     let kinds: Vec<&str> = stability.map(|note| note.kind).collect();
@@ -86,42 +80,4 @@ fn failures(system: &SystemAnalysis) -> Vec<String> {
         failures.push(format!("took no write for {longest} while a majority was up"));
     }
     failures
-}
-
-fn broken_promise(system: &SystemAnalysis) -> String {
-    let report = &system.report;
-    if let Some(totals) = report.set.as_ref().filter(|totals| totals.lost_writes > 0) {
-        return lost_writes(totals);
-    }
-    let has = |kind| report.violations.iter().any(|violation| violation.kind == kind);
-    let shows_unwritten_value = report.violations.iter().all(|violation| {
-        use ViolationKind::{FailedWriteSeen, FutureValue, UnwrittenValue};
-        matches!(violation.kind, UnwrittenValue | FailedWriteSeen | FutureValue)
-    });
-    let phrase = match report.model {
-        ModelKind::Register | ModelKind::Kv | ModelKind::Mutex | ModelKind::MultiRegister => {
-            "gave results that are not linearizable"
-        }
-        _ if shows_unwritten_value => "showed a value that had not been written",
-        ModelKind::Set if has(ViolationKind::Diverged) => "has replicas that differ",
-        ModelKind::Set => "left an acknowledged write out of a list for a time",
-        ModelKind::Watch => "broke its promise to a watcher",
-        ModelKind::Lease => "did not keep a lease to its time",
-        ModelKind::Lock => "let two clients hold a lock",
-    };
-    phrase.to_owned()
-}
-
-/// `lost 1,698 of 3,094 acknowledged writes, made from 12.3 s to 25.1 s into the run`
-fn lost_writes(totals: &SetTotals) -> String {
-    let when = match (totals.lost_from.map(format_duration), totals.lost_until.map(format_duration))
-    {
-        (Some(from), Some(until)) if from != until => {
-            format!(", made from {from} to {until} into the run")
-        }
-        (Some(from), _) => format!(", made {from} into the run"),
-        _ => String::new(),
-    };
-    let lost = with_commas(totals.lost_writes);
-    format!("lost {lost} of {} acknowledged writes{when}", with_commas(totals.acknowledged_writes))
 }

@@ -1,0 +1,38 @@
+//! Operations that are wrong by themselves, whatever the order of the others.
+
+use std::collections::HashSet;
+
+use crate::checker::describe;
+use crate::checker::report::{Violation, ViolationKind};
+use crate::history::{History, Operation, Outcome};
+
+/// Adds a violation for each key on which a CAS was refused although it saw the value that it
+/// expected, unless the key has one already. To the search, such a CAS is only a read.
+pub(super) fn add_violations(history: &History, violations: &mut Vec<Violation>) {
+    let contradicts_itself = |(_, operation): &(usize, &Operation)| {
+        operation.outcome == Outcome::Mismatch
+            && operation.value.pair().is_some_and(|(expected, _)| expected == operation.observed)
+    };
+    let mut seen_keys = HashSet::new();
+    for (position, operation) in history.operations.iter().enumerate().filter(contradicts_itself) {
+        if !seen_keys.insert(operation.key) {
+            continue;
+        }
+        let (key, system) = describe::key_and_system(history, operation);
+        if violations.iter().any(|known| known.key == key && known.system == system) {
+            continue;
+        }
+        violations.push(Violation {
+            key,
+            kind: ViolationKind::FalseMismatch,
+            explanation: format!(
+                "A CAS (#{}) was refused, although it saw {}, the value that it expected.",
+                operation.index,
+                describe::value(history, operation.observed)
+            ),
+            operations: vec![operation.index],
+            details: vec![describe::detail(history, position, false)],
+            system,
+        });
+    }
+}

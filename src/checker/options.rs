@@ -1,0 +1,41 @@
+//! What the caller may choose about a check.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use super::model_kind::ModelKind;
+
+/// What to check a history against, and what the check may cost.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// `None` chooses the model from the operations.
+    pub model: Option<ModelKind>,
+    /// The initial state of every key, or for `multi-register` a map from keys to values.
+    pub init: Option<serde_json::Value>,
+    /// Let a read of null match any state, as Knossos does.
+    pub nil_matches_any: bool,
+    /// 60 s by default.
+    pub time_limit: Option<Duration>,
+    /// Bytes that the search may hold beside the history, 2 GiB by default.
+    pub memory_limit: Option<u64>,
+    /// The recorded times with one leader and no fault. Only then do leases keep their time.
+    pub(crate) calm: Vec<Range<i64>>,
+    /// Whether an explanation may suggest `--init` or `--nil-matches-any`. Those flags describe
+    /// histories from other tools, so they would mislead the reader of a run's report.
+    pub(crate) suggest_flags: bool,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            model: None,
+            init: None,
+            nil_matches_any: false,
+            time_limit: Some(Duration::from_secs(60)),
+            memory_limit: Some(2 << 30),
+            calm: Vec::new(),
+            suggest_flags: true,
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! A summary of a history's operations, by which a check recognises its own histories.
+
+use crate::history::{Function, History, Symbol};
+
+/// How many names outside [`Function`] are remembered. No check has nearly so many, and a damaged
+/// file may have a different one on every line.
+const OTHER_NAMES_MAX: usize = 16;
+
+pub(crate) struct HistoryShape {
+    /// The function of the first operation, unless the history is empty.
+    pub first_function: Option<Function>,
+    /// A bit for each [`Function`] that occurs.
+    functions: u32,
+    /// The `f` of the operations whose function is [`Function::Other`].
+    other_names: Vec<String>,
+}
+
+impl HistoryShape {
+    /// Takes one pass over the operations, which all checks share.
+    pub fn of(history: &History) -> HistoryShape {
+        let mut functions = 0;
+        let mut other_symbols: Vec<Symbol> = Vec::new();
+        for operation in &history.operations {
+            functions |= bit(operation.function);
+            if operation.function == Function::Other
+                && other_symbols.len() < OTHER_NAMES_MAX
+                && !other_symbols.contains(&operation.f)
+            {
+                other_symbols.push(operation.f);
+            }
+        }
+        let other_names = other_symbols.into_iter().filter_map(|f| history.values.name(f));
+        HistoryShape {
+            first_function: history.operations.first().map(|operation| operation.function),
+            functions,
+            other_names: other_names.collect(),
+        }
+    }
+
+    /// Whether some operation has the function that the name `f` stands for.
+    pub fn has(&self, f: &str) -> bool {
+        match Function::named(f.as_bytes()) {
+            Function::Other => self.other_names.iter().any(|name| name == f),
+            known => self.functions & bit(known) != 0,
+        }
+    }
+}
+
+fn bit(function: Function) -> u32 {
+    1 << function as u32
+}
