@@ -61,15 +61,27 @@ struct Progress {
     overlapped: Vec<JoinHandle<Result<()>>>,
 }
 
+/// Drawn once a step, so that a seed's later choices do not depend on what happened.
+pub(crate) fn with_node_orders(
+    moves: &[Move],
+    passes: u16,
+    seed: u64,
+    nodes: usize,
+) -> impl Iterator<Item = (&Move, Vec<usize>)> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    (0..passes).flat_map(move |_| moves).map(move |step| {
+        let mut order: Vec<usize> = (0..nodes).collect();
+        rng.shuffle(&mut order);
+        (step, order)
+    })
+}
+
 impl Nemesis {
     /// Returns once every fault has been healed. Fails if one could not be injected or healed.
     pub async fn run(self: Arc<Self>, moves: &[Move], passes: u16, seed: u64) -> Result<()> {
-        let (mut progress, mut rng) = (Progress::default(), fastrand::Rng::with_seed(seed));
+        let mut progress = Progress::default();
         let mut outcome = Ok(());
-        for step in (0..passes).flat_map(|_| moves) {
-            // Drawn once a step, so that a seed's later choices do not depend on what happened.
-            let mut order: Vec<usize> = (0..self.members.len()).collect();
-            rng.shuffle(&mut order);
+        for (step, order) in with_node_orders(moves, passes, seed, self.members.len()) {
             outcome = self.take(&mut progress, step, &order).await;
             if outcome.is_err() {
                 self.cancel.cancel();

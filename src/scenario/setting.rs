@@ -66,3 +66,72 @@ impl Scenario {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fmt::Write;
+
+    use super::*;
+
+    /// What version 0.1.0 drew. People keep seeds that found a bug, so this file never changes.
+    const RELEASED_PLANS: &str = include_str!("../../tests/fixtures/released-mixes.txt");
+
+    const SEEDS: [u64; 3] = [1, 42, (1 << 53) - 1];
+    /// The number of nodes, the scenario's keys, and the keys of its mix.
+    const MIXES: [(usize, &str, &str); 11] = [
+        (2, "system.name = 'etcd'", ""),
+        (3, "system.name = 'etcd'", ""),
+        (5, "system.name = 'etcd'", ""),
+        (4, "system.name = 'consul'", "keep_majority = false, pause = '500ms',"),
+        (7, "system = { name = 'nomad', version = '1.7.0' }", ""),
+        (3, "system.name = 'galera'", ""),
+        (3, "system.name = 'etcd'; overlay.use = 'none'; nemesis.repeat = 2", ""),
+        (5, "system = [{ name = 'consul' }, { name = 'nomad' }]", "of = 'nomad',"),
+        (5, "system.name = 'consul'", "faults = ['remove', 'corrupt', 'disk-full', 'kill'],"),
+        (5, "system.name = 'etcd'", "faults = ['delay', 'clock', 'remove', 'partition'],"),
+        (
+            3,
+            "system = { name = 'etcd', upgrade.version = '3.5.21' }",
+            "faults = ['upgrade', 'transfer', 'loss', 'loss'],",
+        ),
+    ];
+
+    /// Each step of the plan, after the order in which it would try the nodes.
+    fn describe_plan(text: &str, nodes: usize, seed: u64) -> String {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        let scenario = Scenario::load(file.path().to_str().unwrap(), &[]).unwrap();
+        let mut hosts = Hosts::of_lab(nodes);
+        hosts.lab = false;
+        hosts.hosts.iter_mut().for_each(|host| host.allow_clock_jumps = true);
+
+        let steps = scenario.moves(&hosts, seed).unwrap();
+        let passes = scenario.file.nemesis.repeat.map_or(1, u16::from);
+        let mut lines = String::new();
+        for (step, order) in crate::nemesis::with_node_orders(&steps, passes, seed, nodes) {
+            writeln!(lines, "{order:?} {step}").unwrap();
+        }
+        lines
+    }
+
+    #[test]
+    fn a_seed_draws_the_plan_and_the_node_orders_that_were_released() {
+        let mut plans = String::new();
+        for (nodes, scenario_keys, mix_keys) in MIXES {
+            let steps = format!(
+                "nemesis.steps = [{{ {mix_keys} fault = 'mix', duration = '30s' }}, \
+                 {{ until = 'healthy' }}, {{ {mix_keys} fault = 'mix', duration = '5s' }}]"
+            );
+            let text = format!("{}\n{steps}", scenario_keys.replace("; ", "\n"));
+            for seed in SEEDS {
+                writeln!(plans, "# {nodes} nodes, seed {seed}: {scenario_keys}; {mix_keys}")
+                    .unwrap();
+                plans += &describe_plan(&text, nodes, seed);
+            }
+        }
+        for (number, (drawn, released)) in plans.lines().zip(RELEASED_PLANS.lines()).enumerate() {
+            assert_eq!(drawn, released, "line {}", number + 1);
+        }
+        assert_eq!(plans.lines().count(), RELEASED_PLANS.lines().count());
+    }
+}
