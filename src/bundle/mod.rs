@@ -24,6 +24,7 @@ pub(crate) const RESULTS: &str = "results";
 pub(crate) const MANIFEST: &str = "run.json";
 pub(crate) const SUMMARY: &str = "summary.json";
 pub(crate) const SCENARIO: &str = "scenario.toml";
+pub(crate) const SCHEDULE: &str = "schedule.toml";
 pub(crate) const HISTORY: &str = "history.jsonl";
 pub(crate) const REPORT: &str = "report.html";
 pub(crate) const LOG: &str = "keelhaul.log";

@@ -3,7 +3,7 @@
 use anyhow::anyhow;
 
 use super::{Exit, Failure, output};
-use crate::nemesis::faults::KINDS;
+use crate::nemesis::FAULTS;
 use crate::scenario::{Shelf, unknown};
 use crate::systems::described::Described;
 use crate::systems::{SYSTEMS, Store, SystemSpec};
@@ -50,7 +50,7 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
                 .map(|(name, text)| (name.to_owned(), description(text).unwrap_or_default())),
         );
     }
-    section("Faults", KINDS.iter().map(|kind| (kind.name.to_owned(), kind.summary.to_owned())));
+    section("Faults", FAULTS.iter().map(|kind| (kind.name.to_owned(), kind.summary.to_owned())));
     let described = Shelf::Systems
         .entries()
         .into_iter()

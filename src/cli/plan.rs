@@ -68,14 +68,14 @@ pub(super) fn check(name: &str, common: &Common, more: &[Override]) -> Result<Ch
         hosts
     };
     let seed = common.seed.or(scenario.file.seed).unwrap_or_else(|| fastrand::u64(..SEED_LIMIT));
-    let (moves, programs, credentials) =
-        (scenario.moves(&hosts, seed)?, scenario.programs()?, scenario.credentials()?);
+    let (steps, programs, credentials) =
+        (scenario.steps(&hosts, seed)?, scenario.programs()?, scenario.credentials()?);
     Ok(Checked {
         plan: Plan {
             scenario,
             programs,
             hosts,
-            moves,
+            steps,
             credentials,
             seed,
             confirmed: common.yes,
@@ -197,7 +197,7 @@ pub(super) fn describe(Checked { plan, in_lab }: &Checked) -> String {
         "schedule, {}:",
         counted(file.nemesis.repeat.map_or(1, |passes| passes.get().into()), "pass", "passes")
     ));
-    lines.extend(plan.moves.iter().map(|step| format!("  {step}")));
+    lines.extend(plan.steps.iter().map(|step| format!("  {step}")));
     lines.push("  wait for recovery, read every key, tear down".to_owned());
     lines.extend(risks(plan).into_iter().map(|risk| format!("warning: {risk}")));
     lines.join("\n")

@@ -89,7 +89,7 @@ pub(crate) struct Quorum<'a> {
 
 impl Quorum<'_> {
     /// Whether `leader` runs, and has sound two-way links to a majority of the voters.
-    pub fn upholds(&self, leader: &str, effects: &[&Effect]) -> bool {
+    pub fn can_lead(&self, leader: &str, effects: &[&Effect]) -> bool {
         let runs = |node: &str| !effects.iter().any(|effect| effect.disables(self.system, node));
         let linked = |voter: &&&str| {
             runs(voter)

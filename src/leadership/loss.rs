@@ -86,7 +86,7 @@ fn forcing_fault(
             let unseats = |effect: &&Effect| {
                 effect.concerns(system) && effect.unseats.iter().any(|node| node == leader)
             };
-            effects.iter().any(unseats) || !quorum.upholds(leader, &effects)
+            effects.iter().any(unseats) || !quorum.can_lead(leader, &effects)
         };
         run.systems.iter().any(is_struck).then_some(latest)
     })

@@ -1,6 +1,6 @@
 //! The test itself: the workload and the nemesis, then the wait for recovery and the final reads.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::servers::Service;
-use super::stage::Running;
+use super::stage::RunController;
 use super::{Run, attach};
 use crate::analysis;
 use crate::bundle::ControllerEvent;
@@ -46,14 +46,14 @@ pub(super) async fn exercise(
     let outcome: Result<()> = async {
         let earliest_end = Instant::now() + plan.scenario.file.workload.duration;
         await_first_writes(run, &sessions).await?;
-        let passes = plan.scenario.file.nemesis.repeat.map_or(1, u16::from);
+        let passes = plan.scenario.file.nemesis.passes();
         let halt = run.cancel.child_token();
         let guard = plan
             .scenario
             .attaches()
             .then(|| tokio::spawn(attach::halt_on_flap(run.clone(), halt.clone())));
         let faulted =
-            nemesis(run, members, services, halt.clone()).run(&plan.moves, passes, plan.seed).await;
+            nemesis(run, members, services, halt.clone()).run(&plan.steps, passes, plan.seed).await;
         halt.cancel();
         faulted?;
         if let Some(guard) = guard {
@@ -106,19 +106,10 @@ fn nemesis(
     members: Vec<Member>,
     services: &[Service],
     cancel: CancellationToken,
-) -> Arc<Nemesis> {
-    let stage = Box::new(Running {
-        run: run.clone(),
-        services: services.to_vec(),
-        descriptions: Mutex::default(),
-    });
-    Arc::new(Nemesis {
-        members,
-        systems: run.plan.scenario.subjects(),
-        stage,
-        cancel,
-        active: Mutex::default(),
-    })
+) -> Nemesis {
+    let environment = run.plan.scenario.environment(&run.plan.hosts);
+    let controller = RunController::new(run.clone(), services.to_vec().into());
+    Nemesis::new(environment, members.into(), Arc::new(controller), cancel)
 }
 
 /// A fault that struck before any write had succeeded would have nothing to lose. If none

@@ -25,8 +25,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::bundle::{self, Bundle, ControllerEvent, Counts, Manifest, Recorder};
 use crate::host::Workspace;
-use crate::nemesis::faults::Need;
-use crate::nemesis::schedule::Move;
+use crate::ids::SystemId;
+use crate::nemesis::need::Need;
+use crate::nemesis::schedule::{self, Step};
 use crate::scenario::definition::Definition;
 use crate::scenario::programs::Programs;
 use crate::scenario::secrets::Scrubber;
@@ -45,7 +46,7 @@ pub(crate) struct Plan {
     pub scenario: Scenario,
     pub programs: Programs,
     pub hosts: Hosts,
-    pub moves: Vec<Move>,
+    pub steps: Vec<Step>,
     /// One for each system.
     pub credentials: Vec<Credentials>,
     pub seed: u64,
@@ -109,12 +110,9 @@ struct Site {
 }
 
 impl Plan {
-    /// Whether a fault of the schedule has this need. With a `system`, a fault on that one.
-    fn needs(&self, need: Need, system: Option<usize>) -> bool {
-        let mut strikes = self.moves.iter().filter_map(Move::strike);
-        strikes.any(|strike| {
-            strike.kind.needs == Some(need) && system.is_none_or(|system| system == strike.system)
-        })
+    /// What the schedule's faults need, each with the system that its fault is on.
+    fn needs(&self) -> impl Iterator<Item = (SystemId, Need)> {
+        schedule::needs(&self.steps)
     }
 }
 

@@ -14,7 +14,7 @@ use super::watch::Server;
 use super::{BadInput, Plan, Run, Site, attach, health, on_all};
 use crate::bundle::{Deployment, MANIFEST, NodeFacts};
 use crate::host::{Workspace, quote};
-use crate::nemesis::{self, faults::Need};
+use crate::nemesis::{self, need::Need};
 use crate::scenario::definition::{self, Definition};
 use crate::scenario::programs::Purpose;
 use crate::scenario::secrets::redacted;
@@ -29,7 +29,7 @@ pub(super) struct Service {
     pub store: &'static Store,
     pub mode: &'static ReadMode,
     pub nodes: Vec<Node>,
-    pub servers: Vec<nemesis::Server>,
+    pub servers: Vec<nemesis::ServerInfo>,
     /// Where in the bundle a client's program has its standard error.
     pub client_logs: Vec<String>,
 }
@@ -179,7 +179,7 @@ async fn start_system(
     };
     let (store, mode) = choose_store(run, at, version)?;
     let upgraded = installed.of(Purpose::Upgrade(at)).next().and_then(|upload| upload.version);
-    check_transfers(&run.plan.moves, at, system.about(), version, upgraded)?;
+    check_transfers(&run.plan.steps, at.into(), system.about(), version, upgraded)?;
     let (mut facts, first) = (Vec::new(), site.servers.len());
     for (node, layout) in nodes.iter().zip(layouts) {
         let log = bundled(run, at, node.place, "server.log");
@@ -230,8 +230,7 @@ async fn start_system(
         ));
         site.watchers.spawn(server.clone().follow(run.clone(), site.stop_watching.clone()));
     }
-    let server = |node: &Node| nemesis::Server {
-        process: name,
+    let server = |node: &Node| nemesis::ServerInfo {
         api: address(&run.plan, at, &layouts[node.place]).to_string(),
         join: format!("touch \"$run/{name}/{JOINS}\""),
         upgrade: installed.of(Purpose::Upgrade(at)).next().map(|upload| {
@@ -263,15 +262,19 @@ async fn launch(run: &Run, at: usize, node: &Node) -> Result<()> {
     for (file, content) in shown.files.into_iter().chain([("start.sh".to_owned(), shown.script)]) {
         run.bundle.write(&bundled(run, at, node.place, &file), run.scrubber.scrub(&content))?;
     }
-    if run.plan.needs(Need::OwnDisk, Some(at)) {
-        workspace
-            .change(
-                &workspace.next_change("disk"),
-                &format!("mount_disk {name}"),
-                &format!("unmount_disk {name}"),
-                None,
-            )
-            .await?;
+    let mut setups = Vec::new();
+    for (of, need) in run.plan.needs() {
+        if let Need::Setup(setup) = need
+            && of == at.into()
+            && !setups.contains(&setup)
+        {
+            setups.push(setup);
+        }
+    }
+    for setup in setups {
+        let apply = format!("{} {name}", setup.apply);
+        let undo = format!("{} {name}", setup.undo);
+        workspace.change(&workspace.next_change(setup.label), &apply, &undo, None).await?;
     }
     let mut launch = system.launch(&node.cluster, node.place)?;
     launch

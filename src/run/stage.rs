@@ -1,110 +1,133 @@
-//! The run, as the nemesis sees it.
+//! The run's side of the nemesis: it records the faults, and tells what the probes have seen.
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::io::Write;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use async_trait::async_trait;
+use parking_lot::Mutex;
 
 use super::Run;
 use super::servers::Service;
-use crate::bundle::ControllerEvent;
+use crate::bundle::{self, ControllerEvent};
 use crate::history::fault::{EFFECT_NOT_LOOKED_FOR, FaultEvent};
-use crate::nemesis::{Request, Server, Stage};
+use crate::ids::{NodeId, PerSystem, SystemId};
+use crate::nemesis::{Controller, Request, ServerInfo};
 
-pub(super) struct Running {
-    pub run: Arc<Run>,
-    pub services: Vec<Service>,
-    /// Of the faults in force, by id.
-    pub descriptions: Mutex<HashMap<usize, String>>,
+pub(super) struct RunController {
+    run: Arc<Run>,
+    services: PerSystem<Service>,
+    /// The descriptions of the faults in force, by the faults' ids.
+    descriptions: Mutex<HashMap<usize, String>>,
 }
 
-#[async_trait]
-impl Stage for Running {
-    fn record(&self, event: FaultEvent) {
-        let (run, mut descriptions) =
-            (&self.run, self.descriptions.lock().unwrap_or_else(PoisonError::into_inner));
-        // These quote what commands and servers said.
-        let event = match event {
-            FaultEvent::Problem { id, problem } => {
-                FaultEvent::Problem { id, problem: run.scrubber.scrub(&problem) }
-            }
-            FaultEvent::Unmet { text } => FaultEvent::Unmet { text: run.scrubber.scrub(&text) },
-            other => other,
-        };
-        run.recorder.fault(&event);
-        tracing::debug!(?event);
+impl RunController {
+    pub fn new(run: Arc<Run>, services: PerSystem<Service>) -> RunController {
+        RunController { run, services, descriptions: Mutex::default() }
+    }
+
+    /// Counts the faults in force, and tells whoever is watching.
+    fn announce(&self, event: FaultEvent) {
+        let run = &self.run;
         match event {
             FaultEvent::Start { id, description, .. } => {
                 run.unhealed.fetch_add(1, Ordering::Relaxed);
                 run.news(format!("fault: {description}"));
-                descriptions.insert(id, description);
+                self.descriptions.lock().insert(id, description);
             }
             FaultEvent::Healed { id } => {
                 run.live.count_heal();
                 run.unhealed.fetch_sub(1, Ordering::Relaxed);
-                run.news(format!("healed: {}", descriptions.remove(&id).unwrap_or_default()));
+                let description = self.descriptions.lock().remove(&id).unwrap_or_default();
+                run.news(format!("healed: {description}"));
             }
             FaultEvent::Problem { problem, .. } if problem == EFFECT_NOT_LOOKED_FOR => {}
             FaultEvent::Problem { problem, .. } => {
-                run.news(format!("trouble with the fault: {problem}"))
+                run.news(format!("trouble with the fault: {problem}"));
             }
             FaultEvent::Skipped { kind, reason, .. } => {
-                run.news(format!("skipped {kind}: {reason}"))
+                run.news(format!("skipped {kind}: {reason}"));
             }
             FaultEvent::Unmet { text } => run.news(text),
             FaultEvent::Confirmed { .. } | FaultEvent::Heal { .. } => {}
         }
     }
+}
 
-    fn leaders(&self) -> Vec<Option<usize>> {
-        self.run.live.leaders()
+#[async_trait]
+impl Controller for RunController {
+    fn record(&self, mut event: FaultEvent) {
+        // These two quote the output of commands and servers, which may hold a secret.
+        if let FaultEvent::Problem { problem: text, .. } | FaultEvent::Unmet { text } = &mut event {
+            *text = self.run.scrubber.scrub(text);
+        }
+        self.run.recorder.fault(&event);
+        tracing::debug!(?event);
+        self.announce(event);
     }
 
-    fn voters(&self, system: usize) -> Vec<usize> {
-        self.run.live.voters(system)
+    fn append_to_saved_schedule(&self, text: &str) {
+        let path = self.run.bundle.path(bundle::SCHEDULE);
+        self.run.recorder.attempt(|| {
+            File::options().create(true).append(true).open(path)?.write_all(text.as_bytes())
+        });
+    }
+
+    fn leaders(&self) -> PerSystem<Option<NodeId>> {
+        self.run.live.leaders().into_iter().map(|leader| leader.map(NodeId::from)).collect()
+    }
+
+    fn voters(&self, system: SystemId) -> Vec<NodeId> {
+        self.run.live.voters(system.into()).into_iter().map(NodeId::from).collect()
     }
 
     fn is_healthy(&self) -> bool {
-        (0..self.services.len()).all(|system| self.run.live.unhealthy(system).is_none())
+        self.services.keys().all(|system| self.run.live.unhealthy(system.into()).is_none())
     }
 
-    fn answers(&self, system: usize, node: usize) -> bool {
-        self.run.live.answers(system, node)
+    fn answers(&self, system: SystemId, node: NodeId) -> bool {
+        self.run.live.answers(system.into(), node.into())
     }
 
-    fn servers(&self, system: usize) -> &[Server] {
-        &self.services[system].servers
+    fn server(&self, system: SystemId, node: NodeId) -> &ServerInfo {
+        &self.services[system].servers[node.index()]
     }
 
-    fn excuse(&self, system: usize, node: usize, excused: bool) {
-        self.run.live.set_excused(system, node, excused, !excused);
-        if !excused {
-            self.run.live.set_removed(system, node, false);
+    fn set_under_fault(&self, system: SystemId, node: NodeId, is_under_fault: bool) {
+        // A server that a fault has released must answer a new probe before it counts as back.
+        let forget_last_probe = !is_under_fault;
+        self.run.live.set_excused(system.into(), node.into(), is_under_fault, forget_last_probe);
+        if !is_under_fault {
+            self.run.live.set_removed(system.into(), node.into(), false);
         }
     }
 
-    fn note_stopped(&self, system: usize, node: usize) {
-        self.run.live.set_excused(system, node, true, true);
+    fn note_stopped(&self, system: SystemId, node: NodeId) {
+        self.run.live.set_excused(system.into(), node.into(), true, true);
         let plan = &self.run.plan;
-        let (system, node) =
-            (plan.scenario.file.system[system].name.clone(), plan.hosts.hosts[node].name.clone());
-        self.run.recorder.controller_event(&ControllerEvent::Stopped { system, node });
+        self.run.recorder.controller_event(&ControllerEvent::Stopped {
+            system: plan.scenario.file.system[usize::from(system)].name.clone(),
+            node: plan.hosts.hosts[node.index()].name.clone(),
+        });
     }
 
-    async fn ask(&self, system: usize, via: usize, request: Request, node: usize) -> Result<bool> {
+    async fn send(
+        &self,
+        system: SystemId,
+        via: NodeId,
+        request: Request,
+        node: NodeId,
+    ) -> Result<bool> {
         let nodes = &self.services[system].nodes;
-        let answer =
-            self.run.plan.scenario.systems[system].ask(&nodes[via], request, &nodes[node]).await;
-        tracing::debug!(
-            ?request,
-            via,
-            node,
-            answer = self.run.scrubber.scrub(&format!("{answer:?}"))
-        );
+        let driver = self.run.plan.scenario.systems[usize::from(system)];
+        let answer = driver.ask(&nodes[via.index()], request, &nodes[node.index()]).await;
+        let scrubbed = self.run.scrubber.scrub(&format!("{answer:?}"));
+        tracing::debug!(?request, via = via.index(), node = node.index(), answer = scrubbed);
         if request == Request::IsMember && answer == Ok(false) {
-            self.run.live.set_removed(system, node, true);
+            self.run.live.set_removed(system.into(), node.into(), true);
         }
         Ok(answer?)
     }

@@ -1,23 +1,25 @@
 //! Holds a schedule's transfers of the lead against the versions that the servers really have.
 
 use super::BadInput;
-use crate::nemesis::schedule::Move;
+use crate::ids::SystemId;
+use crate::nemesis::need::Need;
+use crate::nemesis::schedule::{self, Step};
 use crate::systems::{SystemSpec, Version};
 
 /// Refuses a `transfer` that would reach a server too old for it. `system` is the system's place
 /// in the scenario, and `upgraded` is the version that the fault `upgrade` changes to.
 pub(super) fn check_transfers(
-    moves: &[Move],
-    system: usize,
+    steps: &[Step],
+    system: SystemId,
     about: &SystemSpec,
     first: Option<Version>,
     upgraded: Option<Version>,
 ) -> Result<(), BadInput> {
     let mut running = first;
-    for strike in moves.iter().filter_map(Move::strike).filter(|strike| strike.system == system) {
-        match (strike.kind.name, running.zip(about.transfer_since)) {
-            ("upgrade", _) => running = upgraded,
-            ("transfer", Some((version, since))) if version < since => {
+    for (_, need) in schedule::needs(steps).filter(|&(of, _)| of == system) {
+        match (need, running.zip(about.transfer_since)) {
+            (Need::UpgradedProgram, _) => running = upgraded,
+            (Need::LeaderTransfer, Some((version, since))) if version < since => {
                 return Err(BadInput(format!(
                     "the fault `transfer` needs {title} {since} or later, and would meet {title} {version}. Use a later release, or `restart`",
                     title = about.title
@@ -46,8 +48,8 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, text).unwrap();
         let scenario = Scenario::load(file.path().to_str().unwrap(), &[]).unwrap();
-        let moves = scenario.moves(&Hosts::of_lab(3), 1).unwrap();
-        check_transfers(&moves, 0, scenario.systems[0].about(), first, upgraded).is_ok()
+        let steps = scenario.steps(&Hosts::of_lab(3), 1).unwrap();
+        check_transfers(&steps, 0.into(), scenario.systems[0].about(), first, upgraded).is_ok()
     }
 
     #[test]

@@ -143,6 +143,10 @@ pub(super) fn document(
         for used in named.into_iter().chain(default) {
             let mut under = Value::Table(used.add_to(sources, path(&[&key]))?);
             anchor(&mut under, &used.folder);
+            if from_flag && under.get("unrolled") == Some(&Value::Boolean(true)) {
+                // A saved schedule already holds every pass that the scenario's `repeat` made.
+                section.remove("repeat");
+            }
             underlay(section, under);
         }
     }

@@ -8,8 +8,8 @@ mod hosts;
 pub(crate) mod known;
 mod merge;
 pub(crate) mod programs;
+mod schedule;
 pub(crate) mod secrets;
-mod setting;
 mod sources;
 pub(crate) mod text_file;
 mod validate;
@@ -108,6 +108,7 @@ impl Scenario {
             );
         }
         let mut file: ScenarioFile = sources.deserialize(document)?;
+        file.nemesis.normalize().map_err(|error| schedule::locate(error, &sources))?;
         let from_flag = overrides.iter().any(|set| set.path == "system.use");
         let definitions = definition::load(
             &mut file,

@@ -7,7 +7,7 @@ fn load(text: &str, sets: &[&str]) -> Result<Scenario> {
     std::fs::write(folder.path().join("mine.toml"), "rate = 7\nclinets = 2\n").unwrap();
     let sets: Vec<Override> = sets.iter().map(|set| set.parse().unwrap()).collect();
     let scenario = Scenario::load(file.to_str().unwrap(), &sets)?;
-    scenario.moves(&Hosts::of_lab(scenario.nodes().unwrap_or(3)), 1).map(|_| scenario)
+    scenario.steps(&Hosts::of_lab(scenario.nodes().unwrap_or(3)), 1).map(|_| scenario)
 }
 
 const ETCD: &str = "[system]\nname = \"etcd\"\n";
@@ -35,7 +35,7 @@ fn every_built_in_loads_and_its_resolved_form_resolves_to_itself() {
     let resolve = |text: &str| {
         std::fs::write(folder.path().join("s.toml"), text).unwrap();
         let scenario = Scenario::load(folder.path().join("s.toml").to_str().unwrap(), &[]).unwrap();
-        scenario.moves(&hosts, 7).unwrap();
+        scenario.steps(&hosts, 7).unwrap();
         for (name, content) in scenario.definitions.iter().flatten().flat_map(Definition::files) {
             std::fs::write(folder.path().join(name), content).unwrap();
         }
@@ -61,7 +61,7 @@ fn a_seed_gives_one_plan_and_the_usual_mix_does_no_lasting_damage() {
     let scenario = Scenario::load("etcd-chaos", &[]).unwrap();
     let plan = |seed| {
         scenario
-            .moves(&Hosts::of_lab(5), seed)
+            .steps(&Hosts::of_lab(5), seed)
             .unwrap()
             .iter()
             .map(ToString::to_string)
@@ -70,15 +70,15 @@ fn a_seed_gives_one_plan_and_the_usual_mix_does_no_lasting_damage() {
     assert_eq!(plan(1), plan(1));
     assert_ne!(plan(1), plan(2));
     let drawn: Vec<_> =
-        (0..50).flat_map(|seed| scenario.moves(&Hosts::of_lab(5), seed).unwrap()).collect();
-    let strikes = || drawn.iter().filter_map(|step| step.strike());
+        (0..50).flat_map(|seed| scenario.steps(&Hosts::of_lab(5), seed).unwrap()).collect();
+    let faults = || drawn.iter().filter_map(|step| step.as_fault());
     let kinds: std::collections::BTreeSet<&str> =
-        strikes().map(|strike| strike.kind.name).collect();
+        faults().map(|step| step.fault.kind().name).collect();
     assert_eq!(
         Vec::from_iter(kinds),
         ["kill", "loss", "overlay-down", "partition", "pause", "restart", "transfer"]
     );
-    assert!(strikes().all(|strike| strike.step.keep_majority == Some(true)));
+    assert!(faults().all(|step| step.keys.keep_majority == Some(true)));
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn what_a_system_or_the_hosts_cannot_take_is_refused_at_the_door() {
     machines.lab = false;
     let jumps =
         Scenario::load("etcd-chaos", &["nemesis.use=clock-jumps".parse().unwrap()]).unwrap();
-    let said = jumps.moves(&machines, 1).unwrap_err().to_string();
+    let said = jumps.steps(&machines, 1).unwrap_err().to_string();
     assert!(said.contains("set allow_clock_jumps = true"), "{said}");
 }
 
@@ -149,7 +149,7 @@ fn a_flag_overrides_the_scenario_which_overrides_what_it_uses() {
         ),
         (6, 9, 1, 100)
     );
-    assert_eq!(file.nemesis.steps[1].duration.unwrap().as_secs(), 20);
+    assert_eq!(file.nemesis.steps[1]["duration"].as_str(), Some("20s"));
     assert_eq!(file.system[0].config["pre-vote"], true);
     assert!(load(&text, &["nemesis.use=none"]).unwrap().file.nemesis.steps.is_empty());
 }
@@ -307,8 +307,11 @@ fn secrets_are_found_by_their_keys_their_forms_and_their_neighbours() {
 fn a_mix_draws_transfers_unasked_only_where_they_are_sure_to_work() {
     let draws_transfer = |sets: &[&str]| {
         let scenario = load("system.name = 'nomad'\nnemesis.use = 'chaos'", sets).unwrap();
-        let moves = scenario.moves(&Hosts::of_lab(3), 1).unwrap();
-        moves.iter().filter_map(|step| step.strike()).any(|strike| strike.kind.name == "transfer")
+        let steps = scenario.steps(&Hosts::of_lab(3), 1).unwrap();
+        steps
+            .iter()
+            .filter_map(|step| step.as_fault())
+            .any(|step| step.fault.kind().name == "transfer")
     };
     assert!(draws_transfer(&["system.version=1.7.0"]));
     assert!(!draws_transfer(&[]));

@@ -72,7 +72,7 @@ pub(super) fn scenario(
     overlay(file, &require)?;
 
     let stability = &file.stability;
-    let mut times = vec![
+    let times = [
         ("workload.timeout".to_owned(), Some(workload.timeout)),
         ("workload.duration".to_owned(), Some(workload.duration)),
         ("workload.ttl".to_owned(), Some(workload.ttl)),
@@ -82,15 +82,6 @@ pub(super) fn scenario(
         ("stability.settle".to_owned(), stability.settle),
         ("stability.recover_within".to_owned(), stability.recover_within),
     ];
-    for (at, step) in file.nemesis.steps.iter().enumerate() {
-        let keys = [
-            ("wait", step.wait),
-            ("duration", step.duration),
-            ("pause", step.pause),
-            ("within", step.within),
-        ];
-        times.extend(keys.map(|(key, time)| (format!("nemesis.steps.{at}.{key}"), time)));
-    }
     for (at, time) in times {
         require(time <= Some(LONGEST), &at, "use a time of at most 30 days")?;
     }

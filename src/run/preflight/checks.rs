@@ -6,8 +6,7 @@ use super::layout::Layout;
 use super::survey::Survey;
 use super::{Check, Status};
 use crate::host::{Architecture, quote};
-use crate::nemesis::faults::Need;
-use crate::nemesis::schedule::Move;
+use crate::nemesis::need::{KernelFeature, NETEM, Need};
 use crate::overlay::Kind;
 use crate::run::Plan;
 use crate::scenario::programs::Availability;
@@ -33,14 +32,27 @@ pub(super) fn tools(plan: &Plan) -> Vec<(&'static str, &'static str)> {
     tools.extend((file.overlay.kind == Kind::Wireguard).then_some(("wg", "wireguard-tools")));
     tools.extend((!file.overlay.is_ours()).then_some(("bash", "bash")));
     tools.extend(file.overlay.delay.map(|_| ("tc", "iproute2")));
-    tools.extend(plan.moves.iter().filter_map(Move::strike).flat_map(|strike| strike.kind.tools));
+    for (_, need) in plan.needs() {
+        if let Need::Tool { program, package } = need {
+            tools.push((program, package));
+        }
+    }
     tools.sort_unstable();
     tools.dedup();
     tools
 }
 
-fn needs_netem(plan: &Plan) -> bool {
-    plan.needs(Need::Netem, None) || plan.scenario.file.overlay.delay.is_some()
+/// What the faults and the overlay's delay need of each host's kernel.
+fn kernel_features(plan: &Plan) -> Vec<KernelFeature> {
+    let mut features = Vec::from_iter(plan.scenario.file.overlay.delay.map(|_| NETEM));
+    for (_, need) in plan.needs() {
+        if let Need::Kernel(feature) = need
+            && !features.contains(&feature)
+        {
+            features.push(feature);
+        }
+    }
+    features
 }
 
 /// More lines for the survey, about the units and logs that the scenario names.
@@ -55,11 +67,11 @@ pub(super) fn questions(plan: &Plan) -> String {
     let of_units = units.map(|unit| {
         format!("systemctl is-active --quiet -- {unit} 2>/dev/null || say inactive {unit}\n")
     });
-    // In a network namespace that ends with the question.
-    let netem = "! unshare --net sh -c 'tc qdisc add dev lo root handle 1: prio && tc qdisc add dev lo parent 1:1 netem delay 1ms' 2>/dev/null || say feature netem\n";
-    let netem = needs_netem(plan).then(|| netem.to_owned());
+    let of_kernel = kernel_features(plan)
+        .into_iter()
+        .map(|feature| format!("! {} 2>/dev/null || say feature {}\n", feature.test, feature.name));
     of_units
-        .chain(netem)
+        .chain(of_kernel)
         .chain(logs.map(|log| {
             format!(
                 "[ -f \"$({})\" ] || say unreadable {}\n",
@@ -89,24 +101,17 @@ pub(super) fn of_machine(
         Err(format!("it lacks {}. Install what is missing there", missing.join(", ")))
     };
 
-    let features = [
+    let mut features = vec![
         ("tun", overlay == Kind::Nebula, "modprobe tun"),
-        (
-            "netem",
-            needs_netem(plan),
-            "modprobe sch_netem, or leave delays out. `loss` needs no netem",
-        ),
         (
             "wireguard",
             overlay == Kind::Wireguard,
             "Linux 5.6 or later has it, or use the overlay nebula",
         ),
-        (
-            "nftables",
-            needed.iter().any(|(tool, _)| *tool == "nft") && !survey.has("missing", "nft"),
-            "modprobe nf_tables",
-        ),
     ];
+    for feature in kernel_features(plan) {
+        features.push((feature.name, !survey.has("missing", feature.tool), feature.remedy));
+    }
     let lacking =
         features.iter().find(|(feature, needed, _)| *needed && !survey.has("feature", feature));
     let kernel = lacking.map_or(Ok(survey.one("kernel").to_owned()), |(feature, _, remedy)| {
@@ -139,7 +144,7 @@ pub(super) fn of_machine(
     // A container shares its kernel's clock, and the kernel names each boot.
     let own_boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     let clock = match -clock_offset {
-        _ if plan.needs(Need::OwnClock, None)
+        _ if plan.needs().any(|(_, need)| need == Need::OwnClock)
             && !own_boot.is_empty()
             && survey.one("boot") == own_boot.trim() =>
         {

@@ -13,7 +13,6 @@ say zone "$(date +%z)"
 for tool in $tools; do has "$tool" || say missing "$tool"; done
 
 [ ! -c /dev/net/tun ] || say feature tun
-! nft --check 'add table inet keelhaul_check' 2>/dev/null || say feature nftables
 ! { [ -d /sys/module/wireguard ] || modprobe --dry-run wireguard 2>/dev/null; } || say feature wireguard
 
 folder=$dir

@@ -1,0 +1,56 @@
+//! What a schedule has to work with: the hosts, the overlay and the systems.
+
+use crate::config_error::{Checked, unknown};
+use crate::ids::{PerNode, PerSystem, SystemId};
+
+/// All that is known before a run starts, and decides which faults it can take.
+#[derive(Clone, Debug)]
+pub(crate) struct Environment {
+    pub node_names: PerNode<String>,
+    pub systems: PerSystem<TestedSystem>,
+    /// The name and number of each port between nodes, of all the systems.
+    pub peer_ports: Vec<(String, u16)>,
+    /// Without an overlay SSH shares the nodes' network, so a fault may cut only `peer_ports`.
+    pub has_overlay: bool,
+    /// keelhaul makes the overlay, so nothing else suffers if its device is slowed down.
+    pub owns_overlay: bool,
+    pub is_lab: bool,
+    pub allows_clock_jumps: PerNode<bool>,
+}
+
+/// A system, as faults see it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct TestedSystem {
+    /// Also the name of its folder on a host, which holds its `data` and its `program`.
+    pub name: String,
+    /// The names on a host of the processes that make one node, in the order that they start.
+    pub processes: Vec<String>,
+    pub raft_port: u16,
+    pub has_leader: bool,
+    /// keelhaul started its servers, and owns their data.
+    pub is_deployed: bool,
+    /// The scripts that stop and start a server which keelhaul did not deploy.
+    pub stop_and_start: Option<(String, String)>,
+    /// Members can be removed and added.
+    pub has_membership: bool,
+    /// A removed member may come back with its data.
+    pub rejoins_with_data: bool,
+    /// The scenario names a version whose leader can be told to hand over.
+    pub can_transfer: bool,
+    /// Nothing in the scenario rules a handover out. The program's own version decides later.
+    pub may_transfer: bool,
+    /// Patterns for the files of its write-ahead log, within its data.
+    pub write_ahead_log: Vec<String>,
+    /// The scenario names a program to upgrade to.
+    pub has_upgrade: bool,
+}
+
+impl Environment {
+    /// The system that a step's `of` names. Without `of`, a step is about the first system.
+    pub(super) fn find_system(&self, of: Option<&str>) -> Checked<SystemId> {
+        let Some(name) = of else { return Ok(SystemId::default()) };
+        let names = self.systems.iter().map(|system| &system.name);
+        let found = self.systems.position(|system| system.name == name);
+        found.ok_or_else(|| unknown("of", "system", name, names))
+    }
+}

@@ -1,0 +1,13 @@
+//! Carrying a schedule out on the hosts.
+
+mod active_fault;
+mod check;
+mod cluster;
+mod evidence;
+mod executor;
+mod injection;
+mod membership;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use executor::Nemesis;

@@ -1,0 +1,6 @@
+//! The keys and scripts that several faults share.
+
+pub(crate) mod links;
+pub(crate) mod packet_filter;
+pub(crate) mod processes;
+pub(crate) mod user_command;

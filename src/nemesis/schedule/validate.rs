@@ -1,0 +1,120 @@
+//! Validates the parts of a step against the steps before it, the hosts and the systems.
+
+use std::sync::Arc;
+
+use super::step::FaultStep;
+use super::written::{FaultKeys, WrittenStep};
+use crate::config_error::{Checked, Problem, require, unknown};
+use crate::ids::SystemId;
+use crate::nemesis::condition::Condition;
+use crate::nemesis::environment::{Environment, TestedSystem};
+use crate::nemesis::fault::StepContext;
+use crate::nemesis::fault_kind::AnyFault;
+use crate::nemesis::target::{TARGETS, Target, TargetWord};
+
+pub(super) fn name(name: &str, earlier: &[WrittenStep]) -> Checked<()> {
+    let is_taken = earlier.iter().any(|step| step.name() == Some(name));
+    require(!is_taken, "name", "an earlier step has this name; choose another")?;
+    require(!TARGETS.contains(&name), "name", "this word is a target; choose another name")
+}
+
+pub(super) fn condition(condition: Condition, system: &TestedSystem) -> Checked<()> {
+    let why = "this system has no leader; wait until it is \"healthy\"";
+    require(system.has_leader || condition == Condition::Healthy, "until", why)
+}
+
+pub(super) fn fault(
+    keys: &FaultKeys,
+    fault: &Arc<dyn AnyFault>,
+    earlier: &[WrittenStep],
+    environment: &Environment,
+) -> Checked<FaultStep> {
+    let system = environment.find_system(keys.of.as_deref())?;
+    if let Some(until) = keys.until {
+        condition(until, &environment.systems[system])?;
+    }
+    let is_instant = keys.duration.unwrap_or_default().is_zero();
+    require(
+        !is_instant || (fault.kind().may_be_instant && keys.until.is_none()),
+        "duration",
+        "this fault needs a duration above zero, such as duration = \"10s\", also with `until`",
+    )?;
+    require(
+        keys.overlap <= earlier.last().and_then(WrittenStep::duration),
+        "overlap",
+        "the step before must be a fault that lasts at least as long as the overlap",
+    )?;
+    let target = target(keys, system, earlier, environment)?;
+    fault.validate(&StepContext {
+        environment,
+        system: &environment.systems[system],
+        target: &target,
+        targets_several: targets_several(keys, earlier),
+    })?;
+    Ok(FaultStep { keys: keys.clone(), fault: fault.clone(), target, system })
+}
+
+fn target(
+    keys: &FaultKeys,
+    system: SystemId,
+    earlier: &[WrittenStep],
+    environment: &Environment,
+) -> Checked<Target> {
+    let Some(text) = keys.target.as_deref() else {
+        let words = TARGETS.join(", ");
+        let why = format!("a fault needs a target: {words}, a node's name or an earlier step's");
+        return Err(("target".to_owned(), Problem::Invalid(why)));
+    };
+    let Ok(word) = text.parse() else { return named_target(text, earlier, environment) };
+    let has_leader = |system: &SystemId| environment.systems[*system].has_leader;
+    Ok(match word {
+        TargetWord::Leader => {
+            require(has_leader(&system), "target", "this system has no leader; aim at \"random\"")?;
+            Target::Leader(system)
+        }
+        TargetWord::Follower => {
+            // Without `of`, a follower leads none of the systems.
+            let is_meant = |other: &SystemId| keys.of.is_none() || *other == system;
+            let systems = environment.systems.keys().filter(is_meant);
+            Target::Follower(systems.filter(has_leader).collect())
+        }
+        TargetWord::Random => Target::Random,
+        TargetWord::Minority => {
+            let why = "a minority needs at least 3 nodes";
+            require(environment.node_names.len() >= 3, "target", why)?;
+            Target::Minority
+        }
+        TargetWord::Majority => Target::Majority,
+        TargetWord::Each => Target::Each,
+    })
+}
+
+/// The node of this name, or else the earlier step.
+fn named_target(name: &str, earlier: &[WrittenStep], environment: &Environment) -> Checked<Target> {
+    if let Some(node) = environment.node_names.position(|node| node == name) {
+        return Ok(Target::Node(node));
+    }
+    let faults =
+        earlier.iter().filter(|step| matches!(step, WrittenStep::Fault(..) | WrittenStep::Mix(_)));
+    let step_names: Vec<&str> = faults.filter_map(WrittenStep::name).collect();
+    if step_names.contains(&name) {
+        return Ok(Target::SameAs(name.to_owned()));
+    }
+    let mut choices = TARGETS.to_vec();
+    choices.extend(environment.node_names.iter().map(String::as_str));
+    choices.extend(step_names);
+    Err(unknown("target", "target", name, choices))
+}
+
+/// Whether the step targets a minority or a majority, itself or through the steps that it names.
+fn targets_several(keys: &FaultKeys, earlier: &[WrittenStep]) -> bool {
+    let mut target = keys.target.as_deref().unwrap_or_default();
+    for step in earlier.iter().rev() {
+        if let WrittenStep::Fault(named, _) = step
+            && named.name.as_deref() == Some(target)
+        {
+            target = named.target.as_deref().unwrap_or_default();
+        }
+    }
+    matches!(target.parse(), Ok(TargetWord::Minority | TargetWord::Majority))
+}
