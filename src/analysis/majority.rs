@@ -1,25 +1,25 @@
-//! When the faults left a majority of the nodes running and connected. Pure.
+//! When the faults left a majority of the nodes running and connected.
 
 use std::ops::Range;
 
 use crate::history::fault::{Effect, Fault};
+use crate::ids::PerNode;
 use crate::time::Nanos;
 
 /// One cluster under a run's faults.
-pub(super) struct Cluster<'a> {
+pub(super) struct FaultedCluster<'a> {
     pub faults: &'a [Fault],
-    /// The system, and the one that it runs on, if any.
+    /// The names of the system, and of the one that it runs on, if any.
     pub systems: Vec<&'a str>,
-    pub nodes: Vec<&'a str>,
+    pub nodes: PerNode<&'a str>,
     pub election_timeout: Nanos,
 }
 
 /// A span in which no fault began or ended.
 pub(super) struct Period {
     pub span: Range<Nanos>,
-    /// For each node, whether it belongs to a majority of which all run and all reach each other.
-    pub in_majority: Vec<bool>,
-    /// Whether any node runs.
+    /// Whether the node belongs to a majority of which all run and all reach each other.
+    pub in_majority: PerNode<bool>,
     pub has_running_node: bool,
 }
 
@@ -29,7 +29,7 @@ impl Period {
     }
 }
 
-impl Cluster<'_> {
+impl FaultedCluster<'_> {
     /// Cuts `span` into periods.
     pub fn periods(&self, span: Range<Nanos>) -> Vec<Period> {
         let changes = self.faults.iter().flat_map(|fault| [fault.start, fault.until()]);
@@ -41,44 +41,53 @@ impl Cluster<'_> {
     }
 
     fn period(&self, span: Range<Nanos>) -> Period {
-        let is_active = |fault: &&Fault| fault.start <= span.start && span.start < fault.until();
-        let active = self.faults.iter().filter(is_active).map(|fault| &fault.effect);
-        let effects: Vec<&Effect> =
-            active.filter(|effect| !effect.is_mild(self.election_timeout)).collect();
-        let runs = |node: &str| {
-            let stops =
+        let effects = self.severe_effects_at(span.start);
+        let is_running = |node: &&str| {
+            let stops_it =
                 |effect: &&Effect| self.systems.iter().any(|name| effect.disables(name, node));
-            !effects.iter().any(stops)
+            !effects.iter().any(stops_it)
         };
+        let running: Vec<&str> = self.nodes.iter().copied().filter(is_running).collect();
         // A cut of any port counts, since keelhaul cannot know which ports a write needs.
         let linked = |a: &str, b: &str| !effects.iter().any(|effect| effect.cuts_between(a, b));
-        let running: Vec<&str> = self.nodes.iter().copied().filter(|node| runs(node)).collect();
-        let majority = self.nodes.len() / 2 + 1;
-        let in_majority = |node: &&str| {
+        let peers_needed = self.nodes.len() / 2;
+        let is_in_majority = |node: &&str| {
             running.contains(node)
-                && has_group(&neighbours(node, &running, &linked), majority - 1, &linked)
+                && has_clique(&neighbours(node, &running, &linked), peers_needed, &linked)
         };
         Period {
-            in_majority: self.nodes.iter().map(in_majority).collect(),
+            in_majority: self.nodes.iter().map(is_in_majority).collect(),
             has_running_node: !running.is_empty(),
             span,
         }
     }
+
+    /// The effects in force at `moment`, leaving out those too mild to excuse anything.
+    fn severe_effects_at(&self, moment: Nanos) -> Vec<&Effect> {
+        let is_in_force = |fault: &&Fault| (fault.start..fault.until()).contains(&moment);
+        let effects = self.faults.iter().filter(is_in_force).map(|fault| &fault.effect);
+        effects.filter(|effect| !effect.is_mild(self.election_timeout)).collect()
+    }
 }
 
+/// Says whether two nodes can reach each other, in both directions.
 type Linked<'a> = dyn Fn(&str, &str) -> bool + 'a;
 
 fn neighbours<'a>(node: &str, among: &[&'a str], linked: &Linked) -> Vec<&'a str> {
     among.iter().copied().filter(|&other| other != node && linked(node, other)).collect()
 }
 
-/// Whether `size` of `nodes` are all linked to each other.
-fn has_group(nodes: &[&str], size: usize, linked: &Linked) -> bool {
-    let firsts = (nodes.len() + 1).saturating_sub(size);
-    size == 0
-        || (0..firsts).any(|first| {
-            has_group(&neighbours(nodes[first], &nodes[first + 1..], linked), size - 1, linked)
-        })
+/// Whether some `size` of `nodes` are all linked to each other.
+fn has_clique(nodes: &[&str], size: usize, linked: &Linked) -> bool {
+    if size == 0 {
+        return true;
+    }
+    // The clique's first member must leave enough nodes after it for the other members.
+    let possible_firsts = (nodes.len() + 1).saturating_sub(size);
+    (0..possible_firsts).any(|first| {
+        let candidates = neighbours(nodes[first], &nodes[first + 1..], linked);
+        has_clique(&candidates, size - 1, linked)
+    })
 }
 
 #[cfg(test)]
@@ -86,15 +95,21 @@ mod tests {
     use super::*;
     use crate::time::SECOND;
 
+    /// Takes the nodes' one-letter names, and returns those that are in a majority under `effect`.
     fn majority(nodes: &str, effect: Effect) -> String {
         let faults = [Fault { effect, ..Fault::default() }];
-        let nodes: Vec<&str> = nodes.split(' ').collect();
-        let cluster =
-            Cluster { faults: &faults, systems: vec!["s"], nodes, election_timeout: SECOND };
-        let members = cluster.periods(0..1).remove(0).in_majority;
-        cluster.nodes.iter().zip(members).filter(|(_, is_in)| *is_in).map(|(n, _)| *n).collect()
+        let cluster = FaultedCluster {
+            faults: &faults,
+            systems: vec!["s"],
+            nodes: nodes.split(' ').collect(),
+            election_timeout: SECOND,
+        };
+        let in_majority = cluster.periods(0..1).remove(0).in_majority;
+        let members = cluster.nodes.iter_enumerated().filter(|(node, _)| in_majority[*node]);
+        members.map(|(_, name)| *name).collect()
     }
 
+    /// `"ab ac"` cuts the links from a to b and from a to c.
     fn cutting(links: &str) -> Effect {
         let link = |pair: &str| (pair[..1].to_owned(), pair[1..].to_owned());
         Effect { cuts: links.split(' ').map(link).collect(), ..Effect::default() }

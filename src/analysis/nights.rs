@@ -6,8 +6,8 @@ use jiff::SignedDuration;
 use jiff::civil::Date;
 use jiff::tz::Offset;
 
+use super::finding::{Finding, Outcome};
 use super::runs::Run;
-use super::{Finding, Outcome};
 use crate::scenario::Shelf;
 use crate::scenario::known::Known;
 
@@ -83,9 +83,7 @@ impl<'a> Nights<'a> {
             // A night on which the harness failed says nothing either way.
             let mut backwards = nights.values().rev();
             let Some(runs) = backwards.next() else { continue };
-            let before = backwards.find(|runs| {
-                runs.iter().any(|run| matches!(run.verdict, Outcome::Pass | Outcome::Fail))
-            });
+            let before = backwards.find(|runs| runs.iter().any(|run| run.verdict.is_decisive()));
             let mut seen = BTreeSet::new();
             for (run, finding) in
                 runs.iter().flat_map(|&run| run.reasons().map(move |finding| (run, finding)))
@@ -124,7 +122,7 @@ impl<'a> Nights<'a> {
         self.known.iter().filter(|known| {
             let own = || self.latest().filter(|run| run.scenario == known.scenario);
             let occurs = own().any(|run| run.reasons().any(|finding| run.fits(finding, known)));
-            !occurs && own().any(|run| matches!(run.verdict, Outcome::Pass | Outcome::Fail))
+            !occurs && own().any(|run| run.verdict.is_decisive())
         })
     }
 
@@ -156,8 +154,7 @@ impl<'a> Nights<'a> {
     pub fn flaky(&self) -> impl Iterator<Item = (&'a str, usize, usize)> {
         self.scenarios.iter().filter_map(|(&scenario, nights)| {
             let failures = |runs: &Vec<&Run>| {
-                let judged =
-                    runs.iter().filter(|run| matches!(run.verdict, Outcome::Pass | Outcome::Fail));
+                let judged = runs.iter().filter(|run| run.verdict.is_decisive());
                 judged.map(|run| run.verdict == Outcome::Fail).collect()
             };
             let recent: Vec<Vec<bool>> =

@@ -1,31 +1,38 @@
-//! What each operation of a run shows of the way from its client to a server. Pure.
+//! How far each operation of a run got on the way from its client to a server.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::traffic::only_reads;
+use indexmap::IndexMap;
+
 use crate::bundle::Deployment;
 use crate::history::client_errors::{
     CANNOT_CONNECT, CANNOT_START_CLIENT, CLIENT_HUNG, CLIENT_RESTARTED,
 };
 use crate::history::{History, Operation, Outcome, Symbol};
+use crate::ids::NodeId;
 use crate::spans::length;
 use crate::time::Nanos;
 
-/// One system's completed operations.
+/// The `f` of a watcher's call. It waits for a change and succeeds even if none comes, so it shows
+/// neither that a server works nor how quickly.
+pub(super) const WATCH: &str = "watch";
+
+/// One system's completed operations, without the watchers' calls.
 pub(super) struct Requests {
     /// In the order of their calls.
     pub all: Vec<Request>,
+    /// How long the slowest request took.
     longest: Nanos,
 }
 
 pub(super) struct Request {
-    /// From its call to its completion.
+    /// From the call to the completion.
     pub time: Range<Nanos>,
     pub result: RequestResult,
     pub is_write: bool,
-    /// The place of its node among the deployment's.
-    pub node: Option<u16>,
+    /// None if the history names no node of the deployment.
+    pub node: Option<NodeId>,
     pub error: Symbol,
 }
 
@@ -43,42 +50,50 @@ pub(super) enum RequestResult {
     NotSent,
 }
 
+impl Request {
+    pub fn was_served(&self) -> bool {
+        self.result == RequestResult::Served
+    }
+}
+
 impl Requests {
-    /// A watcher's calls are left out, since they succeed while nothing happens.
     pub fn of(history: &History, deployment: &Deployment, client_is_program: bool) -> Requests {
+        let watch = history.values.find(&WATCH.into());
+        // Millions of operations share a few nodes and errors, so each is looked up only once.
         let mut nodes = HashMap::new();
-        let mut results = HashMap::new();
-        let watch = history.values.find(&"watch".into());
-        let request = |operation: &Operation| {
-            let time = operation.call_time.get()?..operation.ret_time.get()?;
+        let mut failures = HashMap::new();
+        let mut all = Vec::new();
+        for operation in &history.operations {
+            let Some(call) = operation.call_time.get() else { continue };
+            let Some(completion) = operation.ret_time.get() else { continue };
+            if Some(operation.f.value()) == watch {
+                continue;
+            }
             let is_write = !only_reads(operation);
             let node = *nodes.entry(operation.node.value()).or_insert_with(|| {
                 let name = history.values.name(operation.node)?;
-                deployment.nodes.iter().position(|node| node.name == name)?.try_into().ok()
+                NodeId::new(deployment.nodes.iter().position(|node| node.name == name)?)
             });
             let result = match operation.outcome {
                 Outcome::Ok | Outcome::Mismatch => RequestResult::Served,
-                outcome => {
-                    let is_refused_write = is_write && outcome == Outcome::Fail;
-                    *results.entry((operation.error.value(), is_refused_write)).or_insert_with(
-                        || {
-                            let error = history.values.name(operation.error).unwrap_or_default();
-                            classify(&error, is_refused_write, client_is_program)
-                        },
-                    )
+                Outcome::Fail | Outcome::Info => {
+                    let is_refused_write = is_write && operation.outcome == Outcome::Fail;
+                    let failure = failures.entry((operation.error.value(), is_refused_write));
+                    *failure.or_insert_with(|| {
+                        let error = history.values.name(operation.error).unwrap_or_default();
+                        classify_failure(&error, is_refused_write, client_is_program)
+                    })
                 }
             };
-            Some(Request { time, result, is_write, node, error: operation.error })
-        };
-        let asked =
-            history.operations.iter().filter(|operation| Some(operation.f.value()) != watch);
-        let mut all: Vec<Request> = asked.filter_map(request).collect();
+            let time = call..completion;
+            all.push(Request { time, result, is_write, node, error: operation.error });
+        }
         all.sort_by_key(|request| request.time.start);
         let longest = all.iter().map(|request| length(&request.time)).max().unwrap_or(0);
         Requests { all, longest }
     }
 
-    /// Those that were under way at some time in `span`.
+    /// The requests that were under way at some time in `span`.
     pub fn during(&self, span: Range<Nanos>) -> impl Iterator<Item = &Request> + Clone {
         let called_before =
             |moment| self.all.partition_point(|request| request.time.start < moment);
@@ -93,7 +108,12 @@ impl Requests {
     }
 }
 
-fn classify(error: &str, is_refused_write: bool, client_is_program: bool) -> RequestResult {
+/// Whether an operation changes nothing. A run records a read mode for exactly those.
+pub(super) fn only_reads(operation: &Operation) -> bool {
+    operation.mode != Symbol::NONE || operation.function.is_read()
+}
+
+fn classify_failure(error: &str, is_refused_write: bool, client_is_program: bool) -> RequestResult {
     if error.starts_with(CANNOT_CONNECT) || error.starts_with(CANNOT_START_CLIENT) {
         RequestResult::NotSent
     } else if !client_is_program {
@@ -109,15 +129,20 @@ fn classify(error: &str, is_refused_write: bool, client_is_program: bool) -> Req
     }
 }
 
+pub(super) fn any_ended_as(requests: &[&Request], result: RequestResult) -> bool {
+    requests.iter().any(|request| request.result == result)
+}
+
 /// The error that most of `requests` ended with.
 pub(super) fn commonest_error<'a>(
     history: &History,
     requests: impl Iterator<Item = &'a Request>,
 ) -> Option<String> {
-    let mut counts = indexmap::IndexMap::new();
-    for request in requests.filter(|request| request.result != RequestResult::Served) {
-        counts.entry(request.error.value()).or_insert((0, request.error)).0 += 1;
+    let mut tallies = IndexMap::new();
+    for request in requests.filter(|request| !request.was_served()) {
+        let (_, count) = tallies.entry(request.error.value()).or_insert((request.error, 0));
+        *count += 1;
     }
-    let (_, error) = counts.into_values().max_by_key(|&(count, _)| count)?;
+    let (error, _) = tallies.into_values().max_by_key(|&(_, count)| count)?;
     history.values.name(error)
 }

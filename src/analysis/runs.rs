@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Figures, Finding, Outcome};
+use super::finding::{Finding, Outcome};
+use super::summary::Figures;
 use crate::bundle::{Bundle, Counts, FORMAT, MANIFEST, SUMMARY, archive};
 use crate::scenario::known::Known;
 

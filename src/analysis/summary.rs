@@ -3,78 +3,16 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{AVAILABILITY, Analysis, Finding, Outcome, SystemAnalysis};
-use crate::bundle::{FORMAT, HISTORY};
-use crate::leadership::Timeline;
+use super::finding::Finding;
+use super::run::Analysis;
+use super::system::SystemAnalysis;
+use crate::bundle::FORMAT;
 use crate::time::Nanos;
 
-/// The checks that every summary lists, null where they were not made.
+/// Format 1 promises these keys under `checks` in every summary. They are null until a check of
+/// that name fills them in.
 pub(super) fn no_checks() -> Value {
     json!({"linearizability": null, "stability": null, "availability": null})
-}
-
-impl Analysis {
-    pub fn summary(&self) -> Value {
-        let manifest = &self.manifest;
-        let text = |finding: &Finding| finding.text.clone();
-        let systems: Map<String, Value> = self
-            .systems
-            .iter()
-            .map(|system| (system.deployment.name.clone(), system.summary()))
-            .collect();
-        let unchecked = no_checks();
-        json!({
-            "format": FORMAT,
-            "scenario": manifest.scenario,
-            "verdict": self.verdict,
-            "reasons": self.reasons().map(text).collect::<Vec<_>>(),
-            "warnings": self.warnings().map(text).collect::<Vec<_>>(),
-            "findings": self.findings, "figures": self.figures(), "complete": self.complete,
-            "interrupted": self.interrupted,
-            "left_behind": self.left_behind,
-            "origin": manifest.origin,
-            "seed": manifest.seed,
-            "operations": self.counts(),
-            "faults": self.faults,
-            "checks": systems.values().next().map_or(&unchecked, |first| &first["checks"]),
-            "systems": systems,
-            "binaries": manifest.binaries,
-            "lab": manifest.lab,
-            "hosts": manifest.hosts,
-        })
-    }
-}
-
-impl SystemAnalysis {
-    fn summary(&self) -> Value {
-        let mut checks = no_checks();
-        if !self.deployment.is_base {
-            let report = &mut checks[self.check()];
-            *report = json!(self.report);
-            report["input"] = HISTORY.into();
-            for (at, violation) in self.report.violations.iter().enumerate() {
-                report["violations"][at]["remark"] = json!(self.remark(violation));
-            }
-            checks[AVAILABILITY] = json!(self.availability);
-            let findings = self.availability.findings().into_iter();
-            let reasons = findings.filter(|finding| finding.outcome != Outcome::Pass);
-            checks[AVAILABILITY]["reasons"] = reasons.map(|finding| finding.text).collect();
-        }
-        if self.about.has_leader {
-            checks["stability"] = json!(self.timeline);
-            checks["stability"]["write_gaps"] = self
-                .traffic
-                .write_gaps
-                .iter()
-                .map(|gap| json!({"start": gap.start, "end": gap.end}))
-                .collect();
-        }
-        json!({
-            "version": self.deployment.version, "store": self.deployment.store, "reads": self.deployment.reads,
-            "workload": Some(self.deployment.workload).filter(|_| !self.deployment.is_base),
-            "operations": self.traffic.counts, "unavailable": self.traffic.unavailable(), "checks": checks,
-        })
-    }
 }
 
 /// The figures that are followed from night to night: the sum or the worst, over a run's systems.
@@ -82,45 +20,91 @@ impl SystemAnalysis {
 pub(crate) struct Figures {
     pub duration: Nanos,
     pub needless_losses: Option<usize>,
-    /// The longest from a heal to recovery.
+    /// The longest time from a heal to recovery.
     pub recovery: Option<Nanos>,
     /// For how long no write succeeded.
     pub unavailable: Option<Nanos>,
     pub latency_p50: Option<Nanos>,
     pub latency_p99: Option<Nanos>,
-    /// Counted only by the workload `set`.
+    /// Counted only by the workload `set`, as is `lost_writes`.
     pub acknowledged_writes: Option<usize>,
     pub lost_writes: Option<usize>,
 }
 
 impl Analysis {
+    pub fn summary(&self) -> Value {
+        let manifest = &self.manifest;
+        let text = |finding: &Finding| finding.text.clone();
+        let entry = |system: &SystemAnalysis| (system.deployment.name.clone(), summarise(system));
+        let systems: Map<String, Value> = self.systems.iter().map(entry).collect();
+        let no_checks = no_checks();
+        let first_checks = systems.values().next().map_or(&no_checks, |first| &first["checks"]);
+        json!({
+            "format": FORMAT,
+            "scenario": manifest.scenario,
+            "verdict": self.verdict,
+            "reasons": self.reasons().map(text).collect::<Vec<_>>(),
+            "warnings": self.warnings().map(text).collect::<Vec<_>>(),
+            "findings": self.findings,
+            "figures": self.figures(),
+            "complete": self.complete,
+            "interrupted": self.interrupted,
+            "left_behind": self.left_behind,
+            "origin": manifest.origin,
+            "seed": manifest.seed,
+            "operations": self.counts(),
+            "faults": self.faults,
+            "checks": first_checks,
+            "systems": systems,
+            "binaries": manifest.binaries,
+            "lab": manifest.lab,
+            "hosts": manifest.hosts,
+        })
+    }
+
     fn figures(&self) -> Figures {
-        let ran = || self.systems.iter().filter(|_| self.has_started());
-        let timelines =
-            || ran().filter(|system| system.about.has_leader).map(|system| &system.timeline);
-        let latency =
-            |nth: usize| ran().filter_map(|system| Some(system.traffic.latency?[nth])).max();
-        let sets = || {
-            ran()
-                .filter(|system| !system.deployment.is_base)
-                .filter_map(|system| system.report.set.as_ref())
-        };
+        let ends = self.systems.iter().map(|system| system.timeline.span.end);
+        let duration = ends.max().unwrap_or(0);
+        if !self.has_started() {
+            return Figures { duration, ..Figures::default() };
+        }
+        let systems = || self.systems.iter();
+        let with_leaders = systems().filter(|system| system.timeline.has_leader);
+        let recoveries = systems().flat_map(|system| &system.timeline.recoveries);
+        let latencies = || systems().filter_map(|system| system.traffic.latency);
+        let tested = || systems().filter(|system| !system.deployment.is_base);
+        let sets = || tested().filter_map(|system| system.report.set.as_ref());
         Figures {
-            acknowledged_writes: sets()
-                .map(|set| set.acknowledged_writes)
-                .reduce(usize::saturating_add),
-            lost_writes: sets().map(|set| set.lost_writes).reduce(usize::saturating_add),
-            duration: self.systems.iter().map(|system| system.timeline.span.end).max().unwrap_or(0),
-            needless_losses: timelines()
-                .map(Timeline::needless_losses)
-                .reduce(usize::saturating_add),
-            recovery: ran()
-                .flat_map(|system| &system.timeline.recoveries)
-                .filter_map(|recovery| recovery.took)
-                .max(),
-            unavailable: ran().map(|system| system.traffic.unavailable()).max(),
-            latency_p50: latency(0),
-            latency_p99: latency(1),
+            duration,
+            needless_losses: total(with_leaders.map(|system| system.timeline.needless_losses())),
+            recovery: recoveries.filter_map(|recovery| recovery.took).max(),
+            unavailable: systems().map(|system| system.traffic.unavailable()).max(),
+            latency_p50: latencies().map(|[p50, _, _]| p50).max(),
+            latency_p99: latencies().map(|[_, p99, _]| p99).max(),
+            acknowledged_writes: total(sets().map(|set| set.acknowledged_writes)),
+            lost_writes: total(sets().map(|set| set.lost_writes)),
         }
     }
+}
+
+/// None if nothing was counted, which is not the same as a count of zero.
+fn total(counts: impl Iterator<Item = usize>) -> Option<usize> {
+    counts.reduce(usize::saturating_add)
+}
+
+fn summarise(system: &SystemAnalysis) -> Value {
+    let mut checks = no_checks();
+    for check in &system.checks {
+        checks[check.name] = check.details.clone();
+    }
+    let deployment = &system.deployment;
+    json!({
+        "version": deployment.version,
+        "store": deployment.store,
+        "reads": deployment.reads,
+        "workload": (!deployment.is_base).then_some(deployment.workload),
+        "operations": system.traffic.counts,
+        "unavailable": system.traffic.unavailable(),
+        "checks": checks,
+    })
 }

@@ -14,7 +14,6 @@ use jiff::Timestamp;
 
 pub(crate) use controller_event::ControllerEvent;
 pub(crate) use manifest::{Binary, Deployment, HostFacts, Manifest, NodeFacts};
-pub(crate) use read::Recording;
 pub(crate) use recorder::{Counts, Recorder};
 
 /// Raised only with a migration from every earlier format.

@@ -1,8 +1,8 @@
 //! A run's verdict in one sentence, which claims only what was checked.
 
 use crate::analysis::{Analysis, Outcome, SystemAnalysis};
-use crate::checker::{PassClaim, RunCoverage, Verdict};
-use crate::words::{counted, format_duration, listed};
+use crate::checker::{PassClaim, RunCoverage};
+use crate::words::{counted, listed};
 
 pub(super) fn headline(analysis: &Analysis) -> String {
     match analysis.verdict {
@@ -51,7 +51,8 @@ fn faults(analysis: &Analysis) -> String {
 
 fn failed(analysis: &Analysis) -> String {
     let clause = |system: &SystemAnalysis| {
-        let failures = failures(system);
+        let failures: Vec<&str> =
+            system.checks.iter().filter_map(|check| check.failure.as_deref()).collect();
         (!failures.is_empty()).then(|| format!("{} {}", system.title(), failures.join(", and ")))
     };
     let clauses: Vec<String> = analysis.systems.iter().filter_map(clause).collect();
@@ -60,24 +61,4 @@ fn failed(analysis: &Analysis) -> String {
         Some("unmet-check") => "A check of the schedule did not hold.".to_owned(),
         _ => "A server exited or panicked with no fault to blame.".to_owned(),
     }
-}
-
-/// What a system did wrong, a phrase for each check that failed.
-fn failures(system: &SystemAnalysis) -> Vec<String> {
-    let mut failures = Vec::new();
-    if system.report.verdict == Verdict::Fail {
-        failures.push(system.report.model.check().failure_phrase(&system.report));
-    }
-    let stability = system.timeline.reasons.iter().filter(|note| note.verdict == Verdict::Fail);
-    let kinds: Vec<&str> = stability.map(|note| note.kind).collect();
-    if kinds.iter().any(|kind| *kind != "no-recovery") {
-        failures.push("did not keep a stable leader".to_owned());
-    } else if !kinds.is_empty() {
-        failures.push("did not recover".to_owned());
-    }
-    if system.availability.verdict == Verdict::Fail {
-        let longest = format_duration(system.availability.longest);
-        failures.push(format!("took no write for {longest} while a majority was up"));
-    }
-    failures
 }

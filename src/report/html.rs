@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::chart::Chart;
 use super::{counterexample, headline, moment, moments, text};
-use crate::analysis::{Analysis, SystemAnalysis, moment_of};
+use crate::analysis::{Analysis, CheckReport, SystemAnalysis, leadership_summary, moment_of};
 use crate::bundle::{Bundle, SCENARIO};
 use crate::leadership::{Diagnosis, Timeline};
 use crate::time::Nanos;
@@ -90,14 +90,14 @@ fn system_section(
         .take(MAX_FIGURES)
         .map(|violation| {
  Ok(json!({"html": counterexample::figure(&system.history, violation)?, "time": moment_of(violation)})) });
+    let check = |check: &CheckReport| json!({"name": check.name, "verdict": check.verdict, "summary": check.summary});
     let (data, left_out) = moments::of(bundle, analysis, system)?;
     Ok(json!({
         "title": system.title(),
         "deployment": system.deployment,
         "operations": text::operations(system),
-        "check": {"name": system.check(), "verdict": report.verdict, "scope": report.scope()},
-        "availability": {"verdict": system.availability.verdict, "summary": text::availability(system)},
-        "leaderless": (!system.about.has_leader).then_some(text::LEADERLESS),
+        "checks": system.checks.iter().map(check).collect::<Vec<_>>(),
+        "leaderless": !system.timeline.has_leader,
         "data": data,
         "left_out": left_out,
         "figures": figures.collect::<Result<Vec<_>>>()?,
@@ -147,7 +147,7 @@ fn leaders(timeline: &Timeline, chart: Chart) -> serde_json::Value {
     });
     json!({
         "verdict": timeline.verdict,
-        "summary": text::leadership(timeline),
+        "summary": leadership_summary(timeline),
         "of_run": timeline.outlook.is_some(),
         "chart": chart,
         "diagnoses": all.iter().take(MAX_DIAGNOSES).map(diagnosis).collect::<Vec<_>>(),

@@ -8,7 +8,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::printable;
 use crate::analysis::nights::Nights;
-use crate::analysis::{AVAILABILITY, Analysis, Finding, Outcome, RUN, STABILITY};
+use crate::analysis::{Analysis, Finding, Outcome, RUN};
 
 pub(super) fn render(analysis: &Analysis) -> Result<String> {
     let scenario = &analysis.manifest.scenario;
@@ -17,12 +17,8 @@ pub(super) fn render(analysis: &Analysis) -> Result<String> {
     suite.add_test_case(case(scenario, "run", of_run.collect()));
     for system in analysis.systems.iter().filter(|_| analysis.has_started()) {
         let name = &system.deployment.name;
-        let checks = [
-            (!system.deployment.is_base).then(|| system.check()),
-            system.about.has_leader.then(|| STABILITY.to_owned()),
-            (!system.deployment.is_base).then(|| AVAILABILITY.to_owned()),
-        ];
-        for check in checks.into_iter().flatten() {
+        let judged = system.checks.iter().filter(|check| check.verdict.is_some());
+        for check in judged.map(|check| check.name) {
             let own = analysis
                 .findings
                 .iter()

@@ -2,53 +2,14 @@
 
 use super::headline::headline;
 use super::{moment, word};
-use crate::analysis::{Analysis, SystemAnalysis};
+use crate::analysis::{Analysis, SystemAnalysis, leadership_summary};
 use crate::bundle::{Bundle, REPORT};
-use crate::checker::Verdict;
 use crate::leadership::{Diagnosis, Timeline};
 use crate::words::{counted, format_duration};
 
 /// More are in the HTML and the JSON.
 const MAX_DIAGNOSES: usize = 3;
 const MAX_VIOLATIONS: usize = 3;
-
-pub(super) const LEADERLESS: &str = "no verdict, since this system has no leader";
-
-/// `3 elections, 2 losses (1 needless), 2.1 s without a leader`
-pub(super) fn leadership(timeline: &Timeline) -> String {
-    let kind = if timeline.outlook.is_some() { "needless" } else { "unexplained" };
-    let mut said = format!(
-        "{} won, {}",
-        counted(timeline.elections(), "election", "elections"),
-        counted(timeline.losses(), "loss", "losses")
-    );
-    if timeline.losses() > 0 {
-        said += &format!(" ({} {kind})", timeline.needless_losses());
-    }
-    if timeline.time_without_leader() > 0 {
-        said += &format!(", {} without a leader", format_duration(timeline.time_without_leader()));
-    }
-    if !timeline.saw_every_election {
-        said += "; short tenures may have been missed";
-    }
-    said
-}
-
-/// `at most 2.1 s without a write while a majority was up; the limit is 15 s`
-pub(super) fn availability(system: &SystemAnalysis) -> String {
-    let availability = &system.availability;
-    let limit = format_duration(availability.available_within);
-    match availability.longest {
-        _ if availability.verdict == Verdict::Unknown => {
-            "too few writes reached a server".to_owned()
-        }
-        0 => format!("writes never stopped while a majority was up (limit {limit})"),
-        longest => format!(
-            "up to {} without a write while a majority was up (limit {limit})",
-            format_duration(longest)
-        ),
-    }
-}
 
 pub(super) fn operations(system: &SystemAnalysis) -> String {
     match system.traffic.unavailable() {
@@ -76,21 +37,12 @@ pub(crate) fn run(analysis: &Analysis, bundle: &Bundle) -> String {
         } else {
             lines.push(format!("\n{}, {} reads", system.title(), system.deployment.reads));
             lines.push(format!("  operations:      {}", operations(system)));
-            lines.push(format!(
-                "  {:17}{}, {}",
-                system.check() + ":",
-                report.verdict,
-                report.scope()
-            ));
-            lines.push(format!(
-                "  availability:    {}, {}",
-                system.availability.verdict,
-                availability(system)
-            ));
         }
-        let judged =
-            timeline.has_leader.then(|| format!("{}, {}", timeline.verdict, leadership(timeline)));
-        lines.push(format!("  stability:       {}", judged.as_deref().unwrap_or(LEADERLESS)));
+        for check in &system.checks {
+            let label = format!("{}:", check.name);
+            let verdict = check.verdict.map(|verdict| format!("{verdict}, ")).unwrap_or_default();
+            lines.push(format!("  {label:17}{verdict}{}", check.summary));
+        }
         for violation in report.violations.iter().take(MAX_VIOLATIONS) {
             lines.push(format!("\n{}", violation.title()));
             lines.extend(
@@ -108,7 +60,7 @@ pub(crate) fn timeline(timeline: &Timeline) -> String {
         "{} {}: {}",
         timeline.verdict.to_string().to_uppercase(),
         timeline.system,
-        leadership(timeline)
+        leadership_summary(timeline)
     )];
     lines.extend(timeline.reasons.iter().map(|reason| format!("  {}: {reason}", timeline.verdict)));
     lines.extend(timeline.warnings.iter().map(|warning| format!("  warning: {warning}")));
