@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use super::DEVICE;
+use super::device::DEVICE;
 
 /// A queue on the device, and the filters that lead to it. Of two lanes to one address, the
 /// lesser `rank` takes the packets.
@@ -22,15 +22,21 @@ impl Lane {
 
     /// May run twice.
     pub fn add(&self, receivers: &[IpAddr], delay: Duration, jitter: Duration) -> String {
-        let (Lane { band, rank }, on) = (self, format!("dev {DEVICE} parent"));
-        let (delay, jitter, unsorted) = (delay.as_micros(), jitter.as_micros(), " 0".repeat(16));
+        let Lane { band, rank } = self;
+        let on = format!("dev {DEVICE} parent");
+        let delay = delay.as_micros();
+        let jitter = jitter.as_micros();
+        // A packet that no filter takes goes to the first band, which has no delay.
+        let unsorted = " 0".repeat(16);
         let filter = |to: &IpAddr| {
             format!(
-                "tc filter add {on} 1: protocol ip pref {rank} u32 match ip dst {to}/32 flowid 1:{band:x}\n"
+                "tc filter add {on} 1: protocol ip pref {rank} \
+                 u32 match ip dst {to}/32 flowid 1:{band:x}\n"
             )
         };
         format!(
-            "{}tc qdisc show dev {DEVICE} | grep -q 'prio 1:' || tc qdisc replace dev {DEVICE} root handle 1: prio bands 16 priomap{unsorted}\n\
+            "{}tc qdisc show dev {DEVICE} | grep -q 'prio 1:' || \
+             tc qdisc replace dev {DEVICE} root handle 1: prio bands 16 priomap{unsorted}\n\
              tc qdisc replace {on} 1:{band:x} netem limit 100000 delay {delay}us {jitter}us\n{}",
             self.remove(),
             receivers.iter().map(filter).collect::<String>()

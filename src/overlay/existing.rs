@@ -2,7 +2,9 @@
 
 use std::net::IpAddr;
 
-use super::{Settings, Switch, fallback_route};
+use super::device::fallback_route;
+use super::member::Switch;
+use super::settings::Settings;
 use crate::host::quote;
 
 /// `ranges` are those routed over `device`. They are refused while it is down, and only then.
@@ -23,10 +25,12 @@ pub(crate) fn switch(
     );
     Switch {
         down: format!(
-            "if [ ! -e \"$run/overlay-stopped\" ]; then\n{add}touch \"$run/overlay-stopped\"\n{stop}\nfi"
+            "if [ ! -e \"$run/overlay-stopped\" ]; then\n\
+             {add}touch \"$run/overlay-stopped\"\n{stop}\nfi"
         ),
         up: format!(
-            "if [ -e \"$run/overlay-stopped\" ]; then\n{start}\nrm \"$run/overlay-stopped\"\nfi\n{remove}"
+            "if [ -e \"$run/overlay-stopped\" ]; then\n\
+             {start}\nrm \"$run/overlay-stopped\"\nfi\n{remove}"
         ),
     }
 }
@@ -44,7 +48,8 @@ pub(crate) fn commands(
 /// systemd refuses to start a unit that has been started too often of late.
 fn restart(unit: &str) -> String {
     format!(
-        "systemctl start -- {unit} || {{ systemctl reset-failed -- {unit} && systemctl start -- {unit}; }}"
+        "systemctl start -- {unit} || {{ systemctl reset-failed -- {unit} \
+         && systemctl start -- {unit}; }}"
     )
 }
 

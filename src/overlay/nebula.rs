@@ -8,8 +8,10 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value, json};
 
+use super::device::DEVICE;
+use super::member::{Member, Switch};
 use super::nebula_validity::Authority;
-use super::{DEVICE, Member, Settings, Switch};
+use super::settings::Settings;
 use crate::host::{Program, Release, quote};
 
 /// The daemon's name in a host's workspace.

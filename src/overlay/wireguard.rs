@@ -4,7 +4,9 @@ use std::net::SocketAddr;
 
 use anyhow::Result;
 
-use super::{DEVICE, Member, Settings, Switch};
+use super::device::DEVICE;
+use super::member::{Member, Switch};
+use super::settings::Settings;
 use crate::host::{Workspace, write_script};
 
 const FOLDER: &str = "wireguard";
@@ -39,9 +41,12 @@ pub(crate) fn configuration(
 ) -> String {
     let peer = |other: usize| {
         // A keepalive makes a member that returns greet its peers at once.
-        let (key, address, endpoint) = (&keys[other], members[other].address, underlay[other]);
+        let key = &keys[other];
+        let address = members[other].address;
+        let endpoint = underlay[other];
         format!(
-            "\n[Peer]\nPublicKey = {key}\nAllowedIPs = {address}/32\nEndpoint = {endpoint}\nPersistentKeepalive = 25\n"
+            "\n[Peer]\nPublicKey = {key}\nAllowedIPs = {address}/32\n\
+             Endpoint = {endpoint}\nPersistentKeepalive = 25\n"
         )
     };
     format!(
@@ -52,7 +57,7 @@ pub(crate) fn configuration(
 }
 
 pub(crate) async fn start(member: &Member, configuration: &str) -> Result<()> {
-    let (workspace, switch) = (&member.workspace, &member.switch);
+    let Member { workspace, switch, .. } = member;
     let apply =
         write_script(&workspace.folder(&format!("{FOLDER}/config")), configuration) + &switch.up;
     workspace.change(&workspace.next_change(FOLDER), &apply, &switch.down, None).await

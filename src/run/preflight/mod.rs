@@ -2,6 +2,7 @@
 //! to be well.
 
 mod checks;
+mod iproute;
 mod layout;
 mod survey;
 mod timers;

@@ -5,9 +5,15 @@ use std::net::IpAddr;
 use anyhow::Result;
 use ipnet::IpNet;
 
+use super::iproute::{self, DeviceAddress, Route};
 use crate::host::{Remote, quote};
 
-pub(super) struct Survey(String);
+pub(super) struct Survey {
+    /// What survey.sh printed: on each line the name of a fact, and its value.
+    facts: String,
+    addresses: Vec<DeviceAddress>,
+    routes: Vec<Route>,
+}
 
 pub(super) struct Socket {
     pub is_tcp: bool,
@@ -16,7 +22,7 @@ pub(super) struct Socket {
     pub port: u16,
 }
 
-pub(super) struct Route<'a> {
+pub(super) struct RoutedRange<'a> {
     pub range: IpNet,
     pub device: Option<&'a str>,
 }
@@ -30,11 +36,18 @@ impl Survey {
             tools.join(" "),
             include_str!("survey.sh")
         );
-        Ok(Survey(remote.run(&script).await?))
+        Ok(Survey::parse(remote.run(&script).await?))
+    }
+
+    fn parse(facts: String) -> Survey {
+        let survey = Survey { facts, addresses: Vec::new(), routes: Vec::new() };
+        let addresses = survey.all("address").flat_map(iproute::addresses).collect();
+        let routes = survey.all("route").flat_map(iproute::routes).collect();
+        Survey { addresses, routes, ..survey }
     }
 
     pub fn all(&self, fact: &'static str) -> impl Iterator<Item = &str> {
-        self.0.lines().filter_map(move |line| line.strip_prefix(fact)?.strip_prefix(' '))
+        self.facts.lines().filter_map(move |line| line.strip_prefix(fact)?.strip_prefix(' '))
     }
 
     pub fn one(&self, fact: &'static str) -> &str {
@@ -47,10 +60,7 @@ impl Survey {
 
     /// Each device with one of its addresses, IPv4 first.
     pub fn addresses(&self) -> impl Iterator<Item = (&str, IpAddr)> {
-        self.all("address").filter(|line| !line.contains("scope link")).filter_map(|line| {
-            let words: Vec<&str> = line.split_whitespace().collect();
-            Some((*words.get(1)?, words.get(3)?.split('/').next()?.parse().ok()?))
-        })
+        self.addresses.iter().map(|own| (own.device.as_str(), own.address))
     }
 
     pub fn device_of(&self, address: IpAddr) -> Option<&str> {
@@ -69,21 +79,19 @@ impl Survey {
 
     /// The address that its default route sends from.
     pub fn outward_address(&self) -> Option<IpAddr> {
-        after(self.one("outward"), "src")?.parse().ok()
+        iproute::routes(self.one("outward")).first()?.source
     }
 
-    /// Less the default route, the halves with which a VPN replaces it, and link-local ranges.
-    pub fn routes(&self) -> impl Iterator<Item = Route<'_>> {
-        self.all("route").filter_map(|line| {
-            let parse = |word: &str| {
-                word.parse::<IpNet>().ok().or_else(|| word.parse::<IpAddr>().ok().map(IpNet::from))
-            };
-            let range = line
-                .split(' ')
-                .take(2)
-                .find_map(parse)
-                .filter(|range| range.prefix_len() > 1 && !line.starts_with("fe80"))?;
-            Some(Route { range, device: after(line, "dev") })
+    /// The ranges that have a route, less link-local ones and the host's own addresses.
+    pub fn routes(&self) -> impl Iterator<Item = RoutedRange<'_>> {
+        self.routes.iter().filter_map(|route| {
+            let range = route.range()?;
+            // A VPN replaces the default route with one for each half of all addresses.
+            let is_default = range.prefix_len() <= 1;
+            let is_link_local = matches!(range, IpNet::V6(v6) if v6.addr().is_unicast_link_local());
+            let is_own_address = route.table.as_deref() == Some("local");
+            let routed = RoutedRange { range, device: route.device.as_deref() };
+            (!is_default && !is_link_local && !is_own_address).then_some(routed)
         })
     }
 
@@ -128,13 +136,9 @@ impl Survey {
     }
 }
 
-fn after<'a>(line: &'a str, word: &str) -> Option<&'a str> {
-    line.split(' ').skip_while(|other| *other != word).nth(1)
-}
-
 #[cfg(test)]
 impl Survey {
     pub fn of(text: &str) -> Survey {
-        Survey(text.lines().map(str::trim).collect::<Vec<_>>().join("\n"))
+        Survey::parse(text.lines().map(str::trim).collect::<Vec<_>>().join("\n"))
     }
 }

@@ -3,6 +3,14 @@
 say() { printf '%s %s\n' "$@"; }
 each() { sed "s/^/$1 /"; }
 has() { command -v "$1" >/dev/null; }
+# Prints one line of JSON or, where this iproute2 has none to give, a line of text for each entry.
+ask_ip() {
+    json=$(ip -j "$@" 2>/dev/null | tr -d '\n')
+    case $json in
+    '['*) printf '%s\n' "$json" ;;
+    *) ip -o "$@" ;;
+    esac
+}
 
 echo
 say kernel "$(uname -r)"
@@ -21,10 +29,10 @@ df -Pk "$folder" | sed 1d | each disk
 findmnt --noheadings --output OPTIONS --target "$folder" 2>/dev/null | each mount
 
 if has ip; then
-    ip -o address show up | each address
-    ip -o route show table all | grep -v 'table local' | each route
+    ask_ip address show up | each address
+    ask_ip route show table all | each route
     # Only asks the routing table: nothing is sent.
-    ip -o route get 192.0.2.1 2>/dev/null | each outward
+    ask_ip route get 192.0.2.1 2>/dev/null | each outward
 fi
 ! has ss || ss -Hlntu | each socket
 cat /proc/[0-9]*/comm 2>/dev/null | sort -u | each process

@@ -8,11 +8,14 @@ use anyhow::{Context, Result, anyhow, bail};
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{Listed, is_plain_name};
 use crate::host::HostEntry;
-use crate::scenario::unknown;
+use crate::scenario::sources::unknown;
+use crate::scenario::validate::is_plain_name;
 
 const MAX_RANGE: u32 = 1000;
+
+/// Hosts as written, each with its place for messages.
+pub(super) type Listed = Vec<(String, HostEntry)>;
 
 type Variables = IndexMap<String, String>;
 

@@ -10,6 +10,7 @@ use anyhow::{Context, Error, Result, anyhow, bail};
 use super::sources::{KeyPath, Sources, path};
 use super::validate::is_plain_name;
 use crate::host::{Host, HostEntry, HostsFile, Login, Remote, Workspace, expand_home};
+use inventory::Listed;
 
 const DEFAULT_DIR: &str = "/var/lib/keelhaul";
 
@@ -36,9 +37,6 @@ pub(crate) struct Selection<'a> {
     pub accept_new_keys: bool,
     pub cleanup: String,
 }
-
-/// Hosts as written, each with its place for messages.
-type Listed = Vec<(String, HostEntry)>;
 
 impl Hosts {
     pub fn load(selection: Selection) -> Result<Hosts> {
