@@ -9,23 +9,22 @@ use crate::bundle::{Bundle, ControllerEvent, Deployment, Manifest, SCENARIO};
 use crate::history::fault::Fault;
 use crate::leadership::{Case, Evidence, Fact, Observation, Run, Timeline};
 use crate::spans::Spans;
-use crate::systems::described::Described;
-use crate::systems::{self, Role, SystemSpec};
+use crate::systems::{ProbedRole, System, SystemSpec, built_in};
 use crate::time::{Nanos, SECOND};
 
 pub(super) fn about(bundle: &Bundle, deployment: &Deployment) -> Result<&'static SystemSpec> {
     let Some(file) = &deployment.definition else {
         let unknown =
             || format!("this keelhaul does not know the system {}; upgrade it", deployment.name);
-        return Ok(systems::find(&deployment.name).with_context(unknown)?.about());
+        return Ok(built_in::find(&deployment.name).with_context(unknown)?.spec());
     };
     let path = bundle.path(file);
     let text = std::fs::read_to_string(&path)
         .with_context(|| format!("cannot read {}", path.display()))?;
-    let described = Described::parse(file, &text)
+    let system = System::parse(file, &text)
         .ok()
         .with_context(|| format!("{} is damaged; restore it from a copy", path.display()))?;
-    Ok(&described.about)
+    Ok(system.spec())
 }
 
 /// `end` is the last moment recorded, which stands in for a tear-down that never came.
@@ -100,10 +99,10 @@ fn observation(
     match controller_event {
         ControllerEvent::Probe { system, node, role, leader, term } if system == wanted => {
             let fact = match role {
-                Role::Leader => Fact::ProbedLeader,
-                Role::Follower => Fact::ProbedFollower,
-                Role::Candidate => Fact::ProbedCandidate,
-                Role::Unobserved => Fact::ProbedSilent,
+                ProbedRole::Leader => Fact::ProbedLeader,
+                ProbedRole::Follower => Fact::ProbedFollower,
+                ProbedRole::Candidate => Fact::ProbedCandidate,
+                ProbedRole::Unobserved => Fact::ProbedSilent,
             };
             let peer = leader.as_deref().and_then(|leader| evidence.find(leader));
             Some(Observation {

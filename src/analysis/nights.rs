@@ -8,7 +8,7 @@ use jiff::tz::Offset;
 
 use super::finding::{Finding, Outcome};
 use super::runs::Run;
-use crate::scenario::Shelf;
+use crate::scenario::Catalog;
 use crate::scenario::known::Known;
 
 /// Runs this close together are one night's, even across midnight.
@@ -133,7 +133,7 @@ impl<'a> Nights<'a> {
     pub fn misspelt(&self) -> impl Iterator<Item = (&'a Known, &'a str)> {
         let names_a_scenario = |known: &Known| {
             self.scenarios.contains_key(known.scenario.as_str())
-                || Shelf::Scenarios.get(&known.scenario).is_some()
+                || Catalog::Scenarios.get(&known.scenario).is_some()
         };
         self.known.iter().filter(move |known| !names_a_scenario(known)).filter_map(|known| {
             let would_excuse = |run: &&Run| {

@@ -11,8 +11,9 @@ use super::repeated_line::LineCounter;
 use crate::bundle::{Bundle, Deployment, HostFacts, Manifest, NodeFacts};
 use crate::leadership::{Evidence, KnownIssues, LogCoverage, Node, NodeId};
 use crate::logs::{self, Assume, Log, Meaning, Reader, Timed, Writer};
-use crate::systems::{SystemSpec, Version};
+use crate::systems::SystemSpec;
 use crate::time::Nanos;
+use crate::version::Version;
 
 /// The clock of each node's log.
 pub(crate) fn clocks(manifest: &Manifest, deployment: &Deployment) -> Vec<Timed> {
@@ -41,7 +42,7 @@ pub(super) fn evidence(
                 .with_context(|| format!("cannot read {}", path.display()))
         })
     };
-    match about.log_format().dialect {
+    match about.logs.dialect {
         Some(dialect) => {
             let address =
                 |node: &NodeFacts| SocketAddr::new(node.address, deployment.raft_port).to_string();
@@ -70,7 +71,7 @@ pub(super) fn evidence(
             Ok((findings.evidence, findings.known_issues))
         }
         None => {
-            let patterns = &about.log_format().patterns;
+            let patterns = &about.logs.patterns;
             let node = |node: &NodeFacts| Node {
                 name: node.name.clone(),
                 address: Some(node.address.to_string()),
@@ -97,7 +98,7 @@ pub(super) fn coverage(
     about: &SystemSpec,
     evidence: &Evidence,
 ) -> LogCoverage {
-    let is_silent = |(place, node): &(usize, &NodeFacts)| match about.log_format().dialect {
+    let is_silent = |(place, node): &(usize, &NodeFacts)| match about.logs.dialect {
         // A running server that keelhaul attaches to may have nothing to say.
         _ if deployment.attached => false,
         // Every server that starts logs its role, but a user's patterns need not match that line.
@@ -106,10 +107,10 @@ pub(super) fn coverage(
     };
     let silent = deployment.nodes.iter().enumerate().filter(is_silent);
     LogCoverage {
-        knows_wins: match about.log_format().dialect {
+        knows_wins: match about.logs.dialect {
             Some(_) => true,
             None => {
-                let patterns = &about.log_format().patterns;
+                let patterns = &about.logs.patterns;
                 patterns.iter().any(|pattern| pattern.means == Meaning::Won)
             }
         },

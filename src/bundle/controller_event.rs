@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::leadership::Term;
-use crate::systems::Role;
+use crate::systems::ProbedRole;
 use crate::time::Nanos;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,7 +14,7 @@ pub(crate) enum ControllerEvent {
     Probe {
         system: String,
         node: String,
-        role: Role,
+        role: ProbedRole,
         leader: Option<String>,
         term: Option<Term>,
     },

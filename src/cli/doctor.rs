@@ -48,7 +48,7 @@ pub(super) fn execute(args: Args) -> Result<u8, Failure> {
     ));
     let is_implied = args.scenario.is_some()
         && !plan.scenario.attaches()
-        && (plan.hosts.lab || plan.scenario.definitions.iter().any(Option::is_some));
+        && (plan.hosts.lab || plan.scenario.definitions.iter().any(|system| system.needs_trial()));
     if exit == Exit::Pass && (args.start || is_implied) {
         plan::confirm(&mut plan).map_err(Failure::input)?;
         exit = trial(Plan { is_trial: true, ..plan })?;
@@ -59,7 +59,7 @@ pub(super) fn execute(args: Args) -> Result<u8, Failure> {
 /// Its bundle is kept only if something is wrong.
 fn trial(plan: Plan) -> Result<Exit, Failure> {
     let titles: Vec<&str> =
-        plan.scenario.systems.iter().map(|system| system.about().title).collect();
+        plan.scenario.systems.iter().map(|system| system.spec().title).collect();
     let folder = tempfile::Builder::new().prefix("keelhaul-doctor-").tempdir()?;
     let bundle = Bundle::create(folder.path())?;
     let (outcome, interrupted) = run::carry_out(plan, &bundle)?;

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Exit, Failure, output};
 use crate::bundle::{Bundle, Recorder};
 use crate::scenario::{Hosts, Override, Scenario};
-use crate::systems::{Api, Cluster, Credentials, Node, Placement};
+use crate::systems::{Api, ClientCommand, Credentials, ServerNode};
 use crate::workload::{Session, SystemClients};
 
 #[derive(clap::Args)]
@@ -26,31 +26,17 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
     let scenario = Scenario::load(&args.scenario, &args.set).map_err(Failure::input)?;
     let (system, profile, address) =
         (scenario.systems[0], &scenario.file.workload, IpAddr::from(Ipv4Addr::LOCALHOST));
-    let placement = Placement {
-        name: "n1".to_owned(),
-        api: address,
-        peer: address,
-        folder: String::new(),
-        uploads: Vec::new(),
-        base: None,
-    };
-    let program = scenario.programs()?.clients.remove(&0).unwrap_or_default();
-    let node = Node {
-        cluster: Arc::new(Cluster {
-            nodes: vec![placement],
-            client: (program, ".".into()),
-            ..Cluster::default()
-        }),
-        place: 0,
-        api: Api::new((address, args.port).into(), None, &Credentials::default(), profile.timeout)?,
-        workspace: Hosts::of_lab(1).workspaces().remove(0),
-        log: Arc::new(|line| output::notice(line)),
-    };
+    let words = scenario.programs()?.clients.into_iter().next().unwrap_or_default();
+    let node = ServerNode::standalone(
+        Api::new((address, args.port).into(), None, &Credentials::default(), profile.timeout)?,
+        Hosts::of_lab(1).workspaces().remove(0),
+        ClientCommand { words, folder: ".".into() },
+    );
     let (kind, recorder) =
-        (&system.about().stores[0], Arc::new(Recorder::create(&Bundle::create(&args.out)?)?));
+        (&system.spec().stores[0], Arc::new(Recorder::create(&Bundle::create(&args.out)?)?));
     let recording = recorder.clone();
     let store = SystemClients {
-        system: system.about().name.to_owned(),
+        system: system.spec().name.to_owned(),
         mode: kind.reads[0].name.to_owned(),
         abilities: kind.abilities,
         leader_only: false,

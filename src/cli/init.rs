@@ -1,11 +1,12 @@
 //! `keelhaul init`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::{Exit, Failure, output};
-use crate::systems::described::is_name;
+use crate::host::quote;
+use crate::systems::{built_in, is_system_name};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -18,49 +19,64 @@ pub(super) struct Args {
 }
 
 pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
-    let files = match &args.system {
-        None => [
-            ("scenario.toml", include_str!("init_files/scenario.toml")),
-            ("hosts.toml", include_str!("init_files/hosts.toml")),
-        ]
-        .map(|(name, text)| (args.folder.join(name), text.to_owned())),
-        Some(name) if is_name(name) => [
-            ("NAME-outage.toml", include_str!("init_files/system-outage.toml")),
-            ("NAME.toml", include_str!("init_files/system.toml")),
-        ]
-        .map(|(file, text)| {
-            (args.folder.join(file.replace("NAME", name)), text.replace("SYSTEM", name))
-        }),
-        Some(name) => {
-            return Err(Failure::input(anyhow!(
-                "`{name}` cannot name a system. Use letters, digits, `-` and `_`, and no built-in system's name"
-            )));
-        }
+    let next_steps = match &args.system {
+        Some(name) => write_system(&args.folder, name),
+        None => write_scenario(&args.folder),
     };
-    if let Some((file, _)) = files.iter().find(|(file, _)| file.exists()) {
-        return Err(Failure::input(anyhow!(
-            "{} exists, and is left alone. Name another folder",
-            file.display()
-        )));
-    }
-    for (file, text) in &files {
-        let written =
-            std::fs::create_dir_all(&args.folder).and_then(|()| std::fs::write(file, text));
-        written
-            .with_context(|| format!("cannot write {}", file.display()))
-            .map_err(Failure::input)?;
-    }
-    let [scenario, hosts] = files.map(|(file, _)| crate::host::quote(&file.to_string_lossy()));
-    if args.system.is_some() {
-        output::result(format_args!(
-            "Wrote {hosts} and {scenario}. They work as they are, with etcd standing in for your server. After each change:\n\n  \
-             keelhaul doctor {scenario}\n  keelhaul run {scenario}"
-        ));
-        return Ok(Exit::Pass);
-    }
-    output::result(format_args!(
-        "Wrote {scenario} and {hosts}. Try the scenario in a local lab, then put your hosts in and check them:\n\n  \
-         keelhaul run {scenario}\n  keelhaul doctor {scenario} --hosts {hosts}\n  keelhaul run {scenario} --hosts {hosts}"
-    ));
+    output::result(next_steps.map_err(Failure::input)?);
     Ok(Exit::Pass)
+}
+
+/// Returns the message that says what to do next.
+fn write_scenario(folder: &Path) -> Result<String> {
+    let files = [
+        ("scenario.toml", include_str!("init_files/scenario.toml")),
+        ("hosts.toml", include_str!("init_files/hosts.toml")),
+    ];
+    let [scenario, hosts] = write_new(folder, files)?;
+    Ok(format!(
+        "Wrote {scenario} and {hosts}. Try the scenario in a local lab, then put your hosts in \
+         and check them:\n\n  \
+         keelhaul run {scenario}\n  \
+         keelhaul doctor {scenario} --hosts {hosts}\n  \
+         keelhaul run {scenario} --hosts {hosts}"
+    ))
+}
+
+/// Returns the message that says what to do next.
+fn write_system(folder: &Path, name: &str) -> Result<String> {
+    // The example declares a client, so it must not pass for a system that has a driver's client.
+    let is_taken = built_in::find(name).is_some_and(|system| !system.spec().client_is_from_file);
+    ensure!(
+        is_system_name(name) && !is_taken,
+        "`{name}` cannot name a system. Use letters, digits, `-` and `_`, and no built-in \
+         system's name"
+    );
+    let scenario_text = include_str!("init_files/system-outage.toml").replace("SYSTEM", name);
+    let system_text = include_str!("init_files/system.toml").replace("SYSTEM", name);
+    let files = [
+        (&*format!("{name}-outage.toml"), &*scenario_text),
+        (&*format!("{name}.toml"), &*system_text),
+    ];
+    let [scenario, system] = write_new(folder, files)?;
+    Ok(format!(
+        "Wrote {system} and {scenario}. They work as they are, with etcd standing in for your \
+         server. After each change:\n\n  \
+         keelhaul doctor {scenario}\n  \
+         keelhaul run {scenario}"
+    ))
+}
+
+/// Writes each name and text as a file, unless any of those files exists. Returns their paths,
+/// quoted for a shell.
+fn write_new(folder: &Path, files: [(&str, &str); 2]) -> Result<[String; 2]> {
+    let files = files.map(|(name, text)| (folder.join(name), text));
+    if let Some((path, _)) = files.iter().find(|(path, _)| path.exists()) {
+        bail!("{} exists, and is left alone. Name another folder", path.display());
+    }
+    for (path, text) in &files {
+        let written = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(path, text));
+        written.with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(files.map(|(path, _)| quote(&path.to_string_lossy())))
 }

@@ -4,17 +4,16 @@ use anyhow::anyhow;
 
 use super::{Exit, Failure, output};
 use crate::nemesis::FAULTS;
-use crate::scenario::{Shelf, unknown};
-use crate::systems::described::Described;
-use crate::systems::{SYSTEMS, Store, SystemSpec};
+use crate::scenario::{Catalog, unknown};
+use crate::systems::{ANY_VERSION, StoreSpec, SystemSpec, built_in};
 use crate::workload::{Ability, WorkloadKind};
 
-const SHELVES: [(Shelf, &str); 5] = [
-    (Shelf::Scenarios, "Scenarios (keelhaul run NAME)"),
-    (Shelf::Schedules, "Schedules ([nemesis] use = NAME)"),
-    (Shelf::Overlays, "Overlays ([overlay] use = NAME)"),
-    (Shelf::Workloads, "Workloads ([workload] use = NAME)"),
-    (Shelf::Systems, "Systems' files ([system] use = NAME)"),
+const CATALOGS: [(Catalog, &str); 5] = [
+    (Catalog::Scenarios, "Scenarios (keelhaul run NAME)"),
+    (Catalog::Schedules, "Schedules ([nemesis] use = NAME)"),
+    (Catalog::Overlays, "Overlays ([overlay] use = NAME)"),
+    (Catalog::Workloads, "Workloads ([workload] use = NAME)"),
+    (Catalog::Systems, "Systems' files ([system] use = NAME)"),
 ];
 
 #[derive(clap::Args)]
@@ -24,76 +23,75 @@ pub(super) struct Args {
 }
 
 pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
-    if let Some(name) = args.name {
-        let all: Vec<(&str, &str)> = SHELVES
-            .iter()
-            .filter(|(shelf, _)| *shelf != Shelf::Overlays)
-            .flat_map(|(shelf, _)| shelf.entries())
-            .collect();
-        let names: Vec<&str> = all.iter().map(|(name, _)| *name).collect();
-        let (_, text) = all
-            .iter()
-            .find(|(known, _)| *known == name)
-            .ok_or_else(|| Failure::input(anyhow!(unknown("name", &name, &names))))?;
-        output::result(text.trim_end());
-        return Ok(Exit::Pass);
+    match args.name {
+        Some(name) => print_file(&name)?,
+        None => print_everything(),
     }
-    for (shelf, title) in SHELVES {
-        let description = |text: &str| {
-            Some(text.parse::<toml::Table>().ok()?.get("description")?.as_str()?.to_owned())
-        };
-        section(
-            title,
-            shelf
-                .entries()
-                .into_iter()
-                .map(|(name, text)| (name.to_owned(), description(text).unwrap_or_default())),
-        );
-    }
-    section("Faults", FAULTS.iter().map(|kind| (kind.name.to_owned(), kind.summary.to_owned())));
-    let described = Shelf::Systems
-        .entries()
-        .into_iter()
-        .filter_map(|(name, text)| Some(&Described::parse(name, text).ok()?.about));
-    let systems: Vec<&SystemSpec> =
-        SYSTEMS.iter().map(|system| system.about()).chain(described).collect();
-    let stores =
-        || systems.iter().flat_map(|about| about.stores.iter().map(move |store| (*about, store)));
-    let name = |about: &SystemSpec, store: &Store| format!("{} {}", about.name, store.name);
-    let modes = |(about, store): (&SystemSpec, &Store)| {
-        let modes: Vec<&str> = store.reads.iter().map(|mode| mode.name).collect();
-        let since = about
-            .release
-            .map(|_| format!("From {}", store.since))
-            .unwrap_or_else(|| "Defined by a file".to_owned());
-        let cas = if store.abilities.contains(&Ability::Cas) { "" } else { "; no CAS" };
-        (name(about, store), format!("{since}; reads: {}{cas}", modes.join(", ")))
-    };
-    section(
-        "Systems and their stores, with read modes from the strongest to the weakest",
-        stores().map(modes),
-    );
-    let row = |cell: &dyn Fn(WorkloadKind) -> String| {
-        WorkloadKind::ALL.map(|kind| format!("{:11}", cell(kind))).concat().trim_end().to_owned()
-    };
-    let takes = |(about, store): (&SystemSpec, &Store)| {
-        (
-            name(about, store),
-            row(&|kind| {
-                if about.refusal(store, &store.reads[0], kind).is_none() { "yes" } else { "-" }
-                    .to_owned()
-            }),
-        )
-    };
-    section(
-        "Which workload runs where",
-        [(String::new(), row(&|kind| kind.to_string()))].into_iter().chain(stores().map(takes)),
-    );
     Ok(Exit::Pass)
 }
 
-fn section(title: &str, rows: impl Iterator<Item = (String, String)>) {
+fn print_file(name: &str) -> Result<(), Failure> {
+    let catalogs = [Catalog::Scenarios, Catalog::Schedules, Catalog::Workloads, Catalog::Systems];
+    let Some(text) = catalogs.iter().find_map(|catalog| catalog.get(name)) else {
+        let names = catalogs.map(Catalog::names).concat();
+        return Err(Failure::input(anyhow!(unknown("name", name, &names))));
+    };
+    output::result(text.trim_end());
+    Ok(())
+}
+
+fn print_everything() {
+    for (catalog, title) in CATALOGS {
+        let rows = catalog.entries().into_iter().map(|(name, text)| (name, description(text)));
+        print_section(title, rows);
+    }
+    print_section("Faults", FAULTS.iter().map(|fault| (fault.name, fault.summary)));
+
+    let mut stores = Vec::new();
+    let mut workloads = vec![(String::new(), workload_columns(|kind| kind.to_string()))];
+    for system in built_in::all().iter().map(|system| system.spec()) {
+        for store in system.stores {
+            let name = format!("{} {}", system.name, store.name);
+            stores.push((name.clone(), describe_store(store)));
+            workloads.push((name, workload_columns(|kind| runs_on(kind, system, store))));
+        }
+    }
+    let title = "Systems and their stores, with read modes from the strongest to the weakest";
+    print_section(title, stores);
+    print_section("Which workload runs where", workloads);
+}
+
+/// The key `description` of a TOML file.
+fn description(text: &str) -> String {
+    let table: toml::Table = text.parse().unwrap_or_default();
+    table.get("description").and_then(toml::Value::as_str).unwrap_or_default().to_owned()
+}
+
+fn describe_store(store: &StoreSpec) -> String {
+    let versions = match store.since {
+        ANY_VERSION => "Any version".to_owned(),
+        since => format!("From {since}"),
+    };
+    let modes: Vec<&str> = store.reads.iter().map(|mode| mode.name).collect();
+    let cas = if store.abilities.contains(&Ability::Cas) { "" } else { "; no CAS" };
+    format!("{versions}; reads: {}{cas}", modes.join(", "))
+}
+
+fn runs_on(workload: WorkloadKind, system: &SystemSpec, store: &StoreSpec) -> String {
+    let is_refused = system.refusal(store, &store.reads[0], workload).is_some();
+    if is_refused { "-" } else { "yes" }.to_owned()
+}
+
+/// A row of a table that has a column for each workload.
+fn workload_columns(cell: impl Fn(WorkloadKind) -> String) -> String {
+    let cells = WorkloadKind::ALL.map(|kind| format!("{:11}", cell(kind)));
+    cells.concat().trim_end().to_owned()
+}
+
+fn print_section(title: &str, rows: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) {
     output::result(title);
-    rows.for_each(|(name, description)| output::result(format_args!("  {name:29} {description}")));
+    for (name, description) in rows {
+        output::result(format_args!("  {:29} {}", name.as_ref(), description.as_ref()));
+    }
     output::result("");
 }

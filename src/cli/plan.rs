@@ -12,7 +12,7 @@ use crate::host::Architecture;
 use crate::lab::MAX_HOSTS;
 use crate::overlay::Kind;
 use crate::run::Plan;
-use crate::scenario::programs::Availability;
+use crate::scenario::programs::ProgramLocation;
 use crate::scenario::{Hosts, Override, SEED_LIMIT, Scenario};
 use crate::words::counted;
 
@@ -108,7 +108,7 @@ fn download_for_lab(plan: &Plan) -> Result<bool> {
     )?;
     let mut any = false;
     for wanted in plan.programs.wanted.iter().filter(|_| cfg!(target_os = "linux")) {
-        if let Availability::Wanted(..) = wanted.availability(architecture)? {
+        if let ProgramLocation::ToDownload { .. } = wanted.location(architecture)? {
             let display = Display::new();
             let obtained =
                 tokio::runtime::Runtime::new()?
@@ -131,7 +131,7 @@ fn risks(plan: &Plan) -> Vec<String> {
         risks.push(format!(
             "This tests the running {} cluster on {hosts}. It can lose its leader, and a storm of elections can outlast the run. What is written is removed again: {}.",
             system.name,
-            plan.scenario.systems[at].about().writes
+            plan.scenario.systems[at].spec().writes
         ));
     }
     if file.overlay.kind == Kind::Existing {

@@ -14,11 +14,11 @@ use crate::analysis::runs::Run;
 use crate::bundle::{Bundle, RESULTS};
 use crate::report::index::Index;
 use crate::scenario::known::Known;
-use crate::scenario::{Shelf, text_file};
+use crate::scenario::{Catalog, text_file};
 
 /// A built-in name is taken as such even beside a folder of that name, as results/ has.
 pub(super) fn is_folder(name: &str) -> bool {
-    Path::new(name).is_dir() && Shelf::Scenarios.get(name).is_none()
+    Path::new(name).is_dir() && Catalog::Scenarios.get(name).is_none()
 }
 
 /// A folder may also hold hosts, systems, schedules and known failures, none of which has a `system`.

@@ -5,7 +5,6 @@
 //! `flatten` would lose the places of errors.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use serde::Deserialize;
 use toml::Spanned;
@@ -64,19 +63,5 @@ impl LogFormat {
             dialect: DIALECTS.into_iter().find(is_named),
             patterns: keys.log.iter().map(compile).collect::<Result<_, _>>()?,
         })
-    }
-
-    /// For a system that has no file yet. The keys in `systems/log-keys` belong in its file, and
-    /// this function and that folder go once they are there.
-    pub fn of_system_without_file(name: &str) -> &'static LogFormat {
-        static FORMATS: LazyLock<[LogFormat; 3]> = LazyLock::new(|| {
-            [
-                include_str!("../../systems/log-keys/etcd.toml"),
-                include_str!("../../systems/log-keys/consul.toml"),
-                include_str!("../../systems/log-keys/nomad.toml"),
-            ]
-            .map(|source| LogFormat::parse("built in", source).expect("they are tested"))
-        });
-        &FORMATS[["etcd", "consul"].iter().position(|known| *known == name).unwrap_or(2)]
     }
 }

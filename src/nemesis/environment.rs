@@ -2,6 +2,7 @@
 
 use crate::config_error::{Checked, unknown};
 use crate::ids::{PerNode, PerSystem, SystemId};
+use crate::version::Version;
 
 /// All that is known before a run starts, and decides which faults it can take.
 #[derive(Clone, Debug)]
@@ -35,6 +36,10 @@ pub(crate) struct TestedSystem {
     pub has_membership: bool,
     /// A removed member may come back with its data.
     pub rejoins_with_data: bool,
+    /// Its name in sentences.
+    pub title: String,
+    /// The first version whose leader can be told to hand over, if any can.
+    pub transfer_since: Option<Version>,
     /// The scenario names a version whose leader can be told to hand over.
     pub can_transfer: bool,
     /// Nothing in the scenario rules a handover out. The program's own version decides later.

@@ -12,8 +12,10 @@ use super::{KEY_ROOT, Plan, Run, preflight, servers};
 use crate::analysis;
 use crate::history::fault::FaultEvent;
 use crate::host::{Workspace, quote};
+use crate::ids::SystemId;
 use crate::scenario::Attach;
-use crate::systems::{Api, Node, Store, System, Version};
+use crate::systems::{ClientCommand, ServerNode, StoreSpec, System};
+use crate::version::Version;
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
@@ -40,15 +42,18 @@ pub(super) async fn follow_log(
 }
 
 /// Requires that the hosts are the voters, and returns their oldest version.
-pub(super) async fn census(system: &dyn System, nodes: &[Node]) -> Result<Option<Version>> {
-    let title = system.about().title;
-    let ask = async |node: &Node| {
+pub(super) async fn census(
+    system: &'static System,
+    nodes: &[ServerNode],
+) -> Result<Option<Version>> {
+    let title = system.spec().title;
+    let ask = async |node: &ServerNode| {
         let (name, hosts) = (node.workspace.name(), nodes.len());
-        let census = system.census(&node.api).await.map_err(|trouble| anyhow!("{title} on {name} does not answer: {trouble}. Check its health, and `api_port`, `tls` and `token` in [system.attach]"))?;
+        let census = system.cluster_info(&node.api).await.map_err(|trouble| anyhow!("{title} on {name} does not answer: {trouble}. Check its health, and `api_port`, `tls` and `token` in [system.attach]"))?;
+        let voters = census.voters.unwrap_or(hosts);
         ensure!(
-            census.voters == hosts,
-            "{title} on {name} knows {} voters, and there are {hosts} hosts. List exactly the voters, once all are healthy",
-            census.voters
+            voters == hosts,
+            "{title} on {name} knows {voters} voters, and there are {hosts} hosts. List exactly the voters, once all are healthy"
         );
         if let Some(advertised) =
             census.advertised.filter(|&advertised| advertised != node.placement().peer)
@@ -92,17 +97,17 @@ pub(super) async fn halt_on_flap(run: Arc<Run>, halt: CancellationToken) -> Resu
 
 /// Deletes the keys under `prefix`, through whichever node will.
 pub(super) async fn purge(
-    system: &dyn System,
-    apis: &[Api],
-    store: &Store,
+    system: &'static System,
+    nodes: &[ServerNode],
+    store: &StoreSpec,
     prefix: &str,
     patience: Duration,
 ) -> Result<()> {
     let end = Instant::now() + patience;
     let mut outcome = Err(anyhow!("no node was asked"));
-    for api in apis.iter().cycle().take_while(|_| Instant::now() < end) {
-        outcome =
-            system.purge(&api.with_timeout(patience / 2), store, prefix).await.map_err(Into::into);
+    for node in nodes.iter().cycle().take_while(|_| Instant::now() < end) {
+        let node = ServerNode { api: node.api.with_timeout(patience / 2), ..node.clone() };
+        outcome = system.purge(&node, store, prefix).await.map_err(Into::into);
         if outcome.is_ok() {
             break;
         }
@@ -124,23 +129,33 @@ pub(crate) async fn purge_all(plan: &Plan, workspaces: &[Workspace]) -> Result<(
         plan.scenario.file.system.iter().enumerate().filter(|(_, section)| section.attach.is_some())
     {
         let system = plan.scenario.systems[at];
-        let apis = reached()
-            .map(|(workspace, layout)| servers::api(plan, at, workspace, layout))
-            .collect::<Result<Vec<Api>>>()?;
+        let id = SystemId::from(at);
+        let client = ClientCommand {
+            words: plan.programs.clients[id].clone(),
+            folder: plan.scenario.definitions[id].client_folder().unwrap_or_else(|| ".".into()),
+        };
+        let mut nodes = Vec::new();
+        for (workspace, layout) in reached() {
+            let api = servers::api(plan, at, workspace, layout)?;
+            nodes.push(ServerNode::standalone(api, workspace.clone(), client.clone()));
+        }
         let failed = || {
             format!(
                 "cannot delete the keys under {KEY_ROOT} from {}; `keelhaul doctor` may say why",
                 section.name
             )
         };
-        let version =
-            system.census(apis.first().with_context(failed)?).await.with_context(failed)?.version;
+        let version = system
+            .cluster_info(&nodes.first().with_context(failed)?.api)
+            .await
+            .with_context(failed)?
+            .version;
         let (store, _) = system
-            .about()
+            .spec()
             .choose(section.store.as_deref(), version, "strongest")
             .ok()
             .with_context(failed)?;
-        purge(system, &apis, store, KEY_ROOT, Duration::from_secs(30))
+        purge(system, &nodes, store, KEY_ROOT, Duration::from_secs(30))
             .await
             .with_context(failed)?;
     }

@@ -76,8 +76,7 @@ pub(super) async fn exercise(
 fn sessions(run: &Arc<Run>, services: &[Service]) -> Vec<Arc<Session>> {
     let (scenario, processes) = (&run.plan.scenario, Arc::default());
     let session = |at: usize| {
-        let (recording, service, about) =
-            (run.clone(), &services[at], scenario.systems[at].about());
+        let (recording, service, about) = (run.clone(), &services[at], scenario.systems[at].spec());
         let store = SystemClients {
             system: about.name.to_owned(),
             mode: service.mode.name.to_owned(),

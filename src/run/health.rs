@@ -10,7 +10,6 @@ use super::servers::Service;
 use super::{BadInput, Run, Site};
 use crate::logs::{Assume, Meaning, Timed};
 use crate::nemesis::Request;
-use crate::systems::Membership;
 use crate::workload::{Ability, self_test};
 
 /// A cluster that is attached to must be healthy already.
@@ -41,8 +40,8 @@ pub(super) async fn await_health(run: &Run, site: &Site, at: usize) -> Result<()
     let patience = match section.attach {
         Some(_) => ATTACHED_PATIENCE,
         None => system
-            .about()
-            .patience
+            .spec()
+            .ready_within
             .saturating_add(system.election_timeout(&section.config).saturating_mul(10)),
     };
     while let Some(node) = run.live.unhealthy(at) {
@@ -64,7 +63,11 @@ pub(super) async fn await_health(run: &Run, site: &Site, at: usize) -> Result<()
 
 /// A healthy cluster has had an election, so a pattern for one must have fitted by now.
 pub(super) async fn test_patterns(run: &Run, site: &Site, at: usize) -> Result<()> {
-    let patterns = &run.plan.scenario.systems[at].about().log_format().patterns;
+    if run.plan.scenario.file.system[at].attach.is_some() {
+        // The election of a cluster that was already running came before its log was followed.
+        return Ok(());
+    }
+    let patterns = &run.plan.scenario.systems[at].spec().logs.patterns;
     let wins = || patterns.iter().filter(|pattern| pattern.means == Meaning::Won);
     let (Some(first), end) = (wins().next(), Instant::now() + LOG_PATIENCE) else { return Ok(()) };
     let clock = Timed {
@@ -101,18 +104,16 @@ pub(super) async fn test_patterns(run: &Run, site: &Site, at: usize) -> Result<(
 /// A file whose `is_member` finds nobody would confirm every removal.
 pub(super) async fn test_membership(run: &Run, at: usize, service: &Service) -> Result<()> {
     let (scenario, nodes) = (&run.plan.scenario, &service.nodes);
-    let Some(definition) = scenario.definitions[at]
-        .as_ref()
-        .filter(|own| own.system.about.membership != Membership::Fixed)
-    else {
+    let system = scenario.systems[at];
+    if !system.has_membership_commands() || scenario.file.system[at].attach.is_some() {
         return Ok(());
-    };
+    }
     let (via, member) = (&nodes[0], &nodes[nodes.len() - 1]);
-    let said = match scenario.systems[at].ask(via, Request::IsMember, member).await {
+    let said = match system.membership_request(via, Request::IsMember, member).await {
         Ok(true) => return Ok(()),
         Ok(false) => format!(
             "{}: membership.is_member prints nothing for {}, which is one",
-            definition.system.label,
+            system.label(),
             member.workspace.name()
         ),
         Err(trouble) => trouble.to_string(),
@@ -138,7 +139,7 @@ pub(super) async fn test_clients(run: &Run, at: usize, service: &Service) -> Res
             abilities: &abilities,
             ttl: workload.ttl,
         };
-        let (name, title) = (service.nodes[node].workspace.name(), system.about().title);
+        let (name, title) = (service.nodes[node].workspace.name(), system.spec().title);
         let tested = self_test::run(&subject, &format!("self-test{node}")).await;
         tested.with_context(|| {
             format!(
@@ -147,11 +148,11 @@ pub(super) async fn test_clients(run: &Run, at: usize, service: &Service) -> Res
         })
     };
     let serves = |node: &usize| {
-        !system.about().leader_only || run.live.leaders()[at].is_none_or(|leader| leader == *node)
+        !system.spec().leader_only || run.live.leaders()[at].is_none_or(|leader| leader == *node)
     };
     match try_join_all((0..service.nodes.len()).filter(serves).map(test).collect::<Vec<_>>()).await
     {
-        Err(error) if scenario.definitions[at].is_some() => {
+        Err(error) if system.spec().client_is_from_file => {
             let wrote = std::fs::read(run.bundle.path(&service.client_logs[0])).unwrap_or_default();
             let wrote = (!wrote.is_empty())
                 .then(|| format!("\nIts standard error ends:\n{}", log_tail(&wrote)));

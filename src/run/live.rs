@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::systems::{Role, View};
+use crate::systems::{NodeView, ProbedRole};
 use crate::workload::Reply;
 
 pub(super) struct Live {
@@ -25,7 +25,7 @@ struct Cluster {
 struct Node {
     /// How the system names it, kept from its last answer.
     id: Option<String>,
-    view: Option<Reply<View>>,
+    view: Option<Reply<NodeView>>,
     exit: Option<i32>,
     blame: Blame,
     /// A fault has taken it out of the cluster.
@@ -41,18 +41,18 @@ pub(super) struct Blame {
 }
 
 impl Cluster {
-    fn view(&self, node: usize) -> Option<&View> {
+    fn view(&self, node: usize) -> Option<&NodeView> {
         self.nodes[node].view.as_ref()?.as_ref().ok()
     }
 
     fn claimants(&self) -> impl Iterator<Item = usize> {
         (0..self.nodes.len())
-            .filter(|&node| self.view(node).is_some_and(|view| view.role == Role::Leader))
+            .filter(|&node| self.view(node).is_some_and(|view| view.role == ProbedRole::Leader))
     }
 
     fn named_by(&self, node: usize) -> Option<usize> {
         match self.view(node)?.leader.as_ref()? {
-            leader if leader == View::WHOEVER => {
+            leader if leader == NodeView::UNNAMED_LEADER => {
                 self.claimants().next().filter(|_| self.claimants().count() == 1)
             }
             leader => self.nodes.iter().position(|other| other.id.as_ref() == Some(leader)),
@@ -102,7 +102,7 @@ impl Live {
     }
 
     /// Returns the leader that the node names.
-    pub fn update(&self, system: usize, node: usize, view: Reply<View>) -> Option<usize> {
+    pub fn update(&self, system: usize, node: usize, view: Reply<NodeView>) -> Option<usize> {
         let cluster = &mut self.systems()[system];
         if let Ok(view) = &view {
             cluster.nodes[node].id = Some(view.id.clone());
@@ -158,10 +158,10 @@ impl Live {
                 )
             }
             Some(Err(trouble)) => trouble.to_string(),
-            Some(Ok(View { doubt: Some(doubt), .. })) => {
+            Some(Ok(NodeView { doubt: Some(doubt), .. })) => {
                 format!("it knows no leader, or else {doubt}")
             }
-            Some(Ok(View { leader: None, .. })) => "it knows no leader".to_owned(),
+            Some(Ok(NodeView { leader: None, .. })) => "it knows no leader".to_owned(),
             Some(Ok(_)) => "the nodes do not agree on their leader and voters".to_owned(),
         }
     }

@@ -140,7 +140,7 @@ pub(crate) async fn run(
     };
     bundle.write_json(bundle::MANIFEST, &manifest)?;
     bundle.write(bundle::SCENARIO, plan.scenario.resolved(plan.seed, plan.hosts.hosts.len())?)?;
-    for definition in plan.scenario.definitions.iter().flatten() {
+    for definition in &plan.scenario.definitions {
         bundle_definition(&bundle, definition)?;
     }
     let run = Arc::new(Run {
@@ -150,7 +150,7 @@ pub(crate) async fn run(
         ),
         id: format!("keelhaul{:08x}", fastrand::u32(..)),
         live: Live::new(
-            plan.scenario.systems.iter().map(|system| system.about().has_leader),
+            plan.scenario.systems.iter().map(|system| system.spec().has_leader),
             plan.hosts.hosts.len(),
         ),
         cancel: interrupt.child_token(),

@@ -10,7 +10,7 @@ use super::{BadInput, Progress, Run, Site, on_all};
 use crate::bundle::Binary;
 use crate::host::{Architecture, Program, quote};
 use crate::scenario::programs::{Purpose, Wanted};
-use crate::systems::{Version, version_script};
+use crate::version::Version;
 
 #[derive(Default)]
 pub(super) struct Installed(Vec<Upload>);
@@ -92,12 +92,11 @@ async fn install_one(
             .map(|(workspace, program)| workspace.remote.upload(program)),
     )
     .await?;
-    if wanted.is_any_file {
-        return Ok((programs, sent, None));
-    }
-    // Whatever is wrong with the program shows best when it is started.
     let first = &site.claimed[0].remote;
-    let command = format!("timeout 15 {}", quote(&first.path_of(&programs[0])));
-    let said = first.run(&format!("{} 2>&1 | head -n 5", version_script(&command))).await?;
+    let Some(script) = wanted.version_script(&first.path_of(&programs[0]))? else {
+        return Ok((programs, sent, None));
+    };
+    // Whatever is wrong with the program shows best when it is started.
+    let said = first.run(&format!("timeout 15 sh -c {} 2>&1 | head -n 5", quote(&script))).await?;
     Ok((programs, sent, Version::find(&said)))
 }

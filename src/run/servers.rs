@@ -14,21 +14,24 @@ use super::watch::Server;
 use super::{BadInput, Plan, Run, Site, attach, health, on_all};
 use crate::bundle::{Deployment, MANIFEST, NodeFacts};
 use crate::host::{Workspace, quote};
+use crate::ids::SystemId;
 use crate::nemesis::{self, need::Need};
-use crate::scenario::definition::{self, Definition};
+use crate::scenario::definition;
 use crate::scenario::programs::Purpose;
 use crate::scenario::secrets::redacted;
 use crate::systems::{
-    Api, Cluster, JOINS, Node, PROGRAM, Placement, ReadMode, Store, Unsupported, Version,
+    Api, ClientCommand, JOINS, PROGRAM, Placement, ReadMode, ServerCluster, ServerNode, StoreSpec,
+    Unsupported,
 };
+use crate::version::Version;
 use crate::workload::Client;
 
 /// One system that is running. Each list has an entry for each host.
 #[derive(Clone)]
 pub(super) struct Service {
-    pub store: &'static Store,
+    pub store: &'static StoreSpec,
     pub mode: &'static ReadMode,
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<ServerNode>,
     pub servers: Vec<nemesis::ServerInfo>,
     /// Where in the bundle a client's program has its standard error.
     pub client_logs: Vec<String>,
@@ -51,15 +54,21 @@ pub(super) async fn start(
 ) -> Result<()> {
     let (scenario, mut services) = (&run.plan.scenario, BTreeMap::new());
     run.phase(if scenario.attaches() { "attaching" } else { "starting the servers" });
-    let (tops, bottoms): (Vec<usize>, _) =
-        (0..scenario.systems.len()).partition(|&at| scenario.base_of(at).is_some());
-    for wave in [bottoms, tops] {
+    // A system starts once all those that it runs on are healthy.
+    let mut waves: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+    for at in 0..scenario.systems.len() {
+        waves.entry(scenario.stack_of(at).count()).or_default().push(at);
+    }
+    for wave in waves.into_values() {
         for &at in &wave {
             services.insert(at, start_system(run, site, at, layouts, installed).await?);
         }
         for at in wave {
             let came_up = async {
-                let version = scenario.systems[at].initialise(&services[&at].nodes).await;
+                let version = match scenario.file.system[at].attach {
+                    Some(_) => Ok(None),
+                    None => scenario.systems[at].initialise(&services[&at].nodes).await,
+                };
                 let secrets = services[&at].nodes[0].cluster.secrets.get();
                 run.scrubber.add(secrets.into_iter().flat_map(|secrets| secrets.values().cloned()));
                 for server in site
@@ -120,7 +129,7 @@ fn nodes(
     workspaces: &[Workspace],
     layouts: &[Layout],
     installed: &Installed,
-) -> Result<Vec<Node>> {
+) -> Result<Vec<ServerNode>> {
     let (plan, section) = (&run.plan, &run.plan.scenario.file.system[at]);
     let placement = |(node, (workspace, layout)): (usize, (&Workspace, &Layout))| Placement {
         name: workspace.name().to_owned(),
@@ -128,21 +137,21 @@ fn nodes(
         peer: layout.overlay,
         folder: workspace.folder(&section.name),
         uploads: installed
-            .of(Purpose::System(at))
+            .of(Purpose::System(at.into()))
             .map(|upload| workspace.remote.path_of(&upload.builds[node]))
             .collect(),
         base: plan.scenario.base_of(at).map(|base| address(plan, base, layout)),
     };
-    let home = plan.scenario.definitions[at].as_ref().and_then(Definition::client_folder);
-    let cluster = Arc::new(Cluster {
+    let home = plan.scenario.definitions[SystemId::from(at)].client_folder();
+    let cluster = Arc::new(ServerCluster {
         id: run.id.clone(),
         nodes: workspaces.iter().zip(layouts).enumerate().map(placement).collect(),
         config: section.config.clone(),
         secrets: Default::default(),
-        client: (
-            plan.programs.clients.get(&at).cloned().unwrap_or_default(),
-            home.unwrap_or_else(|| run.bundle.path(definition::FOLDER)),
-        ),
+        client: ClientCommand {
+            words: plan.programs.clients[SystemId::from(at)].clone(),
+            folder: home.unwrap_or_else(|| run.bundle.path(definition::FOLDER)),
+        },
     });
     let node = |place: usize| {
         let (logging, file) =
@@ -158,7 +167,13 @@ fn nodes(
             });
         });
         let api = api(plan, at, &workspaces[place], &layouts[place])?;
-        Ok(Node { cluster: cluster.clone(), place, api, workspace: workspaces[place].clone(), log })
+        Ok(ServerNode {
+            cluster: cluster.clone(),
+            id: place.into(),
+            api,
+            workspace: workspaces[place].clone(),
+            log,
+        })
     };
     (0..workspaces.len()).map(node).collect()
 }
@@ -171,22 +186,23 @@ async fn start_system(
     installed: &Installed,
 ) -> Result<Service> {
     let (scenario, system) = (&run.plan.scenario, run.plan.scenario.systems[at]);
-    let (section, name) = (&scenario.file.system[at], system.about().name);
+    let (section, name) = (&scenario.file.system[at], system.spec().name);
     let nodes = nodes(run, at, &site.claimed, layouts, installed)?;
     let version = match section.attach {
         Some(_) => run.unless_cancelled(attach::census(system, &nodes)).await?,
-        None => installed.of(Purpose::System(at)).next().and_then(|upload| upload.version),
+        None => installed.of(Purpose::System(at.into())).next().and_then(|upload| upload.version),
     };
     let (store, mode) = choose_store(run, at, version)?;
-    let upgraded = installed.of(Purpose::Upgrade(at)).next().and_then(|upload| upload.version);
-    check_transfers(&run.plan.steps, at.into(), system.about(), version, upgraded)?;
+    let upgraded =
+        installed.of(Purpose::Upgrade(at.into())).next().and_then(|upload| upload.version);
+    check_transfers(&run.plan.steps, at.into(), system.spec(), version, upgraded)?;
     let (mut facts, first) = (Vec::new(), site.servers.len());
     for (node, layout) in nodes.iter().zip(layouts) {
-        let log = bundled(run, at, node.place, "server.log");
+        let log = bundled(run, at, node.id.index(), "server.log");
         site.servers.push(Arc::new(Server::new(
             run,
             at,
-            node.place,
+            node.id.index(),
             node.workspace.clone(),
             &log,
             layout.carries_ssh,
@@ -204,10 +220,10 @@ async fn start_system(
         store: store.name.to_owned(),
         reads: mode.name.to_owned(),
         attached: section.attach.is_some(),
-        definition: scenario.definitions[at].as_ref().map(Definition::bundled),
+        definition: Some(scenario.definitions[SystemId::from(at)].bundled()),
         workload: scenario.file.workload.kind,
         is_base: scenario.is_base(at),
-        raft_port: scenario.raft_port(scenario.base_of(at).unwrap_or(at)),
+        raft_port: scenario.leadership_port(at),
         stability: scenario
             .stability()
             .limits(election_timeout.unwrap_or_else(|| system.election_timeout(&section.config))),
@@ -230,11 +246,11 @@ async fn start_system(
         ));
         site.watchers.spawn(server.clone().follow(run.clone(), site.stop_watching.clone()));
     }
-    let server = |node: &Node| nemesis::ServerInfo {
-        api: address(&run.plan, at, &layouts[node.place]).to_string(),
+    let server = |node: &ServerNode| nemesis::ServerInfo {
+        api: address(&run.plan, at, &layouts[node.id.index()]).to_string(),
         join: format!("touch \"$run/{name}/{JOINS}\""),
-        upgrade: installed.of(Purpose::Upgrade(at)).next().map(|upload| {
-            let build = &upload.builds[node.place];
+        upgrade: installed.of(Purpose::Upgrade(at.into())).next().map(|upload| {
+            let build = &upload.builds[node.id.index()];
             let title = upload.version.map_or_else(
                 || format!("the build {}", &build.sha256[..8]),
                 |version| version.to_string(),
@@ -246,21 +262,25 @@ async fn start_system(
         store,
         mode,
         servers: nodes.iter().map(server).collect(),
-        client_logs: nodes.iter().map(|node| bundled(run, at, node.place, "client.log")).collect(),
+        client_logs: nodes
+            .iter()
+            .map(|node| bundled(run, at, node.id.index(), "client.log"))
+            .collect(),
         nodes,
     })
 }
 
-async fn launch(run: &Run, at: usize, node: &Node) -> Result<()> {
+async fn launch(run: &Run, at: usize, node: &ServerNode) -> Result<()> {
     let (system, workspace, own) =
         (run.plan.scenario.systems[at], &node.workspace, node.placement());
     let (name, blanked) = (
-        system.about().name,
-        Cluster { config: redacted(&node.cluster.config), ..(*node.cluster).clone() },
+        system.spec().name,
+        ServerCluster { config: redacted(&node.cluster.config), ..(*node.cluster).clone() },
     );
-    let shown = system.launch(&blanked, node.place)?;
+    let shown = system.launch(&blanked, node.id)?;
     for (file, content) in shown.files.into_iter().chain([("start.sh".to_owned(), shown.script)]) {
-        run.bundle.write(&bundled(run, at, node.place, &file), run.scrubber.scrub(&content))?;
+        run.bundle
+            .write(&bundled(run, at, node.id.index(), &file), run.scrubber.scrub(&content))?;
     }
     let mut setups = Vec::new();
     for (of, need) in run.plan.needs() {
@@ -276,7 +296,7 @@ async fn launch(run: &Run, at: usize, node: &Node) -> Result<()> {
         let undo = format!("{} {name}", setup.undo);
         workspace.change(&workspace.next_change(setup.label), &apply, &undo, None).await?;
     }
-    let mut launch = system.launch(&node.cluster, node.place)?;
+    let mut launch = system.launch(&node.cluster, node.id)?;
     launch
         .files
         .extend(own.uploads.first().map(|program| (PROGRAM.to_owned(), format!("{program}\n"))));
@@ -293,8 +313,8 @@ fn choose_store(
     run: &Run,
     at: usize,
     version: Option<Version>,
-) -> Result<(&'static Store, &'static ReadMode), BadInput> {
-    let (file, about) = (&run.plan.scenario.file, run.plan.scenario.systems[at].about());
+) -> Result<(&'static StoreSpec, &'static ReadMode), BadInput> {
+    let (file, about) = (&run.plan.scenario.file, run.plan.scenario.systems[at].spec());
     let (section, title) = (&file.system[at], about.title);
     if let Some((wanted, found)) =
         section.version().zip(version).filter(|(wanted, found)| wanted != found)

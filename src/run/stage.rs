@@ -123,7 +123,8 @@ impl Controller for RunController {
     ) -> Result<bool> {
         let nodes = &self.services[system].nodes;
         let driver = self.run.plan.scenario.systems[usize::from(system)];
-        let answer = driver.ask(&nodes[via.index()], request, &nodes[node.index()]).await;
+        let answer =
+            driver.membership_request(&nodes[via.index()], request, &nodes[node.index()]).await;
         let scrubbed = self.run.scrubber.scrub(&format!("{answer:?}"));
         tracing::debug!(?request, via = via.index(), node = node.index(), answer = scrubbed);
         if request == Request::IsMember && answer == Ok(false) {

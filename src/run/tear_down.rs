@@ -53,8 +53,9 @@ async fn purge(run: &Run, site: &Site) -> Vec<String> {
         .enumerate()
         .filter(|(at, _)| site.has_written && scenario.file.system[*at].attach.is_some())
     {
-        let apis: Vec<_> = service.nodes.iter().map(|node| node.api.clone()).collect();
-        let purge = || attach::purge(scenario.systems[at], &apis, service.store, &prefix, patience);
+        let purge = || {
+            attach::purge(scenario.systems[at], &service.nodes, service.store, &prefix, patience)
+        };
         let mut purged = purge().await;
         // A server that was cut off may still hold a write, and pass it on now that it can.
         if purged.is_ok() && run.cancel.is_cancelled() && run.recorder.counts().info > 0 {

@@ -4,7 +4,8 @@ use super::BadInput;
 use crate::ids::SystemId;
 use crate::nemesis::need::Need;
 use crate::nemesis::schedule::{self, Step};
-use crate::systems::{SystemSpec, Version};
+use crate::systems::SystemSpec;
+use crate::version::Version;
 
 /// Refuses a `transfer` that would reach a server too old for it. `system` is the system's place
 /// in the scenario, and `upgraded` is the version that the fault `upgrade` changes to.
@@ -49,7 +50,7 @@ mod tests {
         std::fs::write(&file, text).unwrap();
         let scenario = Scenario::load(file.path().to_str().unwrap(), &[]).unwrap();
         let steps = scenario.steps(&Hosts::of_lab(3), 1).unwrap();
-        check_transfers(&steps, 0.into(), scenario.systems[0].about(), first, upgraded).is_ok()
+        check_transfers(&steps, 0.into(), scenario.systems[0].spec(), first, upgraded).is_ok()
     }
 
     #[test]

@@ -14,7 +14,7 @@ use super::health::log_tail;
 use super::{Progress, Run};
 use crate::bundle::ControllerEvent;
 use crate::host::Workspace;
-use crate::systems::{Node, Role};
+use crate::systems::{ProbedRole, ServerNode};
 use crate::time::nanos;
 
 const PROBE_EVERY: Duration = Duration::from_millis(200);
@@ -126,7 +126,7 @@ impl Server {
     }
 
     fn process(&self, run: &Run) -> &'static str {
-        run.plan.scenario.systems[self.system].about().name
+        run.plan.scenario.systems[self.system].spec().name
     }
 
     /// `etcd on n1`
@@ -141,12 +141,12 @@ impl Server {
 
     /// Records the node's own view whenever that changes, and again after each fault on the server
     /// and after every heal, so that recovery rests on answers that were given after it.
-    pub async fn probe(self: Arc<Self>, run: Arc<Run>, node: Node, stop: CancellationToken) {
+    pub async fn probe(self: Arc<Self>, run: Arc<Run>, node: ServerNode, stop: CancellationToken) {
         let timeout =
             if node.api.is_slow_to_connect() { SLOW_PROBE_TIMEOUT } else { PROBE_TIMEOUT };
         let (system, node) = (
             run.plan.scenario.systems[self.system],
-            Node { api: node.api.with_timeout(timeout), ..node },
+            ServerNode { api: node.api.with_timeout(timeout), ..node },
         );
         let name = |node: usize| run.plan.hosts.hosts[node].name.clone();
         let mut recorded = None;
@@ -158,7 +158,7 @@ impl Server {
                 continue;
             }
             let (role, term) =
-                view.as_ref().map_or((Role::Unobserved, None), |view| (view.role, view.term));
+                view.as_ref().map_or((ProbedRole::Unobserved, None), |view| (view.role, view.term));
             let leader = run.live.update(self.system, self.node, view).map(name);
             let seen = (
                 (blame, heals),

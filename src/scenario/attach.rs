@@ -111,7 +111,7 @@ impl Scenario {
                 Tls::new(ca?.as_deref(), cert?.as_deref(), key?.as_deref(), tls.server_name.clone())
             };
             let tls = attach.tls.as_ref().map(tls).transpose().map_err(located("tls"))?;
-            Credentials::new(self.systems[at].about().token_header, token, tls)
+            Credentials::new(self.systems[at].spec().token_header, token, tls)
                 .map_err(located("token"))
         };
         self.file.system.iter().enumerate().map(of_system).collect()

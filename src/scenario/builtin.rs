@@ -2,35 +2,36 @@
 
 use include_dir::{Dir, include_dir};
 
+use crate::systems::built_in;
+
 static SCENARIOS: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 static WORKLOADS: Dir = include_dir!("$CARGO_MANIFEST_DIR/workloads");
 static SCHEDULES: Dir = include_dir!("$CARGO_MANIFEST_DIR/nemesis");
 
-static SYSTEMS: Dir = include_dir!("$CARGO_MANIFEST_DIR/systems");
-
-/// A file that a built-in system's client needs.
-pub(super) fn beside_systems(name: &str) -> Option<&'static str> {
-    SYSTEMS.get_file(name)?.contents_utf8()
-}
-
+/// An overlay has no file. Each of these texts stands in for one.
 const OVERLAYS: [(&str, &str); 4] = [
     (
         "existing",
-        "kind = 'existing'\ndescription = 'One that the hosts have: give its `unit`, its `stop` and `start`, or its `interface`'",
+        "kind = 'existing'\n\
+         description = 'One that the hosts have: give its `unit`, its `stop` and `start`, or its \
+         `interface`'",
     ),
     ("nebula", "kind = 'nebula'\ndescription = 'Nebula, with certificates made for the run'"),
     (
         "none",
-        "kind = 'none'\ndescription = \"The hosts' own network; faults cut only the ports between nodes\"",
+        "kind = 'none'\n\
+         description = \"The hosts' own network; faults cut only the ports between nodes\"",
     ),
     (
         "wireguard",
-        "kind = 'wireguard'\ndescription = \"The kernel's WireGuard, with keys made for the run\"",
+        "kind = 'wireguard'\n\
+         description = \"The kernel's WireGuard, with keys made for the run\"",
     ),
 ];
 
+/// The built-in files of one kind.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Shelf {
+pub(crate) enum Catalog {
     Scenarios,
     Workloads,
     Schedules,
@@ -38,15 +39,15 @@ pub(crate) enum Shelf {
     Systems,
 }
 
-impl Shelf {
-    /// Names and texts, in order of name.
+impl Catalog {
+    /// The name and the text of each file, in order of name.
     pub fn entries(self) -> Vec<(&'static str, &'static str)> {
         let folder = match self {
-            Shelf::Scenarios => &SCENARIOS,
-            Shelf::Workloads => &WORKLOADS,
-            Shelf::Schedules => &SCHEDULES,
-            Shelf::Systems => &SYSTEMS,
-            Shelf::Overlays => return OVERLAYS.into(),
+            Catalog::Scenarios => &SCENARIOS,
+            Catalog::Workloads => &WORKLOADS,
+            Catalog::Schedules => &SCHEDULES,
+            Catalog::Systems => &built_in::FOLDER,
+            Catalog::Overlays => return OVERLAYS.into(),
         };
         let entry = |file: &'static include_dir::File| {
             Some((file.path().to_str()?.strip_suffix(".toml")?, file.contents_utf8()?))
@@ -56,17 +57,23 @@ impl Shelf {
         entries
     }
 
+    pub fn names(self) -> Vec<&'static str> {
+        self.entries().into_iter().map(|(name, _)| name).collect()
+    }
+
+    /// The text of the file with this name.
     pub fn get(self, name: &str) -> Option<&'static str> {
         self.entries().into_iter().find(|(known, _)| *known == name).map(|(_, text)| text)
     }
 
+    /// What messages call one of these files.
     pub fn noun(self) -> &'static str {
         match self {
-            Shelf::Scenarios => "scenario",
-            Shelf::Workloads => "workload",
-            Shelf::Schedules => "schedule",
-            Shelf::Overlays => "overlay",
-            Shelf::Systems => "system",
+            Catalog::Scenarios => "scenario",
+            Catalog::Workloads => "workload",
+            Catalog::Schedules => "schedule",
+            Catalog::Overlays => "overlay",
+            Catalog::Systems => "system",
         }
     }
 }

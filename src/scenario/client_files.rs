@@ -6,7 +6,6 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::Result;
 
 use super::definition::{Definition, FOLDER};
-use crate::host::expand_home;
 
 const SCRIPT_EXTENSIONS: [&str; 14] =
     ["py", "sh", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "lua", "clj", "exs", "go", "jar"];
@@ -22,7 +21,8 @@ impl Definition {
     /// The client's code, and what `client.files` lists. Any other file that its command names
     /// stays out of the bundle, since it may hold credentials.
     pub fn client_files(&self) -> Result<Vec<ClientFile>> {
-        let Some((words, _)) = self.system.program() else { return Ok(Vec::new()) };
+        let Some(words) = self.system.client_program() else { return Ok(Vec::new()) };
+        let words = words.get_ref();
         let names_a_script =
             |word: &&String| self.client_file(word).is_some_and(|file| is_script(&file));
         let mut code: Vec<&String> = words.iter().filter(names_a_script).collect();
@@ -32,11 +32,9 @@ impl Definition {
         }
         let mut files: Vec<ClientFile> =
             code.into_iter().filter_map(|word| self.to_bundle(word)).collect();
-        for (name, span) in self.system.client_files() {
-            let why = format!(
-                "{name} does not exist, or is no file. Correct the path, which starts from this file's folder"
-            );
-            files.push(self.to_bundle(name).ok_or_else(|| self.error(span, &why))?);
+        for name in self.system.client_files() {
+            let missing = || self.error(name.span(), &Definition::no_such_file(name.get_ref()));
+            files.push(self.to_bundle(name.get_ref()).ok_or_else(missing)?);
         }
         Ok(files)
     }
@@ -44,7 +42,7 @@ impl Definition {
     /// The file that a word of the client's command names, if it names one.
     pub fn client_file(&self, word: &str) -> Option<PathBuf> {
         let copy = self.copies_in_use().map(|folder| folder.join(path_among_copies(word)));
-        copy.filter(|copy| copy.is_file()).or_else(|| self.original(word))
+        copy.filter(|copy| copy.is_file()).or_else(|| self.beside(word))
     }
 
     /// Where the client runs. A built-in system has no folder, and its client runs in the bundle.
@@ -52,39 +50,37 @@ impl Definition {
         self.copies_in_use().or_else(|| self.folders.first().cloned())
     }
 
-    fn original(&self, word: &str) -> Option<PathBuf> {
-        self.beside(&expand_home(Path::new(word)).to_string_lossy())
-    }
-
     fn to_bundle(&self, word: &str) -> Option<ClientFile> {
         Some(ClientFile {
             source: self.client_file(word)?,
-            bundled: Path::new(FOLDER).join(self.name_of_copies()).join(path_among_copies(word)),
+            bundled: Path::new(FOLDER).join(self.folder_of_copies()).join(path_among_copies(word)),
         })
     }
 
-    fn name_of_copies(&self) -> String {
-        format!("{}.client", self.system.about.name)
+    /// The name of the folder, beside the system's file in a bundle, that holds the copies.
+    fn folder_of_copies(&self) -> String {
+        format!("{}.client", self.system.spec().name)
     }
 
     /// The folder of copies, when a run is repeated from a bundle. Originals that are still there
     /// and unchanged are used instead, because they may import files that were not copied.
     fn copies_in_use(&self) -> Option<PathBuf> {
-        let folder = self.folders.first()?.join(self.name_of_copies());
-        let (words, _) = self.system.program()?;
-        let listed = self.system.client_files().map(|(name, _)| name);
+        let folder = self.folders.first()?.join(self.folder_of_copies());
+        let words = self.system.client_program()?.get_ref();
+        let listed = self.system.client_files().iter().map(|name| name.get_ref().as_str());
         let differs_from_original = |word: &str| {
             let Ok(copy) = std::fs::read(folder.join(path_among_copies(word))) else {
                 return false;
             };
-            self.original(word).and_then(|file| std::fs::read(file).ok()) != Some(copy)
+            self.beside(word).and_then(|file| std::fs::read(file).ok()) != Some(copy)
         };
         let is_needed = words.iter().map(String::as_str).chain(listed).any(differs_from_original);
         is_needed.then_some(folder)
     }
 }
 
-/// Keeps a relative path as it is, and brings one such as `../a.py` or `/opt/a.py` inside.
+/// Where in the folder of copies a file goes. A path that would lead out of that folder, such as
+/// `../a.py` or `/opt/a.py`, is rewritten to stay inside.
 fn path_among_copies(word: &str) -> PathBuf {
     let inside = |part| match part {
         Component::Normal(name) => Some(name),

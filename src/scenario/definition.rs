@@ -1,106 +1,71 @@
-//! Systems that a file defines: finding the file, and what lies beside it.
+//! A system's file as a scenario uses it, and the files that lie beside it.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Error, Result, anyhow};
+use anyhow::{Error, anyhow};
 
-use super::builtin::Shelf;
-use super::merge::fetch;
-use super::sources::{Sources, error_in, explain, path};
-use super::{ScenarioFile, SystemSection};
-use crate::systems::described::{Described, Flaw};
+use super::sources::error_in;
+use crate::host::expand_home;
+use crate::systems::{System, built_in};
 
-/// Where a bundle keeps the files of such systems.
+/// The folder of a bundle that keeps the systems' files.
 pub(crate) const FOLDER: &str = "systems";
 
 pub(crate) struct Definition {
-    pub system: &'static Described,
-    /// Where to look for the files that it names. A built-in system's are in the bundle.
+    pub system: &'static System,
+    /// Where to look for the files that the system's file names. A built-in system has no folder.
     pub folders: Vec<PathBuf>,
 }
 
-/// Reads each system's file, and adds the systems that they run on. `folder` is the scenario's.
-pub(super) fn load(
-    file: &mut ScenarioFile,
-    folder: &Path,
-    sources: &Sources,
-) -> Result<Vec<Option<Definition>>> {
-    let mut definitions = Vec::new();
-    for (at, section) in file.system.iter_mut().enumerate() {
-        let built_in = Shelf::Systems.get(&section.name).map(|_| section.name.clone());
-        let Some(name) = section.definition.clone().or(built_in) else {
-            definitions.push(None);
-            continue;
-        };
-        let located =
-            |key: &str, message: &str| sources.error(&path(&[&"system", &at, &key]), message);
-        let text = fetch(Shelf::Systems, &name, folder)
-            .map_err(|error| located("use", &format!("{error:#}")))?;
-        let source = text.text.trim_start_matches('\u{feff}');
-        let flawed = |Flaw(span, problem)| error_in(&text.label, source, span, &explain(problem));
-        let system = Described::parse(&text.label, source).map_err(flawed)?;
-        system.validate_templates(&section.config).map_err(flawed)?;
-        if !section.name.is_empty() && section.name != system.about.name {
-            return Err(located(
-                "name",
-                &format!(
-                    "{} names it `{}`; use that, or leave `name` out",
-                    text.label, system.about.name
-                ),
-            ));
-        }
-        section.name = system.about.name.to_owned();
-        let beside = folder.join(&name).is_file().then(|| Path::new(".").join(&text.folder));
-        let folders = beside
-            .into_iter()
-            .chain(section.files.as_ref().map(|files| Path::new(".").join(folder).join(files)));
-        definitions.push(Some(Definition {
-            system,
-            folders: folders.map(std::path::absolute).collect::<Result<_, _>>()?,
-        }));
-    }
-    let bases: Vec<&str> =
-        definitions.iter().flatten().filter_map(|definition| definition.system.about.on).collect();
-    for base in bases {
-        if file.system.iter().all(|section| section.name != base) {
-            file.system.push(SystemSection { name: base.to_owned(), ..SystemSection::default() });
-            definitions.push(None);
-        }
-    }
-    Ok(definitions)
-}
-
 impl Definition {
-    pub fn beside(&self, name: &str) -> Option<PathBuf> {
-        self.folders.iter().map(|folder| folder.join(name)).find(|file| file.is_file())
+    pub fn is_built_in(&self) -> bool {
+        self.folders.is_empty()
     }
 
+    /// Whether a user may have written or edited the client or the commands, so that they are
+    /// worth a trial before a real run.
+    pub fn needs_trial(&self) -> bool {
+        !self.is_built_in() || self.system.spec().client_is_from_file
+    }
+
+    /// The file that a path in the system's file leads to, if that exists.
+    pub fn beside(&self, path: &str) -> Option<PathBuf> {
+        let path = expand_home(Path::new(path));
+        self.folders.iter().map(|folder| folder.join(&path)).find(|file| file.is_file())
+    }
+
+    /// The message for a path in a system's file that leads to no file.
+    pub fn no_such_file(path: &str) -> String {
+        format!(
+            "{path} does not exist, or is no file. Correct the path, which starts from this \
+             file's folder"
+        )
+    }
+
+    /// An error at some bytes of the system's file.
     pub fn error(&self, span: Range<usize>, message: &str) -> Error {
-        // A built-in system has no folder, and no line of its file is the user's to mend.
-        if self.folders.is_empty() {
-            return anyhow!("{}: {message}", self.system.label);
+        if self.is_built_in() {
+            // The user cannot mend a line of a built-in file, so none is shown.
+            return anyhow!("{}: {message}", self.system.label());
         }
-        error_in(&self.system.label, &self.system.source, span, message)
+        error_in(self.system.label(), self.system.source(), span, message)
     }
 
+    /// The path of the system's file within a bundle.
     pub fn bundled(&self) -> String {
-        format!("{FOLDER}/{}.toml", self.system.about.name)
+        format!("{FOLDER}/{}.toml", self.system.spec().name)
     }
 
-    /// The texts that the bundle keeps: its file, and a built-in system's client. For a user's
-    /// client, see [`Definition::client_files`].
+    /// The path and the text of what a bundle keeps: the system's file, and a built-in system's
+    /// client program. A user's client program is among [`Definition::client_files`].
     pub fn files(&self) -> Vec<(String, &str)> {
-        let words =
-            self.system.program().filter(|_| self.folders.is_empty()).map(|(words, _)| words);
-        let built_in = |word: &String| {
-            Some((format!("{FOLDER}/{word}"), super::builtin::beside_systems(word)?))
-        };
-        words
-            .into_iter()
-            .flatten()
-            .filter_map(built_in)
-            .chain([(self.bundled(), self.system.source.as_str())])
-            .collect()
+        let mut files = vec![(self.bundled(), self.system.source())];
+        let program = self.system.client_program().filter(|_| self.is_built_in());
+        for word in program.iter().flat_map(|words| words.get_ref()) {
+            let text = built_in::FOLDER.get_file(word).and_then(|file| file.contents_utf8());
+            files.extend(text.map(|text| (format!("{FOLDER}/{word}"), text)));
+        }
+        files
     }
 }

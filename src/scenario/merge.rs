@@ -6,14 +6,14 @@ use std::str::FromStr;
 use anyhow::{Context, Result, anyhow, bail};
 use toml::{Table, Value};
 
-use super::builtin::Shelf;
+use super::builtin::Catalog;
 use super::sources::{KeyPath, Sources, path, unknown};
 
 /// Each section that takes `use`, with what it uses by default.
-const SECTIONS: [(&str, Shelf, Option<&str>); 3] = [
-    ("overlay", Shelf::Overlays, None),
-    ("workload", Shelf::Workloads, Some("register")),
-    ("nemesis", Shelf::Schedules, None),
+const SECTIONS: [(&str, Catalog, Option<&str>); 3] = [
+    ("overlay", Catalog::Overlays, None),
+    ("workload", Catalog::Workloads, Some("register")),
+    ("nemesis", Catalog::Schedules, None),
 ];
 
 /// One `--set PATH=VALUE`.
@@ -59,10 +59,10 @@ pub(super) struct Text {
 }
 
 impl Text {
-    fn built_in(shelf: Shelf, name: &str) -> Option<Text> {
+    pub fn built_in(catalog: Catalog, name: &str) -> Option<Text> {
         Some(Text {
-            label: format!("the built-in {} {name}", shelf.noun()),
-            text: shelf.get(name)?.to_owned(),
+            label: format!("the built-in {} {name}", catalog.noun()),
+            text: catalog.get(name)?.to_owned(),
             folder: PathBuf::new(),
             is_built_in: true,
         })
@@ -78,17 +78,17 @@ impl Text {
 }
 
 /// A built-in name is taken as such, unless a file has that very name.
-pub(super) fn fetch(shelf: Shelf, name: &str, folder: &Path) -> Result<Text> {
+pub(super) fn fetch(catalog: Catalog, name: &str, folder: &Path) -> Result<Text> {
     let file = folder.join(name);
-    if let Some(text) = Text::built_in(shelf, name).filter(|_| !file.is_file()) {
+    if let Some(text) = Text::built_in(catalog, name).filter(|_| !file.is_file()) {
         return Ok(text);
     }
     if !file.is_file() && !name.contains(['/', '.']) {
-        let names: Vec<&str> = shelf.entries().into_iter().map(|(name, _)| name).collect();
-        bail!("{}; or give a file", unknown(shelf.noun(), name, &names));
+        let names: Vec<&str> = catalog.entries().into_iter().map(|(name, _)| name).collect();
+        bail!("{}; or give a file", unknown(catalog.noun(), name, &names));
     }
     let text = super::text_file::read(&file)
-        .with_context(|| format!("cannot read the {} {}", shelf.noun(), file.display()))?;
+        .with_context(|| format!("cannot read the {} {}", catalog.noun(), file.display()))?;
     Ok(Text {
         label: file.display().to_string(),
         text,
@@ -122,7 +122,7 @@ pub(super) fn document(
             .map(|nemesis| nemesis.remove("steps"));
         apply(&mut table, set, sources)?;
     }
-    for (key, shelf, default) in SECTIONS {
+    for (key, catalog, default) in SECTIONS {
         let from_flag = uses.iter().any(|set| set.path.starts_with(key));
         let folder = if from_flag { Path::new("") } else { &scenario.folder };
         let Value::Table(section) = table.entry(key).or_insert_with(|| Table::new().into()) else {
@@ -131,7 +131,7 @@ pub(super) fn document(
         let at = path(&[&key, &"use"]);
         let named = match section.remove("use") {
             Some(Value::String(name)) => Some(
-                fetch(shelf, &name, folder)
+                fetch(catalog, &name, folder)
                     .map_err(|error| sources.error(&at, &format!("{error:#}")))?,
             ),
             Some(_) => {
@@ -139,7 +139,7 @@ pub(super) fn document(
             }
             None => None,
         };
-        let default = default.and_then(|name| Text::built_in(shelf, name));
+        let default = default.and_then(|name| Text::built_in(catalog, name));
         for used in named.into_iter().chain(default) {
             let mut under = Value::Table(used.add_to(sources, path(&[&key]))?);
             anchor(&mut under, &used.folder);

@@ -6,7 +6,9 @@ mod client_files;
 pub(crate) mod definition;
 mod hosts;
 pub(crate) mod known;
+mod load_systems;
 mod merge;
+mod program_search;
 pub(crate) mod programs;
 mod schedule;
 pub(crate) mod secrets;
@@ -19,14 +21,16 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::ids::PerSystem;
 use crate::nemesis::schedule::Schedule;
-use crate::systems::{Config, System, Version};
+use crate::systems::{Config, System};
+use crate::version::Version;
 use crate::{leadership, overlay, workload};
 use definition::Definition;
 use sources::Sources;
 
 pub(crate) use attach::Attach;
-pub(crate) use builtin::Shelf;
+pub(crate) use builtin::Catalog;
 pub(crate) use hosts::{Hosts, Selection};
 pub(crate) use merge::Override;
 pub(crate) use sources::unknown;
@@ -38,9 +42,9 @@ pub(crate) struct Scenario {
     pub name: String,
     pub file: ScenarioFile,
     /// In the order of `file.system`.
-    pub systems: Vec<&'static dyn System>,
-    /// The same, for those that a file defines.
-    pub definitions: Vec<Option<Definition>>,
+    pub systems: Vec<&'static System>,
+    /// Each system again, with the folders in which its file was found.
+    pub definitions: PerSystem<Definition>,
     sources: Sources,
 }
 
@@ -98,7 +102,7 @@ impl SystemSection {
 impl Scenario {
     /// `name` is a file or a built-in scenario.
     pub fn load(name: &str, overrides: &[Override]) -> Result<Scenario> {
-        let text = merge::fetch(Shelf::Scenarios, name, Path::new(""))?;
+        let text = merge::fetch(Catalog::Scenarios, name, Path::new(""))?;
         let mut sources = Sources::default();
         let document = merge::document(&text, overrides, &mut sources)?;
         if document.contains_key("commands") {
@@ -110,7 +114,7 @@ impl Scenario {
         let mut file: ScenarioFile = sources.deserialize(document)?;
         file.nemesis.normalize().map_err(|error| schedule::locate(error, &sources))?;
         let from_flag = overrides.iter().any(|set| set.path == "system.use");
-        let definitions = definition::load(
+        let definitions = load_systems::load(
             &mut file,
             if from_flag { Path::new("") } else { &text.folder },
             &sources,
@@ -138,7 +142,7 @@ impl Scenario {
 
     /// The API port of the system at place `at`, and the ports between its nodes, Raft's first.
     pub fn ports(&self, at: usize) -> (u16, Vec<(&'static str, u16)>) {
-        let (about, attach) = (self.systems[at].about(), self.file.system[at].attach.as_ref());
+        let (about, attach) = (self.systems[at].spec(), self.file.system[at].attach.as_ref());
         let mut peers = about.peer_ports.to_vec();
         peers[0].1 = attach.and_then(|attach| attach.raft_port).map_or(peers[0].1, u16::from);
         (attach.and_then(|attach| attach.api_port).map_or(about.api_port, u16::from), peers)
@@ -150,8 +154,19 @@ impl Scenario {
 
     /// The place of the system that the one at `at` runs on.
     pub fn base_of(&self, at: usize) -> Option<usize> {
-        let base = self.systems[at].about().on?;
+        let base = self.systems[at].spec().on?;
         self.file.system.iter().position(|section| section.name == base)
+    }
+
+    /// The system at `at`, then the one that it runs on, and so on down.
+    pub fn stack_of(&self, at: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(at), |&above| self.base_of(above))
+    }
+
+    /// The port whose loss takes the lead from a node of the system at `at`. A system that runs on
+    /// others keeps its lead for as long as the lowest of them has a majority.
+    pub fn leadership_port(&self, at: usize) -> u16 {
+        self.raft_port(self.stack_of(at).last().unwrap_or(at))
     }
 
     /// A system that another runs on gets no workload of its own.
@@ -171,20 +186,20 @@ impl Scenario {
             ScenarioFile { name: Some(self.name.clone()), seed: Some(seed), ..self.file.clone() };
         let mut header = String::new();
         for (system, definition) in file.system.iter_mut().zip(&self.definitions) {
-            system.definition = definition.as_ref().map(Definition::bundled);
-            system.files =
-                definition.as_ref().and_then(|definition| definition.folders.last().cloned());
+            system.definition = Some(definition.bundled());
+            system.files = definition.folders.last().cloned();
             if let Some(upgrade) = &mut system.upgrade {
-                upgrade.binary = upgrade.binary.as_deref().map(programs::anchored);
+                upgrade.binary = upgrade.binary.as_deref().map(program_search::anchored);
             }
             system.nodes = nodes.try_into().ok().filter(|_| !self.attaches());
-            system.binary = system.binary.as_deref().map(programs::anchored);
+            system.binary = system.binary.as_deref().map(program_search::anchored);
             // A mirror's URL may hold a password, and says nothing of the test.
             system.mirror = None;
             for secret in system.attach.iter_mut().flat_map(Attach::secrets_mut) {
                 if let attach::Secret::File { file } = secret {
-                    *file =
-                        programs::anchored(&Path::new(".").join(crate::host::expand_home(file)));
+                    *file = program_search::anchored(
+                        &Path::new(".").join(crate::host::expand_home(file)),
+                    );
                 }
             }
             for key in secrets::remove(&mut system.config) {
@@ -194,7 +209,7 @@ impl Scenario {
         }
         file.overlay.mirror = None;
         for binary in [&mut file.overlay.binary, &mut file.overlay.cert_binary] {
-            *binary = binary.as_deref().map(programs::anchored);
+            *binary = binary.as_deref().map(program_search::anchored);
         }
         let mut table = toml::Table::try_from(&file)?;
         if let [system] = &file.system[..] {

@@ -8,7 +8,8 @@ use crate::ids::{PerSystem, SystemId};
 use crate::nemesis::schedule::{Step, StepError};
 use crate::nemesis::{Environment, TestedSystem};
 use crate::overlay::{Kind, existing};
-use crate::systems::{Membership, Version};
+use crate::systems::Membership;
+use crate::version::Version;
 
 impl Scenario {
     /// The steps of one pass through its schedule, with each mix drawn from `seed`.
@@ -39,7 +40,7 @@ impl Scenario {
 
     fn tested_system(&self, system: SystemId) -> TestedSystem {
         let system = usize::from(system);
-        let spec = self.systems[system].about();
+        let spec = self.systems[system].spec();
         let section = &self.file.system[system];
         let stop_and_start = section.attach.as_ref().and_then(|attach| {
             let commands = attach.stop.as_ref().zip(attach.start.as_ref());
@@ -51,13 +52,14 @@ impl Scenario {
         TestedSystem {
             name: spec.name.to_owned(),
             processes: vec![spec.name.to_owned()],
-            // A system that runs on another keeps its lead for as long as that one has a majority.
-            raft_port: self.raft_port(self.base_of(system).unwrap_or(system)),
+            raft_port: self.leadership_port(system),
             has_leader: spec.has_leader,
             is_deployed: section.attach.is_none(),
             stop_and_start,
             has_membership: spec.membership != Membership::Fixed,
             rejoins_with_data: spec.membership == Membership::WipedOrKept,
+            title: spec.title.to_owned(),
+            transfer_since: spec.transfer_since,
             can_transfer: spec.can_transfer(section.version()),
             may_transfer: spec.may_transfer(section.version()) || may_transfer_once_upgraded,
             write_ahead_log: spec.write_ahead_log.iter().map(ToString::to_string).collect(),

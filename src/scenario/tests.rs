@@ -20,10 +20,10 @@ fn refused(text: &str, sets: &[&str], expected: &str) {
 
 #[test]
 fn every_built_in_loads_and_its_resolved_form_resolves_to_itself() {
-    let scenarios = Shelf::Scenarios.entries().into_iter().map(|(_, text)| text.to_owned());
-    let using = |section: &'static str, shelf: Shelf| {
+    let scenarios = Catalog::Scenarios.entries().into_iter().map(|(_, text)| text.to_owned());
+    let using = |section: &'static str, catalog: Catalog| {
         let system = format!("{ETCD}nodes = 5\nupgrade.version = '3.5.21'");
-        shelf
+        catalog
             .entries()
             .into_iter()
             .map(move |(name, _)| format!("{system}\n[{section}]\nuse = {name:?}"))
@@ -36,7 +36,7 @@ fn every_built_in_loads_and_its_resolved_form_resolves_to_itself() {
         std::fs::write(folder.path().join("s.toml"), text).unwrap();
         let scenario = Scenario::load(folder.path().join("s.toml").to_str().unwrap(), &[]).unwrap();
         scenario.steps(&hosts, 7).unwrap();
-        for (name, content) in scenario.definitions.iter().flatten().flat_map(Definition::files) {
+        for (name, content) in scenario.definitions.iter().flat_map(Definition::files) {
             std::fs::write(folder.path().join(name), content).unwrap();
         }
         scenario
@@ -48,8 +48,8 @@ fn every_built_in_loads_and_its_resolved_form_resolves_to_itself() {
             .join("\n")
     };
     for text in scenarios
-        .chain(using("nemesis", Shelf::Schedules))
-        .chain(using("workload", Shelf::Workloads))
+        .chain(using("nemesis", Catalog::Schedules))
+        .chain(using("workload", Catalog::Workloads))
     {
         let resolved = resolve(&text);
         assert_eq!(resolve(&resolved), resolved);

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::builtin::Shelf;
 use super::definition::Definition;
 use super::sources::{Sources, unknown};
 use super::{SEED_LIMIT, ScenarioFile, SystemSection};
+use crate::ids::{PerSystem, SystemId};
 use crate::overlay::Kind;
-use crate::systems::{self, SYSTEMS, System, Version};
-use crate::workload::Profile;
+use crate::systems::{self, StoreSpec, System};
+use crate::version::Version;
+use crate::workload::{Ability, Profile};
 
 /// Far above any real test, and far below where sums of times overflow.
 const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -22,15 +23,19 @@ const MAX_KEYS: usize = 100_000;
 
 pub(super) fn scenario(
     file: &ScenarioFile,
-    definitions: &[Option<Definition>],
+    definitions: &PerSystem<Definition>,
     sources: &Sources,
-) -> Result<Vec<&'static dyn System>> {
+) -> Result<Vec<&'static System>> {
     let require = |holds: bool, at: &str, message: &str| {
         let at: Vec<String> = at.split('.').map(String::from).collect();
         if holds { Ok(()) } else { Err(sources.error(&at, message)) }
     };
     let (workload, mix) = (&file.workload, file.workload.mix);
-    require(!file.system.is_empty(), "system", "name a system: [system] with name = \"etcd\"")?;
+    require(
+        !file.system.is_empty(),
+        "system",
+        "name a system: [system] with one of the names that `keelhaul list` shows",
+    )?;
     require(
         file.name.as_deref().is_none_or(is_plain_name),
         "name",
@@ -98,10 +103,9 @@ pub(super) fn scenario(
             &format!("system.{at}.nodes"),
             "all systems run on the same hosts, so give them the same count",
         )?;
-        let is_base =
-            definitions.iter().flatten().any(|other| other.system.about.on == Some(&section.name));
-        system(section, definitions[at].as_ref(), Some(workload).filter(|_| !is_base)).map_err(
-            |(key, message)| match key.strip_prefix('.') {
+        let is_base = definitions.iter().any(|other| other.system.spec().on == Some(&section.name));
+        system(section, definitions[SystemId::from(at)].system, Some(workload).filter(|_| !is_base))
+            .map_err(|(key, message)| match key.strip_prefix('.') {
                 Some(key) => {
                     sources.error(&key.split('.').map(String::from).collect::<Vec<_>>(), &message)
                 }
@@ -109,8 +113,7 @@ pub(super) fn scenario(
                     &format!("system.{at}.{key}").split('.').map(String::from).collect::<Vec<_>>(),
                     &message,
                 ),
-            },
-        )
+            })
     };
     file.system.iter().enumerate().map(check).collect()
 }
@@ -211,39 +214,22 @@ pub(super) fn is_plain_name(name: &str) -> bool {
 /// An error comes with its key: within the section or, after a dot, from the top.
 fn system(
     section: &SystemSection,
-    definition: Option<&Definition>,
+    system: &'static System,
     workload: Option<&Profile>,
-) -> Result<&'static dyn System, (String, String)> {
+) -> Result<&'static System, (String, String)> {
     let flaw = |key: &str, message: String| Err((key.to_owned(), message));
-    let Some(system) =
-        definition.map(|definition| definition.system.system()).or(systems::find(&section.name))
-    else {
-        let built_in = Shelf::Systems.entries().into_iter().map(|(name, _)| name);
-        let names: Vec<&str> =
-            SYSTEMS.iter().map(|system| system.about().name).chain(built_in).collect();
-        return match section.name.is_empty() {
-            true => flaw(
-                "name",
-                format!(
-                    "give the system's `name`, one of {}, or `use` a system's file",
-                    names.join(", ")
-                ),
-            ),
-            false => flaw(
-                "name",
-                unknown("system", &section.name, &names) + "; or `use` a system's file",
-            ),
-        };
+    let spec = system.spec();
+    let can_purge = |store: &StoreSpec| {
+        [Ability::List, Ability::Delete].iter().all(|ability| store.abilities.contains(ability))
     };
-    if definition.is_some() && section.attach.is_some() {
-        return flaw(
-            "attach",
-            "a system that a file defines is always deployed; remove [system.attach]".to_owned(),
-        );
+    if section.attach.is_some() && spec.client_is_from_file && !spec.stores.iter().all(can_purge) {
+        let why = "a run deletes its keys from a running cluster, so this system's client needs \
+                   `list` and `delete`. Add those to its file, or remove [system.attach]";
+        return flaw("attach", why.to_owned());
     }
-    // A built-in system's releases have three numbers. Another's may have any count, as 17.2 has.
+    // Some systems' versions have fewer than three numbers, as 17.2 has.
     let is_version = |text: &str| {
-        Version::find(text).is_some() || (definition.is_some() && Version::is_numbers(text))
+        Version::find(text).is_some() || (!spec.needs_whole_version() && Version::is_numbers(text))
     };
     if let Some(upgrade) = &section.upgrade
         && !upgrade.version.as_deref().map_or(upgrade.binary.is_some(), is_version)
@@ -254,24 +240,23 @@ fn system(
         );
     }
     let reads = workload.map_or("strongest", |workload| &workload.reads);
-    let about = system.about();
     if !section.version.as_deref().is_none_or(is_version) {
         return flaw("version", "write the whole version, such as \"1.13.1\"".to_owned());
     }
-    if let Some(store) = section.store.as_deref().filter(|store| about.store(store).is_none()) {
+    if let Some(store) = section.store.as_deref().filter(|store| spec.store(store).is_none()) {
         return flaw(
             "store",
             unknown(
                 "store",
                 store,
-                &about.stores.iter().map(|store| store.name).collect::<Vec<_>>(),
+                &spec.stores.iter().map(|store| store.name).collect::<Vec<_>>(),
             ),
         );
     }
-    match about.choose(section.store.as_deref(), section.version(), reads) {
+    match spec.choose(section.store.as_deref(), section.version(), reads) {
         Ok((store, mode)) => {
             if let Some((key, why)) =
-                workload.and_then(|workload| about.refusal(store, mode, workload.kind))
+                workload.and_then(|workload| spec.refusal(store, mode, workload.kind))
             {
                 return flaw(&format!(".workload.{key}"), why);
             }
@@ -280,12 +265,12 @@ fn system(
         Err(systems::Unsupported::Reads(choices)) => {
             return flaw(
                 ".workload.reads",
-                unknown(&format!("{} read mode", about.title), reads, &choices),
+                unknown(&format!("{} read mode", spec.title), reads, &choices),
             );
         }
     }
     let config = serde_json::Value::Object(section.config.clone());
-    match about.reserved.iter().find(|key| holds(&config, &key.split('.').collect::<Vec<_>>())) {
+    match spec.reserved.iter().find(|key| holds(&config, &key.split('.').collect::<Vec<_>>())) {
         Some(key) => flaw(
             &format!("config.{key}"),
             format!(

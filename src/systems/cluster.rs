@@ -1,4 +1,4 @@
-//! A cluster on its hosts, as a system sees it.
+//! One system's servers on their hosts.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -6,74 +6,92 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use super::{Api, Config};
-use crate::host::{Workspace, quote};
+use super::config::Config;
+use super::http::Api;
+use crate::host::Workspace;
+use crate::ids::{NodeId, PerNode};
 
 /// The file in a server's folder that holds the path of its program. An upgrade rewrites it.
 pub(crate) const PROGRAM: &str = "program";
-/// A file that is there once the server has to join a running cluster instead of founding one.
+/// A file that exists once the server has to join a running cluster instead of founding one.
 pub(crate) const JOINS: &str = "joins";
 
 #[derive(Clone, Default)]
-pub(crate) struct Cluster {
-    /// Unique to the run, so that its nodes refuse any other cluster's.
+pub(crate) struct ServerCluster {
+    /// A name that is unique to the run, so that the nodes refuse those of any other cluster.
     pub id: String,
-    pub nodes: Vec<Placement>,
+    pub nodes: PerNode<Placement>,
+    /// The scenario's `system.config`.
     pub config: Config,
-    /// What initialising it gave out.
+    /// The secrets that the command `initialise` printed, by name.
     pub secrets: OnceLock<BTreeMap<String, String>>,
-    /// The command of a client that is a program, and the folder to run it in.
-    pub client: (Vec<OsString>, PathBuf),
+    pub client: ClientCommand,
 }
 
+/// How to start a client that is a program. It has no words for any other client.
+#[derive(Clone, Default)]
+pub(crate) struct ClientCommand {
+    pub words: Vec<OsString>,
+    /// The folder that the program runs in.
+    pub folder: PathBuf,
+}
+
+/// Where one server runs.
 #[derive(Clone)]
 pub(crate) struct Placement {
     pub name: String,
-    /// On the management network.
+    /// The address for clients, on the management network.
     pub api: IpAddr,
-    /// On the overlay.
+    /// The address for other nodes, on the overlay.
     pub peer: IpAddr,
-    /// The process's own folder on its host.
+    /// The server's own folder on its host.
     pub folder: String,
-    /// The path of each file that was uploaded for it, the server's first.
+    /// The path of each file that was uploaded for the server, with its program first.
     pub uploads: Vec<String>,
-    /// The API of the system that it runs on.
+    /// The API of the system that this one runs on.
     pub base: Option<SocketAddr>,
 }
 
-/// One node, and the ways to reach it.
+impl Placement {
+    /// A server of which only the name and one address are known.
+    pub(super) fn at(name: &str, address: IpAddr) -> Placement {
+        Placement {
+            name: name.to_owned(),
+            api: address,
+            peer: address,
+            folder: String::new(),
+            uploads: Vec::new(),
+            base: None,
+        }
+    }
+}
+
+/// One server of a cluster, and the ways to reach it.
 #[derive(Clone)]
-pub(crate) struct Node {
-    pub cluster: Arc<Cluster>,
-    pub place: usize,
+pub(crate) struct ServerNode {
+    pub cluster: Arc<ServerCluster>,
+    pub id: NodeId,
     pub api: Api,
     pub workspace: Workspace,
-    /// Takes a line that a client's program wrote to its standard error.
+    /// Takes each line that a client program writes to its standard error.
     pub log: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
-impl Node {
+impl ServerNode {
+    /// A server that is reached outside a run, so that the rest of its cluster is not known.
+    pub fn standalone(api: Api, workspace: Workspace, client: ClientCommand) -> ServerNode {
+        let placement = Placement::at(workspace.name(), api.address.ip());
+        let nodes = vec![placement].into();
+        ServerNode {
+            cluster: Arc::new(ServerCluster { nodes, client, ..ServerCluster::default() }),
+            id: NodeId::from(0),
+            api,
+            workspace,
+            log: Arc::new(|line| tracing::warn!("{line}")),
+        }
+    }
+
     pub fn placement(&self) -> &Placement {
-        &self.cluster.nodes[self.place]
-    }
-}
-
-pub(crate) struct Launch {
-    /// Runs in the server's folder, at every start, and becomes the server.
-    pub script: String,
-    /// Names and contents.
-    pub files: Vec<(String, String)>,
-}
-
-impl Launch {
-    /// Every user of the host can see the arguments, so they hold no secret.
-    pub(super) fn of(preamble: &str, arguments: &[impl AsRef<str>]) -> Launch {
-        let words: Vec<String> = arguments.iter().map(|word| quote(word.as_ref())).collect();
-        let script = format!("{preamble}exec \"$(cat {PROGRAM})\" {}\n", words.join(" "));
-        Launch { script, files: Vec::new() }
-    }
-
-    pub(super) fn with_config(self, config: &serde_json::Value) -> Launch {
-        Launch { files: vec![("config.json".to_owned(), format!("{config:#}\n"))], ..self }
+        &self.cluster.nodes[self.id]
     }
 }

@@ -1,4 +1,4 @@
-//! HTTP for clients and probes: one request a call, and errors told apart by what they prove.
+//! HTTP for clients and probes. A call is one request, and an error says what it proves.
 
 use std::error::Error;
 use std::net::SocketAddr;
@@ -9,29 +9,33 @@ use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder, Url};
 use serde::de::DeserializeOwned;
 
-use super::Credentials;
+use super::credentials::Credentials;
 use crate::history::client_errors::CANNOT_CONNECT;
 use crate::workload::{OpError, Reply, written_number};
 
-/// Shorter than any request's timeout, since only a failure to connect proves that nothing was sent.
+/// This is shorter than any request's timeout, because only a failure to connect proves that
+/// nothing was sent.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
-/// Where connecting includes an SSH or TLS handshake.
+/// The timeout where connecting includes an SSH or TLS handshake.
 const SLOW_CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 const ERROR_CHARS: usize = 200;
 
-/// One node's HTTP API.
+/// The way to one node's API.
 #[derive(Clone)]
 pub(crate) struct Api {
     http: reqwest::Client,
-    /// Parsed once: parsing its host takes longer than the rest of a request's making.
+    /// The URL is parsed once, since parsing its host takes longer than making a whole request.
     base: Url,
-    /// The URL of the proxy that leads there, if it takes one.
+    is_slow_to_connect: bool,
+    pub(super) address: SocketAddr,
+    /// The URL of the proxy that leads to the address, if one is needed.
     pub(super) tunnel: Option<String>,
-    slow: bool,
+    /// The token that `http` sends. A client program has to send it by itself.
+    pub(super) token: Option<String>,
     pub(super) timeout: Duration,
 }
 
-pub(super) struct Response {
+pub(crate) struct Response {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: String,
@@ -45,45 +49,42 @@ impl Api {
         credentials: &Credentials,
         timeout: Duration,
     ) -> anyhow::Result<Api> {
-        let slow = tunnel.is_some() || credentials.tls.is_some();
-        let mut http = reqwest::Client::builder()
+        let is_slow_to_connect = tunnel.is_some() || credentials.tls.is_some();
+        let connect_timeout =
+            if is_slow_to_connect { SLOW_CONNECT_TIMEOUT } else { CONNECT_TIMEOUT };
+        let mut builder = reqwest::Client::builder()
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
             .no_proxy()
             .http1_only()
             .default_headers(credentials.headers.clone())
-            .connect_timeout(if slow { SLOW_CONNECT_TIMEOUT } else { CONNECT_TIMEOUT });
+            .connect_timeout(connect_timeout);
         if let Some(url) = tunnel {
-            http = http.proxy(reqwest::Proxy::all(url)?);
+            builder = builder.proxy(reqwest::Proxy::all(url)?);
         }
-        let tunnel = tunnel.map(String::from);
-        let Some(tls) = credentials.tls.clone() else {
-            // Loading the system's certificates takes longer than starting etcd.
-            return Ok(Api {
-                http: http.tls_certs_only([]).build()?,
-                base: format!("http://{address}").parse()?,
-                tunnel,
-                slow,
-                timeout,
-            });
+        builder = match &credentials.tls {
+            Some(tls) => tls.configure(builder, address),
+            // Loading this machine's certificates takes longer than starting a server.
+            None => builder.tls_certs_only([]),
         };
-        if let Some(authorities) = tls.authorities {
-            http = http.tls_certs_only(authorities);
-        }
-        if let Some(identity) = tls.identity {
-            http = http.identity(identity);
-        }
-        let mut base = format!("https://{address}");
-        if let Some(name) = tls.server_name {
-            (http, base) =
-                (http.resolve(&name, address), format!("https://{name}:{}", address.port()));
-        }
-        Ok(Api { http: http.build()?, base: base.parse()?, tunnel, slow, timeout })
+        let base = match &credentials.tls {
+            Some(tls) => tls.url(address),
+            None => format!("http://{address}"),
+        };
+        Ok(Api {
+            http: builder.build()?,
+            base: base.parse()?,
+            is_slow_to_connect,
+            address,
+            tunnel: tunnel.map(String::from),
+            token: credentials.token.clone(),
+            timeout,
+        })
     }
 
     /// Whether connecting takes a handshake, so that giving up on a connection is costly.
     pub fn is_slow_to_connect(&self) -> bool {
-        self.slow
+        self.is_slow_to_connect
     }
 
     /// The same API and connections, with another timeout.
@@ -91,68 +92,99 @@ impl Api {
         Api { timeout, ..self.clone() }
     }
 
+    /// `path` may end in a query.
     pub(super) fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let (mut url, (path, query)) =
-            (self.base.clone(), path.split_once('?').unwrap_or((path, "")));
+        let (path, query) = path.split_once('?').unwrap_or((path, ""));
+        let mut url = self.base.clone();
         url.set_path(path);
         url.set_query(Some(query).filter(|query| !query.is_empty()));
         self.http.request(method, url).timeout(self.timeout)
     }
-}
 
-pub(super) async fn send(request: RequestBuilder) -> Reply<Response> {
-    read(request.send().await.map_err(trouble)?).await
-}
+    pub(super) async fn get(&self, path: &str) -> Reply<Response> {
+        send(self.request(Method::GET, path)).await
+    }
 
-pub(super) async fn read(mut response: reqwest::Response) -> Reply<Response> {
-    let (status, headers) = (response.status().as_u16(), std::mem::take(response.headers_mut()));
-    let body = String::from_utf8_lossy(&response.bytes().await.map_err(trouble)?).into_owned();
-    Ok(Response { status, headers, body })
-}
+    pub(super) async fn put(&self, path: &str, body: impl ToString) -> Reply<Response> {
+        send(self.request(Method::PUT, path).body(body.to_string())).await
+    }
 
-pub(super) fn trouble(error: reqwest::Error) -> OpError {
-    let cause = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
-    let cause = cause.map(ToString::to_string).unwrap_or_default();
-    match () {
-        () if error.is_connect() => OpError::Refused(format!("{CANNOT_CONNECT}{cause}")),
-        () if error.is_timeout() => OpError::Unknown("timeout".to_owned()),
-        () => OpError::Unknown(cause),
+    pub(super) async fn delete(&self, path: &str) -> Reply<Response> {
+        send(self.request(Method::DELETE, path)).await
     }
 }
 
-/// The replies which prove that a write was not applied. Any other leaves it in doubt.
-pub(super) struct Refusals {
+pub(super) async fn send(request: RequestBuilder) -> Reply<Response> {
+    read_response(request.send().await.map_err(transport_error)?).await
+}
+
+pub(super) async fn read_response(mut response: reqwest::Response) -> Reply<Response> {
+    let status = response.status().as_u16();
+    let headers = std::mem::take(response.headers_mut());
+    let bytes = response.bytes().await.map_err(transport_error)?;
+    Ok(Response { status, headers, body: String::from_utf8_lossy(&bytes).into_owned() })
+}
+
+/// What a request that got no reply proves.
+pub(super) fn transport_error(error: reqwest::Error) -> OpError {
+    let mut root_cause: &dyn Error = &error;
+    while let Some(source) = root_cause.source() {
+        root_cause = source;
+    }
+    if error.is_connect() {
+        OpError::Refused(format!("{CANNOT_CONNECT}{root_cause}"))
+    } else if error.is_timeout() {
+        OpError::Unknown("timeout".to_owned())
+    } else {
+        OpError::Unknown(root_cause.to_string())
+    }
+}
+
+/// The replies which prove that a write was not applied. Any other reply leaves it in doubt.
+pub(crate) struct Refusals {
     pub statuses: &'static [u16],
+    /// Lists of texts, each of which proves it in a reply with any error status.
     pub texts: &'static [&'static [&'static str]],
 }
 
 impl Response {
-    /// What a reply that the caller has no meaning for proves.
-    pub fn trouble(&self, refusals: &Refusals) -> OpError {
-        let listed = refusals.texts.iter().copied().flatten().any(|text| self.body.contains(text));
-        let refused = refusals.statuses.contains(&self.status) || (self.status >= 400 && listed);
-        if refused { OpError::Refused(self.summary()) } else { self.unreadable() }
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
     }
 
-    pub fn accepted(self) -> Reply<Response> {
-        if (200..300).contains(&self.status) { Ok(self) } else { Err(self.unreadable()) }
+    pub fn require_success(self) -> Reply<Response> {
+        if self.is_success() { Ok(self) } else { Err(self.unreadable()) }
     }
 
+    /// The error for a reply that is no success. It is certain only if it is among the `refusals`.
+    pub fn error(&self, refusals: &Refusals) -> OpError {
+        let mut texts = refusals.texts.iter().copied().flatten();
+        let has_text = self.status >= 400 && texts.any(|text| self.body.contains(text));
+        if has_text || refusals.statuses.contains(&self.status) {
+            OpError::Refused(self.summary())
+        } else {
+            self.unreadable()
+        }
+    }
+
+    /// The error for a reply that proves nothing.
     pub fn unreadable(&self) -> OpError {
         OpError::Unknown(self.summary())
     }
 
+    /// The status, and the start of the error message or else of the body.
     pub fn summary(&self) -> String {
-        let parsed = serde_json::from_str::<serde_json::Value>(&self.body).unwrap_or_default();
+        let parsed: serde_json::Value = serde_json::from_str(&self.body).unwrap_or_default();
         let text = parsed["message"].as_str().unwrap_or(&self.body);
-        format!("{} {}", self.status, text.trim().chars().take(ERROR_CHARS).collect::<String>())
+        let start: String = text.trim().chars().take(ERROR_CHARS).collect();
+        format!("{} {start}", self.status)
     }
 
     pub fn json<T: DeserializeOwned>(&self) -> Reply<T> {
         serde_json::from_str(&self.body).map_err(|_| self.unreadable())
     }
 
-    /// A value that keelhaul wrote.
+    /// Reads a stored value that was found in this reply. Clients write only numbers.
     pub fn number(&self, text: &str) -> Reply<u64> {
         written_number(text).ok_or_else(|| OpError::garbage(text, self.summary()))
     }
@@ -181,26 +213,21 @@ mod tests {
 
     use super::*;
 
-    async fn ask(address: SocketAddr, timeout: Duration) -> Option<OpError> {
-        send(
-            Api::new(address, None, &Credentials::default(), timeout)
-                .unwrap()
-                .request(Method::PUT, "/"),
-        )
-        .await
-        .err()
+    async fn error_of_put(address: SocketAddr, timeout: Duration) -> Option<OpError> {
+        let api = Api::new(address, None, &Credentials::default(), timeout).unwrap();
+        api.put("/", "").await.err()
     }
 
     #[tokio::test]
     async fn only_a_failure_to_connect_is_a_refusal() {
-        let mute = TcpListener::bind("127.0.0.1:0").unwrap();
-        let address = mute.local_addr().unwrap();
-        assert_eq!(
-            ask(address, Duration::from_millis(200)).await,
-            Some(OpError::Unknown("timeout".into()))
-        );
-        // The listener keeps the port from others, and holds it on one loopback address only.
+        let never_answers = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = never_answers.local_addr().unwrap();
+        let error = error_of_put(address, Duration::from_millis(200)).await;
+        assert_eq!(error, Some(OpError::Unknown("timeout".into())));
+
+        // The listener keeps its port from other programs, and takes only one loopback address.
         let closed = SocketAddr::from(([127, 0, 0, 2], address.port()));
-        assert!(matches!(ask(closed, Duration::from_secs(10)).await, Some(OpError::Refused(_))));
+        let error = error_of_put(closed, Duration::from_secs(10)).await;
+        assert!(matches!(error, Some(OpError::Refused(_))));
     }
 }

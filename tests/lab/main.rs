@@ -73,7 +73,7 @@ fn judged(workdir: &WorkDir, scenario: &str, code: i32) -> (CommandOutput, Value
     );
     for system in list(&workdir.json("b/run.json")["systems"])
         .iter()
-        .filter(|system| system["definition"].is_null())
+        .filter(|system| ["etcd", "consul", "nomad"].contains(&system["name"].as_str().unwrap()))
     {
         let logs: String = list(&system["nodes"])
             .iter()

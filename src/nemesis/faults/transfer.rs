@@ -20,9 +20,12 @@ impl Fault for Transfer {
     const IN_MIX: InMix = InMix::ByDefault;
 
     fn validate(&self, step: &StepContext) -> Checked<()> {
-        let why = "this system cannot be told to hand the lead over; use `restart`. \
-                   (Consul can from 1.15 and Nomad from 1.7.)";
-        require(step.system.may_transfer, "fault", why)?;
+        let mut why = "this system cannot be told to hand the lead over; use `restart`.".to_owned();
+        why += &match step.system.transfer_since {
+            Some(since) => format!(" ({} can from {since}.)", step.system.title),
+            None => " (Its file has no [transfer].)".to_owned(),
+        };
+        require(step.system.may_transfer, "fault", &why)?;
         let why = "a lone node has no successor; use at least 2 nodes";
         require(step.node_count() >= 2, "fault", why)?;
         let why = "only the \"leader\" can hand over";

@@ -9,7 +9,7 @@ use crate::host::{Architecture, quote};
 use crate::nemesis::need::{KernelFeature, NETEM, Need};
 use crate::overlay::Kind;
 use crate::run::Plan;
-use crate::scenario::programs::Availability;
+use crate::scenario::programs::ProgramLocation;
 use crate::time::{MILLISECOND, Nanos, SECOND};
 use crate::words::format_duration;
 
@@ -176,10 +176,10 @@ pub(super) fn of_machine(
 fn architecture(plan: &Plan, survey: &Survey) -> Result<String, String> {
     let mut said = survey.one("architecture").to_owned();
     for wanted in &plan.programs.wanted {
-        let availability = Architecture::from_uname(survey.one("architecture"))
-            .and_then(|architecture| wanted.availability(architecture));
-        if let Availability::Wanted(version, _) =
-            availability.map_err(|error| format!("{error:#}"))?
+        let location = Architecture::from_uname(survey.one("architecture"))
+            .and_then(|architecture| wanted.location(architecture));
+        if let ProgramLocation::ToDownload { version, .. } =
+            location.map_err(|error| format!("{error:#}"))?
         {
             said += &format!("; {} {version} will be downloaded", wanted.name);
         }

@@ -1,0 +1,17 @@
+//! A system's file as it is written, and the checks that need nothing but the file.
+//! docs/your-own-system.md gives the meaning of each key.
+
+mod client;
+mod error;
+mod exchange;
+mod one_or_many;
+mod schema;
+mod validate;
+
+pub(super) use client::ClientSection;
+pub(super) use error::require;
+pub(crate) use error::{FileError, Text};
+pub(super) use exchange::{Encoding, Exchange, Replies, ReplyShape, request_line};
+pub(super) use schema::{StoreSection, SystemFile};
+pub(crate) use validate::is_system_name;
+pub(super) use validate::validate;
