@@ -1,10 +1,12 @@
 //! What the nemesis did, as recorded and as read back.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::time::{Nanos, nanos};
 
-/// Written into each server's log when its host's clock jumps, before the shift in milliseconds.
+/// Written into each server's log when its host's clock jumps. The shift follows, in milliseconds.
 pub(crate) const CLOCK_MARK: &str = "keelhaul shifted the clock by";
 
 /// The `problem` of a `command` fault that has no `confirm`. It is part of the bundle's format.
@@ -57,7 +59,7 @@ pub(crate) enum FaultEvent {
     },
 }
 
-/// What a fault does to the cluster, from which follows which losses it forces.
+/// What a fault does to the cluster. It decides which losses of the lead the fault excuses.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Effect {
@@ -75,7 +77,7 @@ pub(crate) struct Effect {
     pub stops: Vec<String>,
     /// The nodes that are told to hand the lead over.
     pub unseats: Vec<String>,
-    /// Whose nodes those are. None for every system's.
+    /// The system that `stops` and `unseats` are about. None for every system.
     pub system: Option<String>,
 }
 
@@ -88,19 +90,19 @@ pub(crate) struct Quorum<'a> {
 }
 
 impl Quorum<'_> {
-    /// Whether `leader` runs, and has sound two-way links to a majority of the voters.
+    /// Whether, under these effects, `leader` runs and has sound two-way links to a majority of the voters.
     pub fn can_lead(&self, leader: &str, effects: &[&Effect]) -> bool {
         let runs = |node: &str| !effects.iter().any(|effect| effect.disables(self.system, node));
-        let linked = |voter: &&&str| {
-            runs(voter)
-                && !effects.iter().any(|effect| effect.severs(leader, voter, Some(self.raft_port)))
+        let is_linked = |voter: &str| {
+            !effects.iter().any(|effect| effect.severs(leader, voter, Some(self.raft_port)))
         };
-        runs(leader) && 2 * self.voters.iter().filter(linked).count() > self.voters.len()
+        let supporters = self.voters.iter().filter(|voter| runs(voter) && is_linked(voter)).count();
+        runs(leader) && 2 * supporters > self.voters.len()
     }
 }
 
 impl Effect {
-    /// Whether it only slows or thins the traffic, and too little to cost a leader its majority.
+    /// Whether the fault slows or thins the traffic too little to cost a leader its majority.
     pub fn is_mild(&self, election_timeout: Nanos) -> bool {
         // hashicorp/raft's leader steps down after half a timeout without a reply, and waits up to
         // a fifth of one between heartbeats. So a round trip of a quarter is the least that matters.
@@ -135,7 +137,7 @@ impl Effect {
 
     /// Whether any traffic between `a` and `b` is cut, in either direction.
     pub fn cuts_between(&self, a: &str, b: &str) -> bool {
-        self.cuts.iter().any(|(x, y)| (x == a && y == b) || (x == b && y == a))
+        self.cuts.iter().any(|(from, to)| (from == a && to == b) || (from == b && to == a))
     }
 
     pub fn concerns(&self, system: &str) -> bool {
@@ -174,45 +176,58 @@ pub(crate) struct Fault {
 }
 
 impl Fault {
-    /// Joins each fault's events.
+    /// Joins the events of each fault. An event whose fault has no start is ignored.
     pub fn collect<'a>(events: impl IntoIterator<Item = (Nanos, &'a FaultEvent)>) -> Vec<Fault> {
-        let mut faults = std::collections::BTreeMap::<usize, Fault>::new();
+        let mut faults = BTreeMap::new();
         for (time, event) in events {
-            let mut update =
-                |id: usize, change: &dyn Fn(&mut Fault)| faults.get_mut(&id).map(change);
-            match event.clone() {
+            match event {
                 FaultEvent::Start { id, kind, nodes, description, effect } => {
-                    let start = time;
-                    let effect = effect.with_size_from(&description);
-                    faults.insert(
-                        id,
-                        Fault { kind, nodes, description, start, effect, ..Fault::default() },
-                    );
-                    None
+                    let fault = Fault {
+                        kind: kind.clone(),
+                        nodes: nodes.clone(),
+                        description: description.clone(),
+                        start: time,
+                        effect: effect.clone().with_size_from(description),
+                        ..Fault::default()
+                    };
+                    faults.insert(*id, fault);
                 }
-                FaultEvent::Confirmed { id, evidence } => update(id, &|f| {
-                    f.confirmed = true;
-                    f.confirmed_at = Some(time);
-                    f.evidence = Some(evidence.clone());
-                }),
-                FaultEvent::Heal { id } => update(id, &|f| f.end = Some(time)),
+                FaultEvent::Confirmed { id, evidence } => {
+                    faults.entry(*id).and_modify(|fault| fault.note_confirmed(time, evidence));
+                }
+                FaultEvent::Heal { id } => {
+                    faults.entry(*id).and_modify(|fault| fault.end = Some(time));
+                }
                 FaultEvent::Healed { id } => {
-                    update(id, &|f| (f.healed, f.restored) = (true, Some(time)))
+                    faults.entry(*id).and_modify(|fault| fault.note_healed(time));
                 }
                 FaultEvent::Problem { id, problem } => {
-                    update(id, &|f| {
-                        f.problem = Some(problem.clone());
-                        // Older bundles record such a fault as confirmed, by its exit status.
-                        if f.was_not_looked_for() {
-                            f.confirmed = false;
-                            f.evidence = None;
-                        }
-                    })
+                    faults.entry(*id).and_modify(|fault| fault.note_problem(problem));
                 }
-                FaultEvent::Skipped { .. } | FaultEvent::Unmet { .. } => None,
-            };
+                FaultEvent::Skipped { .. } | FaultEvent::Unmet { .. } => {}
+            }
         }
         faults.into_values().collect()
+    }
+
+    fn note_confirmed(&mut self, time: Nanos, evidence: &str) {
+        self.confirmed = true;
+        self.confirmed_at = Some(time);
+        self.evidence = Some(evidence.to_owned());
+    }
+
+    fn note_healed(&mut self, time: Nanos) {
+        self.healed = true;
+        self.restored = Some(time);
+    }
+
+    fn note_problem(&mut self, problem: &str) {
+        self.problem = Some(problem.to_owned());
+        // Older bundles record a command without `confirm` as confirmed, by its exit status.
+        if self.was_not_looked_for() {
+            self.confirmed = false;
+            self.evidence = None;
+        }
     }
 
     /// Whether it was injected without error, but gives no way to confirm its effect.

@@ -52,7 +52,7 @@ pub(crate) trait AnyFault: Debug + Send + Sync {
     fn to_table(&self) -> Table;
     fn validate(&self, step: &StepContext) -> Checked<()>;
     fn plan(&self, context: &FaultContext) -> FaultPlan;
-    #[allow(dead_code, reason = "no command shrinks schedules yet")]
+    #[cfg_attr(not(test), allow(dead_code, reason = "no command shrinks schedules yet"))]
     fn simpler(&self) -> Vec<Arc<dyn AnyFault>>;
 }
 

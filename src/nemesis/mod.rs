@@ -10,6 +10,8 @@ mod execute;
 mod fault;
 mod fault_kind;
 mod faults;
+#[cfg(test)]
+mod fixtures;
 mod keys;
 pub(crate) mod need;
 mod plan;

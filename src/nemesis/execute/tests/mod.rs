@@ -1,0 +1,4 @@
+mod fake;
+mod injection;
+mod replay;
+mod steps;

@@ -1,0 +1,37 @@
+//! An environment and short ways to write schedules, for unit tests.
+
+use super::environment::{Environment, TestedSystem};
+use super::schedule::Schedule;
+
+/// Nodes `n1`, `n2` and so on, with the one system `store`, which can take every fault.
+pub(super) fn environment(node_count: usize) -> Environment {
+    let store = TestedSystem {
+        name: "store".to_owned(),
+        processes: vec!["store".to_owned()],
+        raft_port: 2380,
+        has_leader: true,
+        is_deployed: true,
+        stop_and_start: None,
+        has_membership: true,
+        rejoins_with_data: true,
+        can_transfer: true,
+        may_transfer: true,
+        write_ahead_log: vec!["wal/*".to_owned()],
+        has_upgrade: true,
+    };
+    Environment {
+        node_names: (1..=node_count).map(|number| format!("n{number}")).collect(),
+        systems: vec![store].into(),
+        peer_ports: vec![("raft".to_owned(), 2380), ("gossip".to_owned(), 8301)],
+        has_overlay: true,
+        owns_overlay: true,
+        is_lab: false,
+        allows_clock_jumps: vec![true; node_count].into(),
+    }
+}
+
+/// Each step is the inside of an inline table, such as `fault = 'kill', target = 'n1'`.
+pub(super) fn schedule(steps: &[&str]) -> Schedule {
+    let tables: Vec<String> = steps.iter().map(|step| format!("{{ {step} }}")).collect();
+    toml::from_str(&format!("steps = [{}]", tables.join(", "))).unwrap()
+}
