@@ -102,7 +102,7 @@ pub(super) fn list(items: &[String], most: usize) -> String {
     match items {
         [] => String::new(),
         [only] => only.clone(),
-        _ if items.len() > most => {
+        [_, _, ..] if items.len() > most => {
             format!("{} and {} more", items[..most].join(", "), items.len() - most)
         }
         [others @ .., last] => format!("{} and {last}", others.join(", ")),

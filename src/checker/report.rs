@@ -236,6 +236,7 @@ impl fmt::Display for Detail {
         }
         let seconds = |nanoseconds| nanoseconds as f64 / 1e9;
         match (self.call, self.ret) {
+            // Histories written by hand count in small numbers, which would all show as 0 s.
             (Some(call), Some(ret)) if ret < 1_000_000 => write!(f, ", {call} to {ret} ns")?,
             (Some(call), Some(ret)) => {
                 write!(f, ", {:.6} to {:.6} s", seconds(call), seconds(ret))?

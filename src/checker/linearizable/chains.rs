@@ -1,27 +1,29 @@
 //! The fast path for keys on which no value is written twice (Gibbons and Korach, 1997).
 //!
-//! Then each read names its write, and a replaced value never returns. So a blind write, its
-//! reads, the CAS that replaced it, that value's reads and so on form a **block** that nothing
+//! On such a key each read names its write, and a replaced value never returns. So a blind write,
+//! its reads, the CAS that replaced it, that value's reads and so on form a **block** that nothing
 //! can interrupt, and only the order of the blocks is left to find.
 
+use std::mem;
 use std::ops::Range;
 
-use super::op::{Kind, NEVER, Op, State, state_count};
-use super::relax::Clue;
+use super::op::{NEVER, Op, OpKind, StateId, state_count};
+use super::relax::Relaxation;
 
+/// In place of a position, for an operation that does not exist.
 const NONE: u32 = u32::MAX;
 
 /// An order of everything but the mismatches, or a violation. `None` if values repeat.
-pub(super) fn order(ops: &[Op], init: State) -> Option<Result<Vec<u32>, Clue>> {
-    let mut links = vec![Links::NONE; state_count(ops, Some(init))];
-    // Backwards, so that each value's list of reads is sorted by call.
+pub(super) fn order(ops: &[Op], init: StateId) -> Option<Result<Vec<u32>, Relaxation>> {
+    let mut links = vec![ValueLinks::EMPTY; state_count(ops, Some(init))];
     let mut next_read = vec![NONE; ops.len()];
+    // Going backwards leaves each value's list of reads sorted by call.
     for (at, op) in ops.iter().enumerate().rev() {
-        if op.kind == Kind::Read {
-            next_read[at] = std::mem::replace(&mut links[op.old as usize].first_read, at as u32);
+        if op.kind == OpKind::Read {
+            next_read[at] = mem::replace(&mut links[op.old as usize].first_read, at as u32);
         } else if let Some(value) = op.makes() {
-            let earlier = std::mem::replace(&mut links[value as usize].writer, at as u32);
-            if earlier != NONE || value == init {
+            let other_writer = mem::replace(&mut links[value as usize].writer, at as u32);
+            if other_writer != NONE || value == init {
                 return None;
             }
         }
@@ -29,77 +31,94 @@ pub(super) fn order(ops: &[Op], init: State) -> Option<Result<Vec<u32>, Clue>> {
     Some(Chains { ops, init, links, next_read }.order())
 }
 
-/// The operations around one value.
+/// The positions of the operations around one value.
 #[derive(Clone, Copy)]
-struct Links {
+struct ValueLinks {
     writer: u32,
     first_read: u32,
-    /// The CAS that replaced it.
+    /// The CAS that replaced the value.
     successor: u32,
 }
 
-impl Links {
-    const NONE: Links = Links { writer: NONE, first_read: NONE, successor: NONE };
+impl ValueLinks {
+    const EMPTY: ValueLinks = ValueLinks { writer: NONE, first_read: NONE, successor: NONE };
+}
+
+struct Block {
+    /// See [`Chains::sort_key`].
+    sort_key: u64,
+    /// Where the block's operations lie in the list of all blocks' members.
+    range: Range<u32>,
 }
 
 struct Chains<'a> {
     ops: &'a [Op],
-    init: State,
-    links: Vec<Links>,
+    init: StateId,
+    /// Indexed by value.
+    links: Vec<ValueLinks>,
+    /// For each read, the next read of the same value.
     next_read: Vec<u32>,
 }
 
 impl Chains<'_> {
-    fn order(mut self) -> Result<Vec<u32>, Clue> {
-        let required = self.link()?;
+    fn order(mut self) -> Result<Vec<u32>, Relaxation> {
+        let is_required = self.link_required()?;
         let mut members = Vec::with_capacity(self.ops.len());
-        let mut blocks = vec![(0, self.follow(self.init, &mut members))];
+        self.append_chain(self.init, &mut members);
+        let mut blocks = vec![Block { sort_key: 0, range: 0..members.len() as u32 }];
         for (at, op) in self.ops.iter().enumerate() {
-            if op.kind == Kind::Write && required[at] {
-                let start = members.len() as u32;
+            if op.kind == OpKind::Write && is_required[at] {
+                let start = members.len();
                 members.push(at as u32);
-                let block = start..self.follow(op.new, &mut members).end;
-                blocks.push((self.midpoint(slice(&members, &block)), block));
+                self.append_chain(op.new, &mut members);
+                let sort_key = self.sort_key(&members[start..]);
+                blocks.push(Block { sort_key, range: start as u32..members.len() as u32 });
             }
         }
-        if members.len() < required.iter().filter(|&&required| required).count() {
-            // The rest are CASes that each need the other's value.
-            return Err(Clue::ANYWHERE);
+        if members.len() < is_required.iter().filter(|&&required| required).count() {
+            // An operation in no block hangs on a cycle of CASes, each needing another's value.
+            return Err(Relaxation::NONE);
         }
-        blocks[1..].sort_by_key(|block| block.0);
-        self.concatenate(blocks.iter().map(|block| slice(&members, &block.1)))
+        // The block of the initial value has to stay first.
+        blocks[1..].sort_by_key(|block| block.sort_key);
+        let members_of =
+            |block: &Block| &members[block.range.start as usize..block.range.end as usize];
+        self.concatenate(blocks.iter().map(members_of))
     }
 
-    /// Finds which operations happened: the completed ones, and the writers of what those saw.
-    fn link(&mut self) -> Result<Vec<bool>, Clue> {
-        let happened = |op: &Op| op.is_completed() && op.kind != Kind::Mismatch;
-        let mut required: Vec<_> = self.ops.iter().map(happened).collect();
-        for (mut at, root) in self.ops.iter().enumerate().filter(|(_, op)| happened(op)) {
+    /// Finds which operations must have happened: the completed ones, and the writers of what
+    /// those saw. On the way, it links each value to the CAS that replaced it.
+    fn link_required(&mut self) -> Result<Vec<bool>, Relaxation> {
+        let happened = |op: &Op| op.is_completed() && op.kind != OpKind::Mismatch;
+        let mut is_required: Vec<_> = self.ops.iter().map(happened).collect();
+        for (mut at, completed) in self.ops.iter().enumerate().filter(|(_, op)| happened(op)) {
             while let Some(value) = self.ops[at].needs() {
                 let links = &mut self.links[value as usize];
-                if self.ops[at].kind == Kind::Cas
-                    && std::mem::replace(&mut links.successor, at as u32) != NONE
-                {
-                    return Err(Clue::ANYWHERE);
+                if self.ops[at].kind == OpKind::Cas {
+                    if links.successor != NONE {
+                        // Two CASes replaced a value that was there only once.
+                        return Err(Relaxation::NONE);
+                    }
+                    links.successor = at as u32;
                 }
                 if value == self.init {
                     break;
                 }
                 if links.writer == NONE {
-                    return Err(Clue::among([root]));
+                    return Err(Relaxation::keeping_only([completed]));
                 }
                 at = links.writer as usize;
-                if std::mem::replace(&mut required[at], true) {
+                if is_required[at] {
                     break;
                 }
+                is_required[at] = true;
             }
         }
-        Ok(required)
+        Ok(is_required)
     }
 
-    /// Appends the reads of `value`, the CAS that replaced it, and so on.
-    fn follow(&self, mut value: State, members: &mut Vec<u32>) -> Range<u32> {
-        let start = members.len() as u32;
+    /// Appends the reads of `value`, the CAS that replaced it, that value's reads, and so on.
+    fn append_chain(&self, mut value: StateId, members: &mut Vec<u32>) {
         loop {
             let links = self.links[value as usize];
             let mut read = links.first_read;
@@ -108,7 +127,7 @@ impl Chains<'_> {
                 read = self.next_read[read as usize];
             }
             if links.successor == NONE {
-                return start..members.len() as u32;
+                return;
             }
             members.push(links.successor);
             value = self.ops[links.successor as usize].new;
@@ -117,28 +136,43 @@ impl Chains<'_> {
 
     /// The sum of a block's first return and last call.
     ///
-    /// A must precede B if A's first return is before B's last call. If sorting by this sum breaks
-    /// that rule for a pair, the rule also holds the other way round, so no order would do.
-    fn midpoint(&self, block: &[u32]) -> u64 {
-        let (first_return, last_call) = block.iter().fold((NEVER, 0), |(ret, call), &at| {
+    /// Block A must precede block B if A's first return is before B's last call. If sorting by this
+    /// sum breaks that rule for a pair, the rule also holds the other way round, so no order would
+    /// do. Sorting by either time alone has no such guarantee.
+    fn sort_key(&self, block: &[u32]) -> u64 {
+        let mut first_return = NEVER;
+        let mut last_call = 0;
+        for &at in block {
             let op = &self.ops[at as usize];
-            (ret.min(op.ret), call.max(op.call))
-        });
+            first_return = first_return.min(op.ret);
+            last_call = last_call.max(op.call);
+        }
         u64::from(first_return) + u64::from(last_call)
     }
 
-    fn concatenate<'b>(&self, blocks: impl Iterator<Item = &'b [u32]>) -> Result<Vec<u32>, Clue> {
+    /// Joins the blocks, unless an operation would then follow one that was called after it
+    /// returned.
+    fn concatenate<'b>(
+        &self,
+        blocks: impl Iterator<Item = &'b [u32]>,
+    ) -> Result<Vec<u32>, Relaxation> {
+        struct LatestCall<'b> {
+            time: u32,
+            at: u32,
+            block: &'b [u32],
+        }
         let mut order = Vec::with_capacity(self.ops.len());
-        let mut latest: (u32, u32, &[u32]) = (0, 0, &[]);
+        let mut latest = LatestCall { time: 0, at: 0, block: &[] };
         for block in blocks {
             for &at in block {
                 let op = &self.ops[at as usize];
-                if op.ret < latest.0 {
-                    let ends = self.ends(block).chain(self.ends(latest.2));
-                    return Err(Clue::among(ends.chain([op, &self.ops[latest.1 as usize]])));
+                if op.ret < latest.time {
+                    let anchors = self.anchors(block).chain(self.anchors(latest.block));
+                    let inverted = [op, &self.ops[latest.at as usize]];
+                    return Err(Relaxation::keeping_only(anchors.chain(inverted)));
                 }
-                if op.call > latest.0 {
-                    latest = (op.call, at, block);
+                if op.call > latest.time {
+                    latest = LatestCall { time: op.call, at, block };
                 }
             }
             order.extend_from_slice(block);
@@ -146,15 +180,12 @@ impl Chains<'_> {
         Ok(order)
     }
 
-    /// The operations that pin a block in time, and its last, which proves all of its links.
-    fn ends(&self, block: &[u32]) -> impl Iterator<Item = &Op> {
+    /// The operations that a counterexample needs of a block: the two that pin the block in time,
+    /// and the last, whose value proves that every CAS before it happened.
+    fn anchors(&self, block: &[u32]) -> impl Iterator<Item = &Op> {
         let mut ops = block.iter().map(|&at| &self.ops[at as usize]);
-        [ops.clone().min_by_key(|op| op.ret), ops.clone().max_by_key(|op| op.call), ops.next_back()]
-            .into_iter()
-            .flatten()
+        let first_to_return = ops.clone().min_by_key(|op| op.ret);
+        let last_called = ops.clone().max_by_key(|op| op.call);
+        [first_to_return, last_called, ops.next_back()].into_iter().flatten()
     }
-}
-
-fn slice<'a>(members: &'a [u32], block: &Range<u32>) -> &'a [u32] {
-    &members[block.start as usize..block.end as usize]
 }

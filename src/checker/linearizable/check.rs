@@ -3,8 +3,9 @@
 use std::time::Instant;
 
 use super::models::{Input, ObjectModel, Partition};
-use super::relax::Clue;
-use super::{explain, rounds, self_contradiction, shrink};
+use super::relax::Relaxation;
+use super::rounds::{self, KeyVerdict};
+use super::{explain, parallel, self_contradiction, shrink};
 use crate::checker::budget::{Budget, Limit};
 use crate::checker::check::{Check, Findings};
 #[cfg(feature = "controller")]
@@ -53,16 +54,17 @@ impl Check for Linearizability {
         budget: Budget,
     ) -> Result<Findings, Error> {
         let partition = Partition::new(Input { history, options, model: self.0 })?;
-        let results = rounds::judge_all(&partition.sizes(), |part| partition.problem(part), budget);
+        let verdicts =
+            rounds::judge_all(&partition.sizes(), |part| partition.problem(part), budget);
         let decided_at = Instant::now();
 
         let mut invalid_parts = Vec::new();
         let mut undecided_parts = Vec::new();
-        for (part, result) in results.into_iter().enumerate() {
-            match result {
-                Ok(None) => {}
-                Ok(Some(clue)) => invalid_parts.push((part, clue)),
-                Err(limit) => undecided_parts.push((limit, part)),
+        for (part, verdict) in verdicts.into_iter().enumerate() {
+            match verdict {
+                KeyVerdict::Valid => {}
+                KeyVerdict::Invalid(relaxation) => invalid_parts.push((part, relaxation)),
+                KeyVerdict::Undecided(limit) => undecided_parts.push((limit, part)),
             }
         }
         let explained = explain_all(&partition, &invalid_parts, budget);
@@ -97,7 +99,7 @@ impl Check for Linearizability {
 
     #[cfg(feature = "controller")]
     fn failure_phrase(&self, _: &Report) -> String {
-        "gave results that are not linearizable".to_owned()
+        "gave verdicts that are not linearizable".to_owned()
     }
 
     /// Writes that nobody reads are linearizable in any order.
@@ -111,15 +113,15 @@ impl Check for Linearizability {
 /// turned out to be valid when it was checked again.
 fn explain_all(
     partition: &Partition,
-    invalid_parts: &[(usize, Clue)],
+    invalid_parts: &[(usize, Relaxation)],
     search_budget: Budget,
 ) -> Vec<Option<Violation>> {
-    let threads = rounds::thread_count(invalid_parts.len());
+    let threads = parallel::thread_count(invalid_parts.len());
     let mut budget = shrink::budget_after(search_budget);
     budget.bytes /= threads;
-    rounds::parallel_map(invalid_parts, threads, |(part, clue)| {
+    parallel::map(invalid_parts, threads, |(part, relaxation)| {
         let mut problem = partition.problem(*part);
-        let counterexample = shrink::shrink(&mut problem, clue.clone(), budget)?;
+        let counterexample = shrink::shrink(&mut problem, relaxation, budget)?;
         Some(explain::violation(partition, *part, &problem, &counterexample))
     })
 }

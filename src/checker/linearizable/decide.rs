@@ -1,28 +1,34 @@
 //! Decides one key, by the cheapest method that applies.
 
-use super::op::{Machine, NEVER, Op, PROJECTED_INIT, State};
-use super::relax::Clue;
-use super::search::{self, Progress};
+use super::machine::{Machine, PROJECTED_INIT};
+use super::op::{Op, StateId};
+use super::relax::Relaxation;
+use super::search::{self, SearchProgress};
 use super::{chains, mismatches, refute};
 use crate::checker::budget::{Budget, Limit};
 
-/// How much work without headway a search gets before its surroundings are first examined.
+/// How much work a search may do without getting further, before the stretch where it is stuck is
+/// first examined by itself.
 const PATIENCE: u64 = 50_000;
-
+/// The work for refuting the stretch around a mismatch that did not fit.
+const MISFIT_WORK: u64 = 4 * PATIENCE;
+/// The work for finding a short stretch that shows a violation which is already certain.
+const LOCATE_WORK: u64 = 40 * PATIENCE;
 /// Up to this many operations, a history is quickly shrunk from its whole length.
-const SHORT_MAX: usize = 256;
+const SHORT_HISTORY_MAX: usize = 256;
 
 #[derive(Debug)]
 pub(super) enum Decision {
     /// A linearization, not yet replayed.
     Valid(Vec<u32>),
-    Invalid(Clue),
+    /// A relaxation under which the history is still invalid.
+    Invalid(Relaxation),
 }
 
-/// Without `init`, any initial state will do.
+/// Decides whether `ops` are linearizable from `init`, or without `init` from any state.
 pub(super) fn decide(
     ops: &[Op],
-    init: Option<State>,
+    init: Option<StateId>,
     machine: &mut dyn Machine,
     budget: &mut Budget,
 ) -> Result<Decision, Limit> {
@@ -34,43 +40,62 @@ pub(super) fn decide(
     {
         return Ok(decision);
     }
-    let refute = |view: &Vec<Op>| refute::impossible_value(view, init.map(|_| PROJECTED_INIT));
-    match machine.projections(ops).iter().filter_map(refute).min_by_key(|clue| clue.until) {
-        Some(clue) => Ok(Decision::Invalid(clue)),
+    match refute_projections(ops, init, machine) {
+        Some(relaxation) => Ok(Decision::Invalid(relaxation)),
         None => with_search(ops, init, machine, budget),
     }
 }
 
+/// The fast paths, for plain operations. `None` if none of them settles the matter.
 fn without_search(
     ops: &[Op],
-    init: Option<State>,
+    init: Option<StateId>,
     machine: &mut dyn Machine,
     budget: &mut Budget,
 ) -> Option<Decision> {
-    let mut misfit = None;
-    if let Some(init) = init {
-        match chains::order(ops, init).map(|order| Ok(mismatches::fit(ops, init, order?, budget))) {
-            Some(Ok(Ok(order))) => return Some(Decision::Valid(order)),
-            Some(Ok(Err(time))) => misfit = Some(time),
-            // Leaving the mismatches out only relaxed the history.
-            Some(Err(clue)) => return Some(Decision::Invalid(clue)),
-            None => {}
+    let mut misfit_time = None;
+    if let Some(init) = init
+        && let Some(chained) = chains::order(ops, init)
+    {
+        let order = match chained {
+            Ok(order) => order,
+            // The chains leave out the mismatches. That is a relaxation, so the violation is real.
+            Err(relaxation) => return Some(Decision::Invalid(relaxation)),
+        };
+        match mismatches::fit(ops, init, order, budget) {
+            Ok(order) => return Some(Decision::Valid(order)),
+            Err(time) => misfit_time = Some(time),
         }
     }
-    let clue = refute::impossible_value(ops, init)
-        .or_else(|| refute::fork(ops, init?).map(Clue::among))
-        .or_else(|| {
-            let time = misfit?;
-            budget.lend(PATIENCE * 4, |budget| refute_around(ops, time, machine, budget))
-        });
-    clue.map(Decision::Invalid)
+    if let Some(relaxation) = refute::impossible_value(ops, init) {
+        return Some(Decision::Invalid(relaxation));
+    }
+    if let Some(fork) = init.and_then(|init| refute::fork(ops, init)) {
+        return Some(Decision::Invalid(Relaxation::keeping_only(fork)));
+    }
+    let time = misfit_time?;
+    let refuted = budget.lend(MISFIT_WORK, |budget| refute_around(ops, time, machine, budget));
+    refuted.map(Decision::Invalid)
 }
 
-/// To refute a history, a search must exhaust everything before the violation. So whenever it
-/// stalls, as much work again goes into refuting the stretch where it is stuck.
+/// The earliest violation that one of the machine's projections shows without a search.
+fn refute_projections(
+    ops: &[Op],
+    init: Option<StateId>,
+    machine: &dyn Machine,
+) -> Option<Relaxation> {
+    let projected_init = init.map(|_| PROJECTED_INIT);
+    let projections = machine.projections(ops);
+    let refuted =
+        projections.iter().filter_map(|ops| refute::impossible_value(ops, projected_init));
+    refuted.min_by_key(|relaxation| relaxation.until)
+}
+
+/// To refute a history, a search must exhaust everything before the violation. So whenever the
+/// search stalls, as much work again goes into refuting only the stretch where it is stuck.
 fn with_search(
     ops: &[Op],
-    init: Option<State>,
+    init: Option<StateId>,
     machine: &mut dyn Machine,
     budget: &mut Budget,
 ) -> Result<Decision, Limit> {
@@ -78,23 +103,22 @@ fn with_search(
     let mut patience = PATIENCE;
     loop {
         match search.resume(patience, machine, budget)? {
-            Progress::Valid(order) => return Ok(Decision::Valid(order)),
-            Progress::Invalid(time) => {
+            SearchProgress::Valid(order) => return Ok(Decision::Valid(order)),
+            SearchProgress::Invalid(time) => {
                 drop(search);
                 // Shrinking a long history is costly, so it pays to know a stretch that suffices.
-                let work = if ops.len() > SHORT_MAX { PATIENCE * 40 } else { 0 };
-                let clue = budget.lend(work, |budget| refute_around(ops, time, machine, budget));
-                return Ok(Decision::Invalid(
-                    clue.unwrap_or(Clue { until: time, ..Clue::ANYWHERE }),
-                ));
+                let work = if ops.len() > SHORT_HISTORY_MAX { LOCATE_WORK } else { 0 };
+                let stretch = budget.lend(work, |budget| refute_around(ops, time, machine, budget));
+                let prefix = Relaxation { until: time, ..Relaxation::NONE };
+                return Ok(Decision::Invalid(stretch.unwrap_or(prefix)));
             }
-            Progress::Stalled(time) => {
-                let clue = budget.lend(patience, |budget| {
+            SearchProgress::Stalled(time) => {
+                let stretch = budget.lend(patience, |budget| {
                     budget.bytes = budget.bytes.saturating_sub(search.bytes());
                     refute_around(ops, time, machine, budget)
                 });
-                if let Some(clue) = clue {
-                    return Ok(Decision::Invalid(clue));
+                if let Some(stretch) = stretch {
+                    return Ok(Decision::Invalid(stretch));
                 }
             }
         }
@@ -102,23 +126,25 @@ fn with_search(
     }
 }
 
-/// Searches ever longer stretches around `time`, each from any initial state.
+/// Searches ever longer stretches around `time`, each from any initial state, for an invalid one.
 fn refute_around(
     ops: &[Op],
     time: u32,
     machine: &mut dyn Machine,
     budget: &mut Budget,
-) -> Option<Clue> {
+) -> Option<Relaxation> {
     let middle = ops.partition_point(|op| op.call <= time);
     let mut radius = 4;
     while radius < middle && budget.work > 0 {
-        let until = ops.get(middle + radius / 2).map_or(NEVER - 1, |op| op.call);
-        let clue = Clue { since: Some(ops[middle - radius].call), until, replies: None };
-        let mut stretch = clue.apply(ops);
+        let since = Some(ops[middle - radius].call);
+        let until = ops.get(middle + radius / 2).map_or(Relaxation::NONE.until, |op| op.call);
+        let relaxation = Relaxation { since, until, replies: None };
+        let mut stretch = relaxation.apply(ops);
+        // Cutting out the stretch walks all earlier operations, each far cheaper than a step.
         budget.spend((middle / 8 + stretch.len()) as u64);
         machine.drop_unobserved(&mut stretch);
-        if let Progress::Invalid(_) = search::run(&stretch, None, machine, budget).ok()? {
-            return Some(clue);
+        if let SearchProgress::Invalid(_) = search::run(&stretch, None, machine, budget).ok()? {
+            return Some(relaxation);
         }
         radius *= 2;
     }

@@ -1,44 +1,45 @@
-//! One key's operations in the form that every algorithm here works on.
+//! One key's operations, in the form that every algorithm of the linearizability check works on.
 //!
-//! Slices of [`Op`] are always sorted by call. An order is a list of positions in such a slice.
+//! Slices of [`Op`] are always sorted by call. An *order* is a list of positions in such a slice,
+//! and a variable named `at` is one such position.
 
-use super::relax;
 pub(super) use crate::history::NEVER;
 
-/// A state of the model, by number.
-pub(super) type State = u32;
+/// A state of the model, by number. For a register, each value is a state.
+pub(super) type StateId = u32;
 
-/// Stands for every state that no operation mentions.
-pub(super) const DEAD: State = 0;
-/// The initial state of a projection.
-pub(super) const PROJECTED_INIT: State = 1;
+/// Stands for every state that no operation looks for. It also fills a field that is not used.
+pub(super) const DEAD: StateId = 0;
 
+/// The first four kinds are *plain*: `old` and `new` say all that there is to say about them. For
+/// the other kinds, `new` is a token that only the model's machine can interpret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Kind {
+pub(super) enum OpKind {
     /// Saw `old`.
     Read,
-    /// Saw anything but `old`.
+    /// Saw anything but `old`: a CAS that was refused.
     Mismatch,
-    /// Set `new`, whatever was there.
+    /// Set `new`, whatever was there: a *blind* write.
     Write,
     /// Saw `old` and set `new`.
     Cas,
-    /// Legal in every state. The [`Machine`] knows its effect by the token `new`.
+    /// Legal in every state, with an effect that the machine knows.
     Append,
-    /// Changes nothing. The [`Machine`] knows where it is legal by the token `new`.
+    /// Changes nothing, and is legal where the machine says so.
     Query,
-    /// Anything else, likewise.
+    /// Both its legality and its effect are up to the machine.
     Update,
 }
 
-/// The closed interval from `call` to `ret`. If `ret` is [`NEVER`], it need not happen at all.
+/// An operation that took effect within the closed interval from `call` to `ret`. If `ret` is
+/// [`NEVER`], the operation is a *timeout*, and need not have taken effect at all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Op {
     pub call: u32,
     pub ret: u32,
-    pub kind: Kind,
-    pub old: State,
-    pub new: State,
+    pub kind: OpKind,
+    pub old: StateId,
+    pub new: StateId,
     /// The operation's position in its history, which grows with `call`.
     pub id: u32,
 }
@@ -48,123 +49,37 @@ impl Op {
         self.ret != NEVER
     }
 
+    /// Whether the operation leaves every state as it is. The others are *mutators*.
     pub fn is_observer(&self) -> bool {
-        matches!(self.kind, Kind::Read | Kind::Mismatch | Kind::Query)
+        matches!(self.kind, OpKind::Read | OpKind::Mismatch | OpKind::Query)
     }
 
-    /// Whether `old` and `new` say all there is to say.
     pub fn is_plain(&self) -> bool {
-        self.kind <= Kind::Cas
+        matches!(self.kind, OpKind::Read | OpKind::Mismatch | OpKind::Write | OpKind::Cas)
     }
 
-    /// The one state in which it is legal.
-    pub fn needs(&self) -> Option<State> {
-        matches!(self.kind, Kind::Read | Kind::Cas).then_some(self.old)
+    /// The one state in which the operation is legal, if there is only one.
+    pub fn needs(&self) -> Option<StateId> {
+        matches!(self.kind, OpKind::Read | OpKind::Cas).then_some(self.old)
     }
 
-    /// The one state that it writes.
-    pub fn makes(&self) -> Option<State> {
-        matches!(self.kind, Kind::Write | Kind::Cas).then_some(self.new)
+    /// The state that the operation writes, if that is always the same.
+    pub fn makes(&self) -> Option<StateId> {
+        matches!(self.kind, OpKind::Write | OpKind::Cas).then_some(self.new)
     }
 
-    /// The one state that holds right after it.
-    pub fn leaves(&self) -> Option<State> {
+    /// The state that holds right after the operation, if that is always the same.
+    pub fn leaves(&self) -> Option<StateId> {
         self.makes().or(self.needs())
     }
 
     /// Operations with equal effects are interchangeable, but for their intervals.
-    pub fn effect(&self) -> (Kind, State, State) {
+    pub fn effect(&self) -> (OpKind, StateId, StateId) {
         (self.kind, self.old, self.new)
-    }
-
-    /// The state after it, or `None` if it is illegal in `state`.
-    #[inline]
-    pub fn step(&self, state: State, machine: &mut dyn Machine) -> Option<State> {
-        match self.kind {
-            Kind::Read => (state == self.old).then_some(state),
-            Kind::Mismatch => (state != self.old).then_some(state),
-            Kind::Write => Some(self.new),
-            Kind::Cas => (state == self.old).then_some(self.new),
-            Kind::Append | Kind::Query | Kind::Update => machine.apply(state, self.new),
-        }
     }
 }
 
 /// One more than the greatest state that plain `ops` or `init` mention.
-pub(super) fn state_count(ops: &[Op], init: Option<State>) -> usize {
+pub(super) fn state_count(ops: &[Op], init: Option<StateId>) -> usize {
     ops.iter().map(|op| op.old.max(op.new)).chain(init).max().unwrap_or(DEAD) as usize + 1
-}
-
-/// What a model adds to the plain kinds of operation. The defaults suit a register.
-pub(super) trait Machine {
-    /// The step of an operation that is not plain.
-    fn apply(&mut self, _state: State, _token: u32) -> Option<State> {
-        None
-    }
-
-    /// States that between them stand for every state, if the model can name such.
-    fn any_states(&mut self, ops: &[Op]) -> Option<Vec<State>> {
-        let mut states: Vec<_> = ops.iter().map(|op| op.old).chain([DEAD]).collect();
-        states.sort_unstable();
-        states.dedup();
-        Some(states)
-    }
-
-    /// Drops timed-out operations that nothing among `ops` could have seen.
-    fn drop_unobserved(&self, ops: &mut Vec<Op>) {
-        relax::drop_unobserved(ops);
-    }
-
-    /// Rewrites timed-out operations that are not plain into what is easier to search, as the
-    /// rules of the search do for plain ones. `from_init` is false if any initial state will do.
-    fn tighten(&self, _ops: &mut [Op], _from_init: bool) {}
-
-    /// Plain operations, one for each of `ops`, that are linearizable exactly if `ops` are.
-    fn simplify(&self, _ops: &[Op], _init: State) -> Option<Vec<Op>> {
-        None
-    }
-
-    /// Plain histories, each starting from [`PROJECTED_INIT`], that are linearizable if `ops` are.
-    fn projections(&self, _ops: &[Op]) -> Vec<Vec<Op>> {
-        Vec::new()
-    }
-
-    /// Whether the model itself accepts this sequence, by no shortcut of the algorithms.
-    fn accepts(&self, ops: &[Op], order: &[u32], init: State) -> bool {
-        order.iter().try_fold(init, |state, &at| ops[at as usize].step(state, &mut Plain)).is_some()
-    }
-
-    /// The memory that it has taken for states.
-    fn bytes(&self) -> usize {
-        0
-    }
-}
-
-/// The machine of operations that need none.
-pub(super) struct Plain;
-
-impl Machine for Plain {}
-
-/// One key, ready to be checked.
-pub(super) struct Problem<'a> {
-    pub ops: Vec<Op>,
-    pub init: State,
-    pub machine: Box<dyn Machine + 'a>,
-}
-
-impl Problem<'_> {
-    /// The definition of linearizability, applied to a proposed order.
-    pub fn is_linearized_by(&self, order: &[u32]) -> bool {
-        let mut placed = vec![false; self.ops.len()];
-        let mut latest_call = 0;
-        for &at in order {
-            let op = &self.ops[at as usize];
-            if op.ret < latest_call || std::mem::replace(&mut placed[at as usize], true) {
-                return false;
-            }
-            latest_call = latest_call.max(op.call);
-        }
-        self.ops.iter().zip(placed).all(|(op, placed)| placed || !op.is_completed())
-            && self.machine.accepts(&self.ops, order, self.init)
-    }
 }

@@ -5,33 +5,38 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::op::{Kind, NEVER, Op, State};
+use super::op::{NEVER, Op, OpKind, StateId};
 
-/// Where a violation lies: a relaxation that should keep it.
+/// A way to relax a history. Whatever finds a violation returns the relaxation that should still
+/// show it, which tells the shrinker where to look.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Clue {
+pub(super) struct Relaxation {
+    /// The time at which the history is made to start, from any state.
     pub since: Option<u32>,
+    /// The time at which the history is made to end.
     pub until: u32,
-    /// The ids of the only operations whose replies matter.
+    /// The ids of the only operations whose replies are kept. `None` keeps all.
     pub replies: Option<Vec<u32>>,
 }
 
-impl Clue {
-    pub const ANYWHERE: Clue = Clue { since: None, until: NEVER - 1, replies: None };
+impl Relaxation {
+    /// Leaves the history as it is, for a violation that may lie anywhere.
+    pub const NONE: Relaxation = Relaxation { since: None, until: NEVER - 1, replies: None };
 
-    pub fn among<'a>(ops: impl IntoIterator<Item = &'a Op>) -> Clue {
+    /// Keeps the replies of `ops` alone, and ends the history with the last of them.
+    pub fn keeping_only<'a>(ops: impl IntoIterator<Item = &'a Op>) -> Relaxation {
         let ops: Vec<_> = ops.into_iter().filter(|op| op.is_completed()).collect();
-        let until = ops.iter().map(|op| op.ret).max().unwrap_or(Clue::ANYWHERE.until);
-        Clue { since: None, until, replies: Some(ops.iter().map(|op| op.id).collect()) }
+        let until = ops.iter().map(|op| op.ret).max().unwrap_or(Relaxation::NONE.until);
+        Relaxation { since: None, until, replies: Some(ops.iter().map(|op| op.id).collect()) }
     }
 
-    /// With `since`, the result must be checked from every initial state.
+    /// The relaxed history. If `since` is set, it must be checked from every initial state.
     pub fn apply(&self, ops: &[Op]) -> Vec<Op> {
         let start = self.since.unwrap_or(0);
-        // A stretch of any linearization fits a stretch of the history. What straddles either
-        // end may have happened outside it, so it becomes optional.
+        // A stretch of any linearization fits a stretch of the history. An operation that
+        // straddles either end may have taken effect outside the stretch, so it becomes optional.
         let called = &ops[..ops.partition_point(|op| op.call <= self.until)];
-        forget(called.iter().filter(|op| op.ret >= start), |op| {
+        forget_replies(called.iter().filter(|op| op.ret >= start), |op| {
             op.call < start
                 || op.ret > self.until
                 || self.replies.as_ref().is_some_and(|replies| !replies.contains(&op.id))
@@ -39,37 +44,45 @@ impl Clue {
     }
 }
 
-/// Forgets replies: an observer vanishes, and a mutator becomes one that timed out.
-pub(super) fn forget<'a>(
+/// Forgets the chosen operations' replies: an observer vanishes, and a mutator becomes a timeout.
+pub(super) fn forget_replies<'a>(
     ops: impl IntoIterator<Item = &'a Op>,
-    which: impl Fn(&Op) -> bool,
+    is_chosen: impl Fn(&Op) -> bool,
 ) -> Vec<Op> {
-    let relax = |op: &Op| match which(op) {
-        true => (!op.is_observer()).then_some(Op { ret: NEVER, ..*op }),
-        false => Some(*op),
+    let relax = |op: &Op| {
+        if !is_chosen(op) {
+            Some(*op)
+        } else if op.is_observer() {
+            None
+        } else {
+            Some(Op { ret: NEVER, ..*op })
+        }
     };
     ops.into_iter().filter_map(relax).collect()
 }
 
-/// Drops the timed-out operations whose value nothing could see, even through timed-out CASes.
+/// Drops the timeouts whose value no completed operation saw, either directly or through a chain
+/// of timed-out CASes. Any linearization stays legal without them.
 ///
-/// A mismatch can be explained by any write at all, and a machine's steps are opaque, so with
-/// either nothing is dropped.
+/// Any write at all can explain a mismatch, and only a machine knows what its operations see. So a
+/// history with either loses nothing.
 pub(super) fn drop_unobserved(ops: &mut Vec<Op>) {
-    if ops.iter().any(|op| !op.is_plain() || op.kind == Kind::Mismatch) {
+    if ops.iter().any(|op| !op.is_plain() || op.kind == OpKind::Mismatch) {
         return;
     }
-    let mut sources = FxHashMap::<State, Vec<State>>::default();
-    for op in ops.iter().filter(|op| op.kind == Kind::Cas && !op.is_completed()) {
+    // For each value, the values that a timed-out CAS could have turned into it.
+    let mut sources = FxHashMap::<StateId, Vec<StateId>>::default();
+    for op in ops.iter().filter(|op| op.kind == OpKind::Cas && !op.is_completed()) {
         sources.entry(op.new).or_default().push(op.old);
     }
     let mut pending: Vec<_> =
         ops.iter().filter(|op| op.is_completed()).filter_map(Op::needs).collect();
-    let mut wanted = FxHashSet::default();
+    let mut observed = FxHashSet::default();
     while let Some(state) = pending.pop() {
-        if wanted.insert(state) {
+        if observed.insert(state) {
             pending.extend(sources.remove(&state).unwrap_or_default());
         }
     }
-    ops.retain(|op| op.is_completed() || (wanted.contains(&op.new) && op.needs() != op.makes()));
+    // A CAS from a value to itself changes nothing, so it is never needed.
+    ops.retain(|op| op.is_completed() || (observed.contains(&op.new) && op.needs() != op.makes()));
 }

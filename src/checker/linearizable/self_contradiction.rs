@@ -7,7 +7,8 @@ use crate::checker::report::{Violation, ViolationKind};
 use crate::history::{History, Operation, Outcome};
 
 /// Adds a violation for each key on which a CAS was refused although it saw the value that it
-/// expected, unless the key has one already. To the search, such a CAS is only a read.
+/// expected, unless the key has one already. The search cannot find these, because it takes a
+/// refused CAS that names what it saw for a mere read of that value.
 pub(super) fn add_violations(history: &History, violations: &mut Vec<Violation>) {
     let contradicts_itself = |(_, operation): &(usize, &Operation)| {
         operation.outcome == Outcome::Mismatch

@@ -5,29 +5,34 @@
 use std::time::{Duration, Instant};
 
 use super::decide::{Decision, decide};
-use super::op::{DEAD, Kind, NEVER, Op, Problem};
+use super::machine::Problem;
+use super::op::{DEAD, NEVER, Op, OpKind};
 use super::refute;
-use super::relax::{self, Clue};
+use super::relax::{self, Relaxation};
 use crate::checker::budget::Budget;
 
 /// How long shrinking all counterexamples may take, on top of the time limit.
 const SHRINK_TIME: Duration = Duration::from_secs(5);
 /// How much work shrinking one counterexample may take.
 const SHRINK_WORK: u64 = 100_000_000;
-
 /// The work that checking one candidate may take. If that is too little, the step is not taken.
 const CANDIDATE_WORK: u64 = 300_000;
 const CANDIDATE_WORK_PER_OPERATION: u64 = 2_000;
 
 /// Up to this many operations, context helps the reader more than it burdens.
 const READABLE_MAX: usize = 4;
+/// Up to this many replies are forgotten one by one, rather than in batches.
+const UNBATCHED_MAX: usize = 6;
+/// How many of the values that were seen [`Shrinker::weaken_to_writes`] tries.
+const WEAKENED_VALUES_MAX: usize = 16;
 
 /// A relaxation of one key's history that is not linearizable.
 #[derive(Clone, Debug)]
 pub(super) struct Counterexample {
     /// The operations that conflict are completed. The rest are the context that could have helped.
     pub ops: Vec<Op>,
-    /// The time from which it starts, in any state, unless it starts at the beginning.
+    /// The time at which the counterexample starts, from any state. `None` if it starts at the
+    /// beginning, from the initial state.
     pub since: Option<u32>,
 }
 
@@ -42,39 +47,56 @@ pub(super) fn budget_after(search: Budget) -> Budget {
     Budget { deadline: Some(Instant::now() + SHRINK_TIME), work: SHRINK_WORK, ..search }
 }
 
-/// Shrinks an invalid `problem`. `None` if a second check finds it valid after all.
-pub(super) fn shrink(problem: &mut Problem, clue: Clue, budget: Budget) -> Option<Counterexample> {
+/// Shrinks an invalid `problem`, starting from the `relaxation` with which it was found invalid.
+/// `None` if a second check finds the result valid after all.
+pub(super) fn shrink(
+    problem: &mut Problem,
+    relaxation: &Relaxation,
+    budget: Budget,
+) -> Option<Counterexample> {
     let current = Counterexample { ops: Vec::new(), since: None };
     let mut shrinker = Shrinker { problem, budget, current };
-    // Plain violations make the clearest examples, whichever was found first.
-    let is_seeded = shrinker.plain_clue().is_some_and(|clue| shrinker.try_clue(&clue))
-        || (clue != Clue::ANYWHERE && shrinker.try_clue(&clue));
-    if !is_seeded {
-        shrinker.current.ops = shrinker.problem.ops.clone();
-    }
+    shrinker.choose_start(relaxation);
     shrinker.cut_end();
     shrinker.cut_start();
-    shrinker.forget_replies(true);
-    shrinker.forget_replies(false);
+    shrinker.forget_replies(Op::is_observer);
+    shrinker.forget_replies(|op| !op.is_observer());
     shrinker.cut_to_conflict();
-    shrinker.weaken();
-    let mut last = shrinker.current.clone();
-    shrinker.problem.machine.drop_unobserved(&mut last.ops);
-    (shrinker.is_invalid(&last) != Some(false)).then_some(last)
+    shrinker.weaken_to_writes();
+    let mut result = shrinker.current.clone();
+    shrinker.problem.machine.drop_unobserved(&mut result.ops);
+    (shrinker.is_invalid(&result) != Some(false)).then_some(result)
 }
 
 struct Shrinker<'a, 'p> {
     problem: &'a mut Problem<'p>,
     budget: Budget,
+    /// The smallest counterexample so far.
     current: Counterexample,
 }
 
 impl Shrinker<'_, '_> {
-    fn plain_clue(&self) -> Option<Clue> {
+    /// Sets the first counterexample. A fork or an impossible value makes the clearest example, so
+    /// either is preferred to the violation that was `found` first.
+    fn choose_start(&mut self, found: &Relaxation) {
+        if self.quick_refutation().is_some_and(|refutation| self.try_relaxation(&refutation)) {
+            return;
+        }
+        if *found != Relaxation::NONE && self.try_relaxation(found) {
+            return;
+        }
+        self.current.ops = self.problem.ops.clone();
+    }
+
+    fn quick_refutation(&self) -> Option<Relaxation> {
         let Problem { ops, init, .. } = &*self.problem;
-        ops.iter().all(Op::is_plain).then_some(())?;
-        let fork = refute::fork(ops, *init).map(|cases| Clue::among(cases.into_iter().take(2)));
-        fork.or_else(|| refute::impossible_value(ops, Some(*init)))
+        if !ops.iter().all(Op::is_plain) {
+            return None;
+        }
+        match refute::fork(ops, *init) {
+            Some(fork) => Some(Relaxation::keeping_only(fork.into_iter().take(2))),
+            None => refute::impossible_value(ops, Some(*init)),
+        }
     }
 
     fn is_exhausted(&self) -> bool {
@@ -83,19 +105,21 @@ impl Shrinker<'_, '_> {
 
     /// `None` if the budget did not suffice to tell.
     fn is_invalid(&mut self, candidate: &Counterexample) -> Option<bool> {
-        // A small candidate is checked however late it is, so that no plain violation goes untold.
+        // A tiny candidate is checked however late it is, so that a simple violation is always
+        // shown as simple.
         if candidate.ops.len() > READABLE_MAX && self.is_exhausted() {
             return None;
         }
-        let (ops, machine) = (&candidate.ops, &mut *self.problem.machine);
+        let machine = &mut *self.problem.machine;
         let init = candidate.since.is_none().then_some(self.problem.init);
-        let work = CANDIDATE_WORK + CANDIDATE_WORK_PER_OPERATION * ops.len() as u64;
-        let decision = self.budget.lend(work, |budget| decide(ops, init, machine, budget));
+        let work = CANDIDATE_WORK + CANDIDATE_WORK_PER_OPERATION * candidate.ops.len() as u64;
+        let decision =
+            self.budget.lend(work, |budget| decide(&candidate.ops, init, machine, budget));
         decision.ok().map(|decision| matches!(decision, Decision::Invalid(_)))
     }
 
-    /// Adopts the candidate if it is still invalid.
-    fn attempt(&mut self, mut ops: Vec<Op>, since: Option<u32>) -> bool {
+    /// Adopts the candidate if it is still invalid, and returns whether it did.
+    fn try_candidate(&mut self, mut ops: Vec<Op>, since: Option<u32>) -> bool {
         self.problem.machine.drop_unobserved(&mut ops);
         let candidate = Counterexample { ops, since };
         let is_invalid = self.is_invalid(&candidate) == Some(true);
@@ -105,19 +129,20 @@ impl Shrinker<'_, '_> {
         is_invalid
     }
 
-    fn try_clue(&mut self, clue: &Clue) -> bool {
-        self.attempt(clue.apply(&self.problem.ops), clue.since)
+    fn try_relaxation(&mut self, relaxation: &Relaxation) -> bool {
+        self.try_candidate(relaxation.apply(&self.problem.ops), relaxation.since)
     }
 
     /// Bisects for the first return at which the history is invalid.
     fn cut_end(&mut self) {
         let mut ends: Vec<_> = self.current.conflicting().map(|op| op.ret).collect();
         ends.sort_unstable();
-        let (mut low, mut high) = (0, ends.len());
+        let mut low = 0;
+        let mut high = ends.len();
         while low < high {
             let middle = (low + high) / 2;
-            let clue = Clue { until: ends[middle], ..Clue::ANYWHERE };
-            if self.attempt(clue.apply(&self.current.ops), self.current.since) {
+            let prefix = Relaxation { until: ends[middle], ..Relaxation::NONE };
+            if self.try_candidate(prefix.apply(&self.current.ops), self.current.since) {
                 high = middle;
             } else {
                 low = middle + 1;
@@ -125,7 +150,8 @@ impl Shrinker<'_, '_> {
         }
     }
 
-    /// Looks backwards for a start. Later starts are not always more lenient, but any will do.
+    /// Looks ever further back from the end for a time at which to start. Bisection would not do,
+    /// since a later start is not always more lenient; but any invalid stretch is a true violation.
     fn cut_start(&mut self) {
         let starts: Vec<_> = self.current.conflicting().map(|op| op.call).collect();
         let mut back = 2;
@@ -134,52 +160,56 @@ impl Shrinker<'_, '_> {
         }
     }
 
+    /// Tries to start at the first conflicting operation, without the context before it.
     fn cut_to_conflict(&mut self) {
-        let first = self.current.conflicting().next().map(|op| op.call);
-        if let Some(start) = first.filter(|&start| self.current.ops[0].call < start) {
+        let first_call = self.current.conflicting().next().map(|op| op.call);
+        if let Some(start) = first_call.filter(|&start| self.current.ops[0].call < start) {
             self.try_start(start);
         }
     }
 
     fn try_start(&mut self, start: u32) -> bool {
         // An operation whose reply was forgotten still took effect before that reply.
-        let all = &self.problem.ops;
-        let ret =
-            |op: &Op| all.binary_search_by_key(&op.id, |op| op.id).map_or(NEVER, |i| all[i].ret);
-        let open = self.current.ops.iter().filter(|op| ret(op) >= start);
-        self.attempt(relax::forget(open, |op| op.call < start), Some(start))
+        let true_return = |op: &Op| self.problem.original(op.id).map_or(NEVER, |op| op.ret);
+        let unfinished = self.current.ops.iter().filter(|op| true_return(op) >= start);
+        self.try_candidate(relax::forget_replies(unfinished, |op| op.call < start), Some(start))
     }
 
-    /// Forgets the replies of the observers or of the mutators, in ever smaller batches.
-    fn forget_replies(&mut self, observers: bool) {
-        let mut batch = usize::MAX;
-        while batch > 1 {
-            let chosen = self.current.conflicting().filter(|op| op.is_observer() == observers);
+    /// Forgets as many of the chosen operations' replies as it can, in ever smaller batches.
+    fn forget_replies(&mut self, is_chosen: fn(&Op) -> bool) {
+        let mut batch_size = usize::MAX;
+        while batch_size > 1 {
+            let chosen = self.current.conflicting().filter(|op| is_chosen(op));
             let ids: Vec<_> = chosen.map(|op| op.id).collect();
-            batch = if ids.len() <= 6 { 1 } else { batch.min(ids.len()).div_ceil(2) };
-            for ids in ids.chunks(batch) {
+            batch_size =
+                if ids.len() <= UNBATCHED_MAX { 1 } else { batch_size.min(ids.len()).div_ceil(2) };
+            for batch in ids.chunks(batch_size) {
                 if self.is_exhausted() {
                     return;
                 }
-                let ops = relax::forget(&self.current.ops, |op| ids.binary_search(&op.id).is_ok());
-                self.attempt(ops, self.current.since);
+                let is_in_batch = |op: &Op| batch.binary_search(&op.id).is_ok();
+                let ops = relax::forget_replies(&self.current.ops, is_in_batch);
+                self.try_candidate(ops, self.current.since);
             }
         }
     }
 
-    /// Turns the operations that saw one value into writes. If it plays no part that they saw it,
-    /// the writes that could explain it need not be shown.
-    fn weaken(&mut self) {
-        let seen: Vec<_> = self.current.conflicting().filter_map(Op::needs).take(16).collect();
+    /// Turns the reads and CASes that saw one value into blind writes. If the violation does not
+    /// depend on their having seen that value, the writes that could explain it need not be shown.
+    fn weaken_to_writes(&mut self) {
+        let seen = self.current.conflicting().filter_map(Op::needs);
+        let seen: Vec<_> = seen.take(WEAKENED_VALUES_MAX).collect();
         for value in seen {
-            let weaken = |op: &Op| match op.leaves().filter(|_| op.needs() == Some(value)) {
-                Some(new) => Op { kind: Kind::Write, old: DEAD, new, ..*op },
-                None => *op,
+            let weaken = |op: &Op| match op.leaves() {
+                Some(new) if op.needs() == Some(value) => {
+                    Op { kind: OpKind::Write, old: DEAD, new, ..*op }
+                }
+                Some(_) | None => *op,
             };
             let mut ops: Vec<_> = self.current.ops.iter().map(weaken).collect();
             self.problem.machine.drop_unobserved(&mut ops);
             if ops.len() < self.current.ops.len() && self.current.ops.len() > READABLE_MAX {
-                self.attempt(ops, self.current.since);
+                self.try_candidate(ops, self.current.since);
             }
         }
     }

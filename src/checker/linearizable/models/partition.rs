@@ -4,12 +4,12 @@
 use serde_json::Value as Json;
 
 use super::input::Input;
-use super::multi_register::Transactions;
+use super::multi_register::{self, Transactions};
 use super::object_model::ObjectModel;
 use super::{appends, register};
 use crate::checker::describe;
 use crate::checker::error::Error;
-use crate::checker::linearizable::op::Problem;
+use crate::checker::linearizable::machine::Problem;
 use crate::checker::report::Key;
 use crate::history::{Function, Operation, Outcome, Payload, excerpt};
 
@@ -29,7 +29,7 @@ impl<'a> Partition<'a> {
         match input.model {
             ObjectModel::Register => {}
             ObjectModel::Kv => parts.iter().try_for_each(|part| appends::validate(&input, part))?,
-            ObjectModel::Mutex => register::validate_lock(input.options)?,
+            ObjectModel::Mutex => register::validate_mutex_init(input.options)?,
             ObjectModel::MultiRegister => {
                 let parsed = Transactions::new(input.history, input.options)?;
                 parts = parsed.parts();
@@ -51,7 +51,7 @@ impl<'a> Partition<'a> {
     pub fn problem(&self, part: usize) -> Problem<'_> {
         let positions = &self.parts[part];
         if let Some(transactions) = &self.transactions {
-            transactions.problem(self.input.history, positions)
+            multi_register::problem(transactions, self.input.history, positions)
         } else if self.input.model == ObjectModel::Kv && appends::any(&self.input, positions) {
             appends::problem(&self.input, positions)
         } else {

@@ -1,4 +1,4 @@
-//! The register, and the models that are one in disguise: a mutex, and kv without appends.
+//! The register, and the models that reduce to one: a mutex, and a kv key without appends.
 
 use rustc_hash::FxHashMap;
 use serde_json::Value as Json;
@@ -6,119 +6,141 @@ use serde_json::Value as Json;
 use super::input::Input;
 use super::object_model::ObjectModel;
 use crate::checker::error::Error;
-use crate::checker::linearizable::op::{DEAD, Kind, NEVER, Op, Plain, Problem, State};
+use crate::checker::linearizable::machine::{PlainMachine, Problem};
+use crate::checker::linearizable::op::{DEAD, NEVER, Op, OpKind, StateId};
 use crate::checker::options::Options;
 use crate::history::{Function, Operation, Outcome, Payload, Value};
 
 /// How many operations are fetched at a time.
 const BATCH: usize = 128;
 
-/// A mutex is a register that holds one of these two.
+/// A mutex is a register that holds one of these two values.
 const FREE: Value = Value::NULL;
 const HELD: Value = Value::EMPTY_STRING;
 
-pub(super) fn validate_lock(options: &Options) -> Result<(), Error> {
+pub(super) fn validate_mutex_init(options: &Options) -> Result<(), Error> {
     match options.init {
         None | Some(Json::Null | Json::Bool(_)) => Ok(()),
-        _ => Err(Error::new("--init for a mutex is true (held) or false (free)")),
+        Some(_) => Err(Error::new("--init for a mutex is true (held) or false (free)")),
     }
 }
 
 pub(super) fn problem<'a>(input: &Input, part: &[u32]) -> Problem<'a> {
-    let mut states = FxHashMap::<Value, State>::default();
+    let mut states = FxHashMap::<Value, StateId>::default();
     states.reserve(part.len() / 2);
     let is_kv = input.model == ObjectModel::Kv;
-    let mut state = |value| {
+    let mut state_of = |value| {
+        // A kv store does not tell an absent key from an empty string.
         let value = if is_kv && value == Value::NULL { Value::EMPTY_STRING } else { value };
-        let fresh = states.len() as State + 1;
-        *states.entry(value).or_insert(fresh)
+        let next_state = states.len() as StateId + 1;
+        *states.entry(value).or_insert(next_state)
     };
-    let init = state(match &input.options.init {
-        Some(held) if input.model == ObjectModel::Mutex => {
-            if held == true {
-                HELD
-            } else {
-                FREE
-            }
-        }
-        // A value that the history never mentions only has to differ from all that it does.
-        Some(init) => input.history.values.find(init).unwrap_or(Value::MISSING),
-        None => Value::NULL,
-    });
-    let ops = lower(input, part, |_, value| state(value));
-    Problem { ops, init, machine: Box::new(Plain) }
+    let init = state_of(initial_value(input));
+    let ops = to_ops(input, part, |_, value| state_of(value));
+    Problem { ops, init, machine: Box::new(PlainMachine) }
 }
 
-/// The operations that constrain a key. `number` numbers each value, given the kind of its use:
-/// [`Kind::Read`] if it is looked for, [`Kind::Write`] if written, [`Kind::Append`] if appended.
-pub(super) fn lower(
+fn initial_value(input: &Input) -> Value {
+    let Some(init) = &input.options.init else { return Value::NULL };
+    if input.model == ObjectModel::Mutex {
+        return if init == true { HELD } else { FREE };
+    }
+    // A value that the history never mentions only has to differ from all that it does mention.
+    input.history.values.find(init).unwrap_or(Value::MISSING)
+}
+
+/// What an operation does with a value.
+#[derive(Clone, Copy)]
+pub(super) enum ValueUse {
+    LookedFor,
+    Written,
+    Appended,
+}
+
+/// The operations that constrain a key. `id_of` gives each value the number that stands for it.
+pub(super) fn to_ops(
     input: &Input,
     part: &[u32],
-    mut number: impl FnMut(Kind, Value) -> u32,
+    mut id_of: impl FnMut(ValueUse, Value) -> u32,
 ) -> Vec<Op> {
     let mut ops = Vec::with_capacity(part.len());
     let mut batch = Vec::with_capacity(BATCH);
     for ids in part.chunks(BATCH) {
-        // A key's operations lie far apart. Fetched in a loop without branches, their cache misses
-        // overlap.
+        // A key's operations lie far apart in memory. Copying a batch in a loop without branches
+        // lets their cache misses overlap.
         batch.clear();
         batch.extend(ids.iter().map(|&id| input.operation(id).clone()));
         for (&id, operation) in ids.iter().zip(&batch) {
-            let Some((kind, old, new)) = effect(operation, input.options.nil_matches_any) else {
+            let Some(ValueEffect { kind, old, new }) =
+                effect(operation, input.options.nil_matches_any)
+            else {
                 continue;
             };
             let ret = if operation.outcome == Outcome::Info { NEVER } else { operation.ret };
-            let usage = if kind == Kind::Append { Kind::Append } else { Kind::Write };
-            let old = old.map_or(DEAD, |value| number(Kind::Read, value));
-            let new = new.map_or(DEAD, |value| number(usage, value));
+            let use_of_new =
+                if kind == OpKind::Append { ValueUse::Appended } else { ValueUse::Written };
+            let old = old.map_or(DEAD, |value| id_of(ValueUse::LookedFor, value));
+            let new = new.map_or(DEAD, |value| id_of(use_of_new, value));
             ops.push(Op { call: operation.call, ret, kind, old, new, id });
         }
     }
     ops
 }
 
-type Effect = (Kind, Option<Value>, Option<Value>);
+/// The effect of an [`Op`], before its values are numbered.
+struct ValueEffect {
+    kind: OpKind,
+    /// The value that the operation looked for.
+    old: Option<Value>,
+    /// The value that the operation wrote or appended.
+    new: Option<Value>,
+}
 
-/// What an operation looked for and what it wrote. `None` if it neither did nor told anything.
+/// The effect that an operation had, or may have had. `None` if it neither did nor showed anything.
 #[inline]
-fn effect(operation: &Operation, nil_matches_any: bool) -> Option<Effect> {
+fn effect(operation: &Operation, nil_matches_any: bool) -> Option<ValueEffect> {
     let Operation { function, outcome, value, observed, .. } = *operation;
     match outcome {
         Outcome::Fail => None,
         Outcome::Mismatch => {
             let (expected, _) = value.pair()?;
-            // Seeing another value says more than not seeing the expected one.
-            Some(match observed {
-                Value::MISSING => (Kind::Mismatch, Some(expected), None),
-                observed => (Kind::Read, Some(observed), None),
+            // Having seen a certain other value says more than not having seen the expected one.
+            Some(if observed == Value::MISSING {
+                ValueEffect { kind: OpKind::Mismatch, old: Some(expected), new: None }
+            } else {
+                ValueEffect { kind: OpKind::Read, old: Some(observed), new: None }
             })
         }
         Outcome::Info if function.is_read() => None,
-        _ if nil_matches_any && function.is_read() && value == Payload::NULL => None,
-        Outcome::Ok | Outcome::Info => intent(operation),
+        Outcome::Ok if nil_matches_any && function.is_read() && value == Payload::NULL => None,
+        Outcome::Ok | Outcome::Info => intended_effect(operation),
     }
 }
 
 /// The effect that an operation has if it succeeds.
 #[inline]
-fn intent(operation: &Operation) -> Option<Effect> {
+fn intended_effect(operation: &Operation) -> Option<ValueEffect> {
     let value = operation.value.single();
+    let cas = |old, new| ValueEffect { kind: OpKind::Cas, old: Some(old), new: Some(new) };
     Some(match operation.function {
-        Function::Read | Function::Get => (Kind::Read, value, None),
-        Function::Write | Function::Put => (Kind::Write, None, value),
-        Function::Append => (Kind::Append, None, value),
-        Function::Delete => (Kind::Write, None, Some(Value::NULL)),
-        Function::Cas => operation.value.pair().map(|(a, b)| (Kind::Cas, Some(a), Some(b)))?,
-        Function::Acquire => (Kind::Cas, Some(FREE), Some(HELD)),
-        Function::Release => (Kind::Cas, Some(HELD), Some(FREE)),
+        Function::Read | Function::Get => ValueEffect { kind: OpKind::Read, old: value, new: None },
+        Function::Write | Function::Put => {
+            ValueEffect { kind: OpKind::Write, old: None, new: value }
+        }
+        Function::Append => ValueEffect { kind: OpKind::Append, old: None, new: value },
+        Function::Delete => ValueEffect { kind: OpKind::Write, old: None, new: Some(Value::NULL) },
+        Function::Cas => operation.value.pair().map(|(old, new)| cas(old, new))?,
+        Function::Acquire => cas(FREE, HELD),
+        Function::Release => cas(HELD, FREE),
         Function::Txn | Function::Other => return None,
     })
 }
 
 /// Whether `writer` was meant to write the value that `observer` saw.
 pub(super) fn supplies(writer: &Operation, observer: &Operation) -> bool {
-    match (intent(writer), effect(observer, false)) {
-        (Some((_, _, Some(new))), Some((Kind::Read | Kind::Cas, Some(seen), _))) => new == seen,
-        _ => false,
-    }
+    let written = intended_effect(writer).and_then(|effect| effect.new);
+    let seen = effect(observer, false)
+        .filter(|effect| matches!(effect.kind, OpKind::Read | OpKind::Cas))
+        .and_then(|effect| effect.old);
+    written.is_some() && written == seen
 }

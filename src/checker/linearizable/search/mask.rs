@@ -1,4 +1,7 @@
 //! A set of slots, in `N` machine words.
+//!
+//! Every slot is below `64 * N`. The `% N` in each index only lets the compiler see that, so that
+//! it drops the bounds check.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Mask<const N: usize>([u64; N]);
@@ -26,6 +29,7 @@ impl<const N: usize> Mask<N> {
         self.0.iter().map(|word| word.count_ones()).sum()
     }
 
+    /// The slots in the set, lowest first.
     pub fn slots(mut self) -> impl Iterator<Item = u32> {
         let mut index = 0;
         std::iter::from_fn(move || {
@@ -34,6 +38,7 @@ impl<const N: usize> Mask<N> {
             }
             let word = &mut self.0[index];
             let bit = word.trailing_zeros();
+            // Clears the lowest bit that is set.
             *word &= *word - 1;
             Some(index as u32 * 64 + bit)
         })

@@ -3,91 +3,115 @@
 
 use std::ops::Range;
 
-use crate::checker::linearizable::op::{Kind, Op, State};
+use crate::checker::linearizable::op::{Op, OpKind, StateId};
 
-/// A list of classes and their counts, kept in [`Timeouts`] and shared by many configurations.
+/// The timeouts that a configuration has fired: a range of [`TimeoutPool::counts`], sorted by
+/// class, which many configurations share.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Spent {
+pub(super) struct SpentTimeouts {
     start: u32,
     len: u32,
+    /// The sum of the counts.
     pub total: u32,
 }
 
-pub(super) struct Timeouts {
-    /// Positions of operations, by class and then by call.
-    members: Vec<u32>,
-    /// Each class's members, and the one state in which they are legal. Sorted by that state.
-    classes: Vec<(Option<State>, Range<u32>)>,
-    counts: Vec<(u32, u32)>,
+struct TimeoutClass {
+    /// The one state in which the class's operations are legal, if there is only one.
+    needs: Option<StateId>,
+    /// A range of [`TimeoutPool::members`].
+    members: Range<u32>,
 }
 
-impl Timeouts {
-    pub fn new(ops: &[Op]) -> Timeouts {
-        let class = |at: &u32| (ops[*at as usize].needs(), ops[*at as usize].effect());
-        let is_idle = |op: &Op| op.is_observer() || (op.kind == Kind::Cas && op.old == op.new);
-        let mut members: Vec<_> = (0..)
-            .zip(ops)
-            .filter_map(|(at, op)| (!op.is_completed() && !is_idle(op)).then_some(at))
-            .collect();
-        members.sort_by_key(class);
-        let mut end = 0;
-        let classes = members.chunk_by(|a, b| class(a) == class(b)).map(|chunk| {
-            end += chunk.len() as u32;
-            (class(&chunk[0]).0, end - chunk.len() as u32..end)
-        });
-        Timeouts { classes: classes.collect(), members, counts: Vec::new() }
+#[derive(Clone, Copy)]
+struct ClassCount {
+    class: u32,
+    count: u32,
+}
+
+pub(super) struct TimeoutPool {
+    /// The positions of the timeouts, by class and then by call.
+    members: Vec<u32>,
+    /// Sorted by the state that they need, with those that need none first.
+    classes: Vec<TimeoutClass>,
+    /// The lists of all [`SpentTimeouts`], one after another.
+    counts: Vec<ClassCount>,
+}
+
+impl TimeoutPool {
+    pub fn new(ops: &[Op]) -> TimeoutPool {
+        // A timeout that can change nothing is never worth firing.
+        let is_idle = |op: &Op| op.is_observer() || (op.kind == OpKind::Cas && op.old == op.new);
+        let timeouts = (0..).zip(ops).filter(|(_, op)| !op.is_completed() && !is_idle(op));
+        let mut members: Vec<u32> = timeouts.map(|(at, _)| at).collect();
+        let class_key = |at: &u32| (ops[*at as usize].needs(), ops[*at as usize].effect());
+        members.sort_by_key(class_key);
+
+        let mut classes = Vec::new();
+        let mut start = 0;
+        for chunk in members.chunk_by(|a, b| class_key(a) == class_key(b)) {
+            let end = start + chunk.len() as u32;
+            classes
+                .push(TimeoutClass { needs: ops[chunk[0] as usize].needs(), members: start..end });
+            start = end;
+        }
+        TimeoutPool { members, classes, counts: Vec::new() }
     }
 
     pub fn is_empty(&self) -> bool {
         self.classes.is_empty()
     }
 
-    /// The classes that may be legal in `state`.
-    pub fn classes_for(&self, state: State) -> impl Iterator<Item = u32> + use<> {
-        let end = |guard| self.classes.partition_point(|class| class.0 <= guard) as u32;
-        let start = self.classes.partition_point(|class| class.0 < Some(state)) as u32;
-        (0..end(None)).chain(start..end(Some(state)))
+    /// The classes that may be legal in `state`: those that need no state, and those that need it.
+    pub fn classes_for(&self, state: StateId) -> impl Iterator<Item = u32> + use<> {
+        let end_of = |needs| self.classes.partition_point(|class| class.needs <= needs) as u32;
+        let start = self.classes.partition_point(|class| class.needs < Some(state)) as u32;
+        (0..end_of(None)).chain(start..end_of(Some(state)))
     }
 
-    /// The first member of `class` that is not spent, if it is among the `called`.
-    pub fn next(&self, class: u32, spent: Spent, called: u32) -> Option<u32> {
-        let counts = self.counts(spent);
-        let count = counts.binary_search_by_key(&class, |entry| entry.0).map_or(0, |i| counts[i].1);
-        let position = self.classes[class as usize].1.clone().nth(count as usize)?;
-        Some(self.members[position as usize]).filter(|&at| at < called)
+    /// The first member of `class` that is not `spent`, if it is among the first `called`
+    /// operations. Members are spent in the order of their calls, as they differ in nothing else.
+    pub fn next_unspent(&self, class: u32, spent: SpentTimeouts, called: u32) -> Option<u32> {
+        let counts = self.counts_of(spent);
+        let found = counts.binary_search_by_key(&class, |entry| entry.class);
+        let spent_of_class = found.map_or(0, |index| counts[index].count);
+        let member = self.classes[class as usize].members.clone().nth(spent_of_class as usize)?;
+        Some(self.members[member as usize]).filter(|&at| at < called)
     }
 
     /// `spent` and one more of `class`.
-    pub fn spend(&mut self, spent: Spent, class: u32) -> Spent {
+    pub fn spend(&mut self, spent: SpentTimeouts, class: u32) -> SpentTimeouts {
         let start = self.counts.len();
         self.counts.extend_from_within(spent.start as usize..(spent.start + spent.len) as usize);
-        match self.counts[start..].binary_search_by_key(&class, |entry| entry.0) {
-            Ok(index) => self.counts[start + index].1 += 1,
-            Err(index) => self.counts.insert(start + index, (class, 1)),
+        match self.counts[start..].binary_search_by_key(&class, |entry| entry.class) {
+            Ok(index) => self.counts[start + index].count += 1,
+            Err(index) => self.counts.insert(start + index, ClassCount { class, count: 1 }),
         }
         let len = (self.counts.len() - start) as u32;
-        Spent { start: start as u32, len, total: spent.total + 1 }
+        SpentTimeouts { start: start as u32, len, total: spent.total + 1 }
     }
 
-    /// Takes back the latest [`Timeouts::spend`], which nothing refers to.
-    pub fn discard(&mut self, spent: Spent) {
+    /// Frees the result of the latest [`TimeoutPool::spend`], when no configuration has kept it.
+    pub fn discard(&mut self, spent: SpentTimeouts) {
         self.counts.truncate(spent.start as usize);
     }
 
     /// Whether `less` has spent no more than `more` of any class.
-    pub fn is_within(&self, less: Spent, more: Spent) -> bool {
+    pub fn is_within(&self, less: SpentTimeouts, more: SpentTimeouts) -> bool {
         if less == more || less.total == 0 {
             return true;
         }
-        let mut theirs = self.counts(more).iter();
-        less.total <= more.total
-            && less.len <= more.len
-            && self.counts(less).iter().all(|&(class, count)| {
-                theirs.find(|entry| entry.0 >= class).is_some_and(|e| e.0 == class && e.1 >= count)
-            })
+        if less.total > more.total || less.len > more.len {
+            return false;
+        }
+        // Both lists are sorted by class, so one pass over each suffices.
+        let mut more_counts = self.counts_of(more).iter();
+        self.counts_of(less).iter().all(|own| {
+            let other = more_counts.find(|other| other.class >= own.class);
+            other.is_some_and(|other| other.class == own.class && other.count >= own.count)
+        })
     }
 
-    fn counts(&self, spent: Spent) -> &[(u32, u32)] {
+    fn counts_of(&self, spent: SpentTimeouts) -> &[ClassCount] {
         &self.counts[spent.start as usize..][..spent.len as usize]
     }
 

@@ -1,12 +1,12 @@
 //! For each pruning rule, the history that goes wrong without its side condition.
 
-use super::*;
+use super::support::{INIT, brute_force, history, search_accepts};
 
 /// Asserts the verdict of the search alone, and that brute force shares it.
 fn assert_verdict(text: &str, is_valid: bool) {
     let ops = history(text);
     assert_eq!(brute_force(&ops, INIT), is_valid, "brute force on {text}");
-    assert_eq!(searched(&ops), is_valid, "the search on {text}");
+    assert_eq!(search_accepts(&ops), is_valid, "the search on {text}");
 }
 
 #[test]

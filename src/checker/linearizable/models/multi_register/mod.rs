@@ -1,6 +1,8 @@
 //! Registers that are read and written together, in transactions.
 
-mod shortcuts;
+mod machine;
+mod model;
 mod transactions;
 
+pub(super) use machine::problem;
 pub(super) use transactions::Transactions;
