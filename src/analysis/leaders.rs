@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::server_logs;
 use crate::bundle::{Bundle, ControllerEvent, Deployment, Manifest, SCENARIO};
 use crate::history::fault::Fault;
-use crate::leadership::{Case, Evidence, Fact, Observation, Run, Timeline};
+use crate::leadership::{Evidence, Fact, Observation, RunContext, Timeline, TimelineInput};
 use crate::spans::Spans;
 use crate::systems::{ProbedRole, System, SystemSpec, built_in};
 use crate::time::{Nanos, SECOND};
@@ -54,7 +54,7 @@ pub(super) fn timeline(
         controller_events.iter().find(|(_, seen)| *seen == wanted).map(|&(time, _)| time)
     };
     let end = when(ControllerEvent::TearDown).unwrap_or(end);
-    let run = Run {
+    let run = RunContext {
         faults: faults.to_vec(),
         systems: [about.name].into_iter().chain(about.on).map(String::from).collect(),
         has_leader: about.has_leader,
@@ -67,7 +67,7 @@ pub(super) fn timeline(
         clock_offset_error: (!manifest.lab)
             .then(|| manifest.hosts.iter().map(|host| host.ssh_round_trip).max().unwrap_or(0)),
     };
-    Ok(Timeline::new(Case {
+    Ok(Timeline::new(TimelineInput {
         system: deployment.name.clone(),
         origin: manifest.origin,
         evidence,

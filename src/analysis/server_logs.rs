@@ -9,7 +9,7 @@ use jiff::tz::Offset;
 use super::availability::{MOST_OUTAGES_TOLD, Outage};
 use super::repeated_line::LineCounter;
 use crate::bundle::{Bundle, Deployment, HostFacts, Manifest, NodeFacts};
-use crate::leadership::{Evidence, KnownIssues, LogCoverage, Node, NodeId};
+use crate::leadership::{Evidence, KnownIssues, LogCoverage, NodeId, ObservedNode};
 use crate::logs::{self, Assume, Log, Meaning, Reader, Timed, Writer};
 use crate::systems::SystemSpec;
 use crate::time::Nanos;
@@ -72,7 +72,7 @@ pub(super) fn evidence(
         }
         None => {
             let patterns = &about.logs.patterns;
-            let node = |node: &NodeFacts| Node {
+            let node = |node: &NodeFacts| ObservedNode {
                 name: node.name.clone(),
                 address: Some(node.address.to_string()),
             };
@@ -86,7 +86,7 @@ pub(super) fn evidence(
                     logs::evidence(patterns, clock, node, file, &mut evidence)
                 })
             })?;
-            Ok((evidence, KnownIssues { remedies: Vec::new(), rejoin_bug: None }))
+            Ok((evidence, KnownIssues::default()))
         }
     }
 }

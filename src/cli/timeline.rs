@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 
 use super::log_files::LogFiles;
 use super::{Exit, Failure, output};
-use crate::leadership::{Case, Settings, Timeline};
+use crate::leadership::{Settings, Timeline, TimelineInput};
 use crate::logs::Assume;
 use crate::report;
 
@@ -67,7 +67,7 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
         Timestamp::from_nanosecond(first.into())?,
         Settings::default().limits(args.election_timeout),
     );
-    let case = |found: crate::logs::Findings| Case {
+    let case = |found: crate::logs::Findings| TimelineInput {
         system: found.system.to_owned(),
         origin,
         evidence: found.evidence,

@@ -10,7 +10,7 @@ use crate::time::{Nanos, nanos};
 /// quickly. docs/leader-flaps.md has the measured counts.
 const STORM_LOSSES: usize = 5;
 
-/// Finds the flaps among `losses`, which are times in order, and gives their places in it.
+/// Finds the flaps among `losses`, which are times in order, and gives the indexes of each.
 /// `last_win` is the time of the latest election.
 pub(super) fn find(
     losses: &[Nanos],
@@ -56,7 +56,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::leadership::Settings;
+    use crate::leadership::limits::Settings;
     use crate::time::SECOND;
 
     fn flaps(settings: Settings, seconds: &[i64], ends_with_a_leader: bool) -> bool {
@@ -89,9 +89,9 @@ mod tests {
 
     #[test]
     fn flap_losses_counts_every_loss_once_it_is_set() {
-        let at =
+        let with_limit =
             |count: usize| Settings { flap_losses: count.try_into().ok(), ..Settings::default() };
-        assert!(flaps(at(3), &[0, 1, 3], true));
-        assert!(!flaps(at(8), &[0, 1, 2, 3, 4, 5, 6], false));
+        assert!(flaps(with_limit(3), &[0, 1, 3], true));
+        assert!(!flaps(with_limit(8), &[0, 1, 2, 3, 4, 5, 6], false));
     }
 }

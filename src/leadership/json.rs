@@ -1,78 +1,75 @@
 //! A timeline as JSON. Long lists are written as they are walked, never built.
 
-use serde::ser::{Serialize, SerializeMap, Serializer};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde::ser::{SerializeMap, Serializer};
 
-use super::{Diagnosis, NodeId, Timeline};
+use super::chain::EvidenceStep;
+use super::diagnosis::Diagnosis;
+use super::known_issues::Remedy;
+use super::loss::Standing;
+use super::observation::{ObservedNode, Term};
+use super::tenure::Loss;
+use super::timeline::Timeline;
+use crate::time::Nanos;
 
-struct Each<F>(F);
+/// A list whose rows come from a function.
+struct Rows<F>(F);
 
-impl<F: Fn() -> I, I: Iterator<Item = Value>> Serialize for Each<F> {
+impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Rows<F> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.0())
     }
 }
 
-#[derive(serde::Serialize)]
-struct TenureRow<'a> {
-    node: &'a str,
-    term: Option<super::Term>,
-    start: Option<i64>,
-    end: Option<i64>,
-    loss: Option<super::Loss>,
-    length: Option<i64>,
+#[derive(Serialize)]
+struct NodeRow<'a> {
+    name: &'a str,
+    address: Option<&'a str>,
+    term: Option<u32>,
 }
 
-struct Tenures<'a>(&'a Timeline);
+#[derive(Serialize)]
+struct TenureRow<'a> {
+    node: &'a str,
+    term: Option<Term>,
+    start: Option<Nanos>,
+    end: Option<Nanos>,
+    loss: Option<Loss>,
+    length: Option<Nanos>,
+}
 
-impl Serialize for Tenures<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.tenures.iter().map(|tenure| TenureRow {
-            node: self.0.evidence.name(tenure.node),
-            term: tenure.term,
-            start: tenure.start,
-            end: tenure.end,
-            loss: tenure.loss,
-            length: tenure.length(),
-        }))
-    }
+#[derive(Serialize)]
+struct VoterChangeRow<'a> {
+    node: &'a str,
+    time: Nanos,
+    status: Standing,
+}
+
+#[derive(Serialize)]
+struct FlapRow<'a> {
+    start: Nanos,
+    end: Nanos,
+    losses: usize,
+    suspect: Option<&'a ObservedNode>,
+    diagnosis: String,
+    pattern: &'static str,
+    evidence: Option<&'a [EvidenceStep]>,
+    remedies: Option<&'a [Remedy]>,
+}
+
+#[derive(Serialize)]
+struct DiagnosisRow<'a> {
+    tenure: usize,
+    time: Nanos,
+    suspect: Option<&'a ObservedNode>,
+    diagnosis: String,
+    pattern: &'static str,
+    evidence: &'a [EvidenceStep],
+    remedies: &'a [Remedy],
 }
 
 impl Serialize for Timeline {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let evidence = &self.evidence;
-        let suspect = |node: Option<NodeId>| node.map(|node| &evidence.nodes[node.index()]);
-        let flaps = || {
-            self.flaps.iter().map(|flap| {
-                let diagnosis = flap.diagnosis.as_deref();
-                let brief = || flap.pattern.summary(flap.suspect.map(|node| evidence.name(node)), true);
-                json!({
-                    "start": flap.start, "end": flap.end, "losses": flap.losses, "suspect": suspect(flap.suspect),
-                    "diagnosis": diagnosis.map_or_else(brief, Diagnosis::text), "pattern": flap.pattern,
-                    "evidence": diagnosis.map(|found| &found.steps), "remedies": diagnosis.map(|found| &found.remedies),
-                })
-            })
-        };
-        let diagnoses = || {
-            self.diagnoses.iter().map(|(tenure, found)| {
-                json!({
-                    "tenure": tenure, "time": found.time, "suspect": suspect(found.suspect), "diagnosis": found.text(),
-                    "pattern": found.pattern, "evidence": found.steps, "remedies": found.remedies,
-                })
-            })
-        };
-        let nodes = || {
-            evidence.ids().map(|id| {
-                let node = &evidence.nodes[id.index()];
-                json!({"name": node.name, "address": node.address, "term": self.terms(id).last().map(|(_, term)| term)})
-            })
-        };
-        let voters = || {
-            evidence.ids().flat_map(|id| {
-                self.standings(id).map(move |(time, status)| json!({"node": evidence.name(id), "time": time, "status": status}))
-            })
-        };
-
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("system", &self.system)?;
         map.serialize_entry("verdict", &self.verdict)?;
@@ -83,12 +80,67 @@ impl Serialize for Timeline {
         map.serialize_entry("losses", &self.losses())?;
         map.serialize_entry("needless_losses", &self.needless_losses())?;
         map.serialize_entry("time_without_leader", &self.time_without_leader())?;
-        map.serialize_entry("nodes", &Each(nodes))?;
-        map.serialize_entry("tenures", &Tenures(self))?;
-        map.serialize_entry("voter_changes", &Each(voters))?;
+        map.serialize_entry("nodes", &Rows(|| node_rows(self)))?;
+        map.serialize_entry("tenures", &Rows(|| tenure_rows(self)))?;
+        map.serialize_entry("voter_changes", &Rows(|| voter_change_rows(self)))?;
         map.serialize_entry("recoveries", &self.recoveries)?;
-        map.serialize_entry("flaps", &Each(flaps))?;
-        map.serialize_entry("diagnoses", &Each(diagnoses))?;
+        map.serialize_entry("flaps", &Rows(|| flap_rows(self)))?;
+        map.serialize_entry("diagnoses", &Rows(|| diagnosis_rows(self)))?;
         map.end()
     }
+}
+
+fn node_rows(timeline: &Timeline) -> impl Iterator<Item = NodeRow<'_>> {
+    timeline.evidence.nodes.iter_enumerated().map(|(id, node)| NodeRow {
+        name: &node.name,
+        address: node.address.as_deref(),
+        term: timeline.terms(id).last().map(|(_, term)| term),
+    })
+}
+
+fn tenure_rows(timeline: &Timeline) -> impl Iterator<Item = TenureRow<'_>> {
+    timeline.tenures.iter().map(|tenure| TenureRow {
+        node: timeline.evidence.name(tenure.node),
+        term: tenure.term,
+        start: tenure.start,
+        end: tenure.end,
+        loss: tenure.loss,
+        length: tenure.length(),
+    })
+}
+
+fn voter_change_rows(timeline: &Timeline) -> impl Iterator<Item = VoterChangeRow<'_>> {
+    timeline.evidence.ids().flat_map(|id| {
+        let node = timeline.evidence.name(id);
+        timeline.standings(id).map(move |(time, status)| VoterChangeRow { node, time, status })
+    })
+}
+
+fn flap_rows(timeline: &Timeline) -> impl Iterator<Item = FlapRow<'_>> {
+    let evidence = &timeline.evidence;
+    timeline.flaps.iter().map(move |flap| {
+        let diagnosis = flap.diagnosis.as_deref();
+        FlapRow {
+            start: flap.start,
+            end: flap.end,
+            losses: flap.losses,
+            suspect: flap.suspect.map(|node| &evidence.nodes[node]),
+            diagnosis: diagnosis.map_or_else(|| flap.summary(evidence), Diagnosis::text),
+            pattern: flap.cause.pattern(),
+            evidence: diagnosis.map(|diagnosis| &diagnosis.steps[..]),
+            remedies: diagnosis.map(|diagnosis| &diagnosis.remedies[..]),
+        }
+    })
+}
+
+fn diagnosis_rows(timeline: &Timeline) -> impl Iterator<Item = DiagnosisRow<'_>> {
+    timeline.diagnoses.iter().map(|(tenure, diagnosis)| DiagnosisRow {
+        tenure: *tenure,
+        time: diagnosis.time,
+        suspect: diagnosis.suspect.map(|node| &timeline.evidence.nodes[node]),
+        diagnosis: diagnosis.text(),
+        pattern: diagnosis.pattern,
+        evidence: &diagnosis.steps,
+        remedies: &diagnosis.remedies,
+    })
 }

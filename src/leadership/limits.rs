@@ -167,8 +167,12 @@ mod tests {
     fn an_older_bundle_keeps_its_flap_rule_and_gets_the_default_availability() {
         let stored = |forced_within: &str, flap_gap: &str, recover_within: &str| {
             let limits = json!({
-                "forced_within": forced_within, "flap_losses": 3, "flap_gap": flap_gap,
-                "settle": "1s", "recover_within": recover_within, "flaps": "fail",
+                "forced_within": forced_within,
+                "flap_losses": 3,
+                "flap_gap": flap_gap,
+                "settle": "1s",
+                "recover_within": recover_within,
+                "flaps": "fail",
             });
             serde_json::from_value::<Limits>(limits).unwrap()
         };

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::observation::{Evidence, Fact, NodeId};
+use super::input::RunContext;
+use super::limits::Limits;
+use super::observation::{Evidence, Fact};
 use super::tenure::{Loss, Tenure};
-use super::{Limits, Run};
 use crate::history::fault::{Effect, Fault, Quorum};
+use crate::ids::NodeId;
 use crate::time::{Nanos, SECOND, nanos};
 
-/// The times of the losses that each fault forced, by the fault's place in [`Run::faults`].
+/// The times of the losses that each fault forced, by the fault's index in [`RunContext::faults`].
 pub(super) type ForcedLosses = BTreeMap<usize, Vec<Nanos>>;
 
 /// Sets the `loss` of every tenure that has ended.
@@ -16,11 +18,12 @@ pub(super) fn classify(
     evidence: &Evidence,
     tenures: &mut [Tenure],
     limits: &Limits,
-    run: Option<&Run>,
+    run: Option<&RunContext>,
 ) -> ForcedLosses {
     let mut forced = ForcedLosses::new();
     for tenure in tenures {
         let Some(end) = tenure.end else { continue };
+        // Only what happened during the tenure, and recently, can have forced its loss.
         let from =
             end.saturating_sub(nanos(limits.forced_within)).max(tenure.start.unwrap_or(Nanos::MIN));
         let Some(run) = run else {
@@ -47,6 +50,7 @@ pub(super) fn classify(
     forced
 }
 
+/// Whether the logs show a shutdown of the leader, or a transfer of the lead, in `from..=end`.
 fn was_planned(evidence: &Evidence, tenure: &Tenure, from: Nanos, end: Nanos) -> bool {
     // Some servers log a transfer only once it has succeeded, and others only on the successor.
     evidence.during(from..=end + 2 * SECOND).iter().any(|seen| {
@@ -60,7 +64,7 @@ fn was_planned(evidence: &Evidence, tenure: &Tenure, from: Nanos, end: Nanos) ->
 /// a majority of the voters. Where several did that together, it is the latest of them.
 fn forcing_fault(
     evidence: &Evidence,
-    run: &Run,
+    run: &RunContext,
     limits: &Limits,
     leader: NodeId,
     from: Nanos,
@@ -68,7 +72,7 @@ fn forcing_fault(
 ) -> Option<usize> {
     let leader = evidence.name(leader);
     let election_timeout = nanos(limits.election_timeout());
-    // The leader's standing can only worsen when a fault starts or the voters change.
+    // The leader's hold on its majority can only weaken when a fault starts or the voters change.
     let starts =
         run.faults.iter().map(|fault| fault.start).filter(|start| (from..=end).contains(start));
     let changes = evidence.during(from..=end).iter().filter(|seen| standing(seen.fact).is_some());
@@ -80,15 +84,15 @@ fn forcing_fault(
             run.faults.iter().filter(|fault| matters(fault)).map(|fault| &fault.effect).collect();
         let voters: Vec<&str> =
             voters(evidence, moment).into_iter().map(|voter| evidence.name(voter)).collect();
-        // A fault on the system that this one runs on is a fault on this one.
-        let is_struck = |system: &String| {
+        // `run.systems` includes the system that this one runs on, whose faults count too.
+        let loses_its_leader = |system: &String| {
             let quorum = Quorum { system, voters: voters.clone(), raft_port: run.raft_port };
             let unseats = |effect: &&Effect| {
                 effect.concerns(system) && effect.unseats.iter().any(|node| node == leader)
             };
             effects.iter().any(unseats) || !quorum.can_lead(leader, &effects)
         };
-        run.systems.iter().any(is_struck).then_some(latest)
+        run.systems.iter().any(loses_its_leader).then_some(latest)
     })
 }
 
@@ -103,20 +107,20 @@ pub(crate) enum Standing {
 
 /// The standing that a fact gives its peer.
 pub(super) fn standing(fact: Fact) -> Option<Standing> {
-    match fact {
-        Fact::Removed => Some(Standing::Removed),
-        Fact::AddedNonvoter => Some(Standing::NonVoter),
-        Fact::Promoted => Some(Standing::Voter),
-        _ => None,
-    }
+    let changes = [
+        (Fact::Removed, Standing::Removed),
+        (Fact::AddedNonvoter, Standing::NonVoter),
+        (Fact::Promoted, Standing::Voter),
+    ];
+    changes.into_iter().find(|&(change, _)| change == fact).map(|(_, standing)| standing)
 }
 
 fn voters(evidence: &Evidence, moment: Nanos) -> Vec<NodeId> {
-    let mut standings = vec![Standing::Voter; evidence.nodes.len()];
+    let mut standings = evidence.per_node(Standing::Voter);
     for seen in evidence.during(Nanos::MIN..=moment) {
         if let Some((peer, standing)) = seen.peer.zip(standing(seen.fact)) {
-            standings[peer.index()] = standing;
+            standings[peer] = standing;
         }
     }
-    evidence.ids().filter(|node| standings[node.index()] == Standing::Voter).collect()
+    evidence.ids().filter(|&node| standings[node] == Standing::Voter).collect()
 }

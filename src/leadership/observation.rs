@@ -1,39 +1,50 @@
 //! What probes and logs say about nodes, in one form for every system.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use serde::Serialize;
 
-pub(crate) use crate::ids::NodeId;
+use crate::ids::{NodeId, PerNode};
 use crate::time::{Nanos, SECOND};
+use crate::words::format_duration;
+
+/// How many observations of one instant are searched for a duplicate.
+const DUPLICATE_REACH: usize = 16;
 
 pub(crate) type Term = NonZeroU32;
 
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Node {
+pub(crate) struct ObservedNode {
     pub name: String,
     pub address: Option<String>,
 }
 
-/// Kept to 24 bytes, since a gigabyte of logs can hold millions.
+/// One fact about one node at one time.
+///
+/// It is kept to 24 bytes, since a gigabyte of logs can hold millions. The few that carry a
+/// magnitude or a signal's name have it in [`Evidence::detail`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Observation {
     pub time: Nanos,
-    /// Whose log or probe this is.
+    /// The node that wrote the line, or that was probed.
     pub node: NodeId,
     pub fact: Fact,
     /// The other node that the fact names.
     pub peer: Option<NodeId>,
     pub term: Option<Term>,
-    /// The node became a follower, by this line or, for a cause, by the next.
+    /// The node became a follower, by this line or by a later one that this fact explains.
     pub stepped_down: bool,
+    /// The log's place in [`Evidence::files`].
     pub file: u16,
-    /// None when the controller saw it.
+    /// None for what the controller saw.
     pub line: Option<NonZeroU32>,
 }
 
+/// The order of the variants only breaks ties when observations are sorted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Fact {
     Started,
@@ -45,28 +56,33 @@ pub(crate) enum Fact {
     FoundLeading,
     /// As leader, met a newer term at the peer.
     Outranked,
-    /// The same, and the peer was not a voter.
+    /// As leader, met a newer term at a peer that was not a voter.
     OutrankedByNonvoter,
     /// In any role, got a message with a newer term from the peer.
     SawNewerTerm,
-    /// The same, and only a leader sends such a message.
+    /// Got a message with a newer term from the peer, of a kind that only a leader sends.
     SawNewerLeader,
     LostQuorum,
     Followed,
     /// Heard that the peer was elected.
     HeardElected,
-    /// Refused the peer a vote because it is not a voter.
+    /// Refused the peer a vote because the peer is not a voter.
     RefusedNonvoter,
     LostContact,
     RegainedContact,
+    /// Removed the peer from the cluster.
     Removed,
+    /// Added the peer to the cluster, without a vote.
     AddedNonvoter,
+    /// Made the peer a voter.
     Promoted,
     Transferring,
     Stopping,
+    /// Logged a sign of trouble that changes no role, such as a slow sync. Its [`Detail`] names it.
+    Signal,
     Exited,
     ProbedLeader,
-    /// The peer is the leader that it named, if any.
+    /// The peer is the leader that the node named, if any.
     ProbedFollower,
     ProbedCandidate,
     ProbedSilent,
@@ -74,15 +90,18 @@ pub(crate) enum Fact {
 
 impl Fact {
     pub fn is_probe(self) -> bool {
-        self >= Fact::ProbedLeader
+        matches!(
+            self,
+            Fact::ProbedLeader | Fact::ProbedFollower | Fact::ProbedCandidate | Fact::ProbedSilent
+        )
     }
 
-    /// Whether a step-down on the next line is this fact's doing.
-    pub fn is_cause(self) -> bool {
+    /// Whether a step-down on the node's next line is the result of this fact.
+    pub fn explains_step_down(self) -> bool {
         self.proves_leadership() || matches!(self, Fact::SawNewerTerm | Fact::SawNewerLeader)
     }
 
-    /// Whether only a leader says this.
+    /// Whether only a leader logs this fact.
     pub fn proves_leadership(self) -> bool {
         matches!(self, Fact::Outranked | Fact::OutrankedByNonvoter | Fact::LostQuorum)
     }
@@ -95,21 +114,48 @@ impl Observation {
     }
 }
 
+/// What a log line says beyond its fact.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Detail {
+    /// The name of a [`Fact::Signal`], such as `slow-sync`.
+    pub signal: Option<Arc<str>>,
+    pub magnitude: Option<Magnitude>,
+}
+
+/// How long something took, or how many there were.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(dead_code)]
+pub(crate) enum Magnitude {
+    Duration(Nanos),
+    Count(u64),
+}
+
+impl fmt::Display for Magnitude {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Magnitude::Duration(length) => f.write_str(&format_duration(length)),
+            Magnitude::Count(count) => write!(f, "{count}"),
+        }
+    }
+}
+
 /// All that is known of one cluster.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Evidence {
-    pub nodes: Vec<Node>,
+    pub nodes: PerNode<ObservedNode>,
     pub observations: Vec<Observation>,
     pub files: Vec<String>,
     /// The text of observed lines by file and number, as far as there was room.
     pub lines: HashMap<(u16, NonZeroU32), Box<str>>,
+    /// The details of those observations that have any, by file, line and fact.
+    pub details: HashMap<(u16, NonZeroU32, Fact), Detail>,
     /// Some log gives its times in whole seconds.
     pub has_whole_seconds: bool,
 }
 
-/// A line of a log.
+/// The log line that an observation came from.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Source {
+pub(crate) struct Citation {
     pub file: String,
     pub line: u32,
     pub text: Option<String>,
@@ -117,7 +163,7 @@ pub(crate) struct Source {
 
 impl Evidence {
     pub fn name(&self, node: NodeId) -> &str {
-        &self.nodes[node.index()].name
+        &self.nodes[node].name
     }
 
     /// How much later than its log says an event may have happened.
@@ -129,22 +175,32 @@ impl Evidence {
         (0..self.nodes.len()).filter_map(NodeId::new)
     }
 
+    /// A list that has `value` for every node.
+    pub(super) fn per_node<T: Clone>(&self, value: T) -> PerNode<T> {
+        vec![value; self.nodes.len()].into()
+    }
+
     pub fn find(&self, name: &str) -> Option<NodeId> {
         self.ids().find(|&id| self.name(id) == name)
     }
 
-    pub fn source(&self, observation: &Observation) -> Option<Source> {
+    pub fn citation(&self, observation: &Observation) -> Option<Citation> {
         let line = observation.line?;
-        Some(Source {
+        Some(Citation {
             file: self.files.get(usize::from(observation.file))?.clone(),
             line: line.get(),
             text: self.lines.get(&(observation.file, line)).map(|text| text.to_string()),
         })
     }
 
+    pub fn detail(&self, observation: &Observation) -> Option<&Detail> {
+        self.details.get(&(observation.file, observation.line?, observation.fact))
+    }
+
+    /// The observations within `times`. They must have been sorted.
     pub fn during(&self, times: RangeInclusive<Nanos>) -> &[Observation] {
-        let from = self.observations.partition_point(|seen| seen.time < *times.start());
-        let rest = &self.observations[from..];
+        let first = self.observations.partition_point(|seen| seen.time < *times.start());
+        let rest = &self.observations[first..];
         &rest[..rest.partition_point(|seen| seen.time <= *times.end())]
     }
 
@@ -153,19 +209,24 @@ impl Evidence {
         self.observations
             .sort_unstable_by_key(|seen| (seen.time, seen.node, seen.file, seen.line, seen.fact));
         let mut kept = 0;
-        for at in 0..self.observations.len() {
-            let seen = self.observations[at];
-            let instant = self.observations[..kept]
+        for index in 0..self.observations.len() {
+            let seen = self.observations[index];
+            let is_duplicate = self.observations[..kept]
                 .iter()
                 .rev()
-                .take(16)
-                .take_while(|other| other.time == seen.time);
-            let gist = |o: &Observation| (o.node, o.fact, o.peer, o.term);
-            if !instant.map(gist).any(|other| other == gist(&seen)) {
+                .take(DUPLICATE_REACH)
+                .take_while(|earlier| earlier.time == seen.time)
+                .any(|earlier| self.say_the_same(earlier, &seen));
+            if !is_duplicate {
                 self.observations[kept] = seen;
                 kept += 1;
             }
         }
         self.observations.truncate(kept);
+    }
+
+    fn say_the_same(&self, a: &Observation, b: &Observation) -> bool {
+        let content = |seen: &Observation| (seen.node, seen.fact, seen.peer, seen.term);
+        content(a) == content(b) && self.detail(a) == self.detail(b)
     }
 }

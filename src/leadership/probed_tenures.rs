@@ -6,79 +6,95 @@ use crate::time::{Nanos, SECOND};
 
 /// How far a probe may disagree with a log about one moment: its timeout, and the clocks' error.
 const PROBE_SLACK: Nanos = 3 * SECOND;
-/// A node that others correct, as Sentinel does a restarted master, is corrected within this time.
+/// A node that wrongly claims the lead, as a restarted Redis master does, is corrected this soon.
 const LONGEST_FALSE_CLAIM: Nanos = 15 * SECOND;
 
 /// Adds the tenures that only probes saw, as when a log is quiet or cut short.
 pub(super) fn add(evidence: &Evidence, tenures: &mut Vec<Tenure>) {
     let logged = tenures.len();
-    let mut leading: Vec<Option<usize>> = vec![None; evidence.nodes.len()];
-    for (at, seen) in evidence.observations.iter().enumerate() {
-        if !(seen.fact.is_probe() || seen.fact == Fact::Exited) || seen.fact == Fact::ProbedSilent {
+    // The index of the tenure in which each node was last probed as the leader.
+    let mut leading = evidence.per_node(None::<usize>);
+    for (index, seen) in evidence.observations.iter().enumerate() {
+        let is_answer = seen.fact.is_probe() && seen.fact != Fact::ProbedSilent;
+        if !is_answer && seen.fact != Fact::Exited {
             continue;
         }
-        let current = &mut leading[seen.node.index()];
-        if let Some(open) = current.take() {
+        let is_leader = seen.fact == Fact::ProbedLeader;
+        if let Some(open) = leading[seen.node] {
             let tenure = &mut tenures[open];
-            if seen.fact == Fact::ProbedLeader && seen.term == tenure.term {
-                *current = Some(open);
+            if is_leader && seen.term == tenure.term {
                 continue;
             }
-            // A reply can be torn, with the role from before a step-down and the term from after.
-            if tenure.end.is_none() && (open >= logged || seen.fact != Fact::ProbedLeader) {
-                tenure.close(at, seen);
+            // A new term alone does not end a logged tenure: a reply can be torn, with the role
+            // from before a step-down and the term from after.
+            if tenure.end.is_none() && (open >= logged || !is_leader) {
+                tenure.close(index, seen);
             }
         }
-        if seen.fact != Fact::ProbedLeader {
-            continue;
-        }
-        let covers = |tenure: &Tenure| {
-            let found = tenure.opening(evidence).fact == Fact::FoundLeading;
-            let began = found || tenure.start.is_some_and(|start| start - PROBE_SLACK <= seen.time);
-            let lasted = tenure.end.is_none_or(|end| seen.time <= end + PROBE_SLACK);
-            tenure.node == seen.node && began && lasted
-        };
-        let nearest = (0..logged).filter(|&i| covers(&tenures[i])).min_by_key(|&i| {
-            let start = tenures[i].start.unwrap_or_default();
-            (start > seen.time, (seen.time - start).abs())
-        });
-        let logged_later = || {
-            let late = logged_late(evidence, &tenures[..logged], at)?;
-            tenures[late].start = Some(seen.time);
-            Some(late)
-        };
-        *current = nearest.or_else(logged_later).or_else(|| {
-            tenures.push(Tenure::open(at, seen.node, seen));
-            Some(tenures.len() - 1)
-        });
+        leading[seen.node] = is_leader.then(|| find_or_open(evidence, tenures, logged, index));
     }
-    // A fall that a quiet log showed belongs to the tenure that probes saw end there.
     let mut probed = tenures.split_off(logged);
-    tenures.retain(|fall| {
-        let same = |tenure: &&mut Tenure| {
-            let near = tenure.end.zip(fall.end).is_some_and(|(a, b)| (a - b).abs() <= PROBE_SLACK);
-            let unclaimed = tenure.closing(evidence).is_some_and(|closing| closing.fact.is_probe());
-            tenure.node == fall.node
-                && fall.start.is_none()
-                && near
-                && unclaimed
-                && tenure.start <= fall.end
-        };
-        let joined = probed
-            .iter_mut()
-            .find(same)
-            .map(|tenure| (tenure.end, tenure.closed_by) = (fall.end, fall.closed_by));
-        joined.is_none()
-    });
+    tenures.retain(|tenure| !merge_step_down(evidence, tenure, &mut probed));
     tenures.append(&mut probed);
 }
 
-/// The place of the logged tenure that the probe at place `at` saw before its line was written.
+/// The index of the tenure that the probe at `index` saw. The first `logged` tenures are from logs.
+fn find_or_open(
+    evidence: &Evidence,
+    tenures: &mut Vec<Tenure>,
+    logged: usize,
+    index: usize,
+) -> usize {
+    let probe = &evidence.observations[index];
+    if let Some(nearest) = nearest_logged(evidence, &tenures[..logged], probe) {
+        return nearest;
+    }
+    if let Some(late) = logged_late(evidence, &tenures[..logged], index) {
+        tenures[late].start = Some(probe.time);
+        return late;
+    }
+    tenures.push(Tenure::open(index, probe.node, probe));
+    tenures.len() - 1
+}
+
+/// The index of the logged tenure that covers `probe`, preferring one that began before it.
+fn nearest_logged(evidence: &Evidence, logged: &[Tenure], probe: &Observation) -> Option<usize> {
+    let covers_probe = |tenure: &Tenure| {
+        let had_begun = tenure.opening(evidence).fact == Fact::FoundLeading
+            || tenure.start.is_some_and(|start| start - PROBE_SLACK <= probe.time);
+        let had_not_ended = tenure.end.is_none_or(|end| probe.time <= end + PROBE_SLACK);
+        tenure.node == probe.node && had_begun && had_not_ended
+    };
+    (0..logged.len()).filter(|&index| covers_probe(&logged[index])).min_by_key(|&index| {
+        let start = logged[index].start.unwrap_or_default();
+        (start > probe.time, (probe.time - start).abs())
+    })
+}
+
+/// A quiet log shows a tenure only by its end. If probes saw a tenure end at that time, this gives
+/// the probed tenure the logged end, and returns true.
+fn merge_step_down(evidence: &Evidence, logged: &Tenure, probed: &mut [Tenure]) -> bool {
+    if logged.start.is_some() {
+        return false;
+    }
+    let is_same = |tenure: &&mut Tenure| {
+        let ends_near =
+            tenure.end.zip(logged.end).is_some_and(|(a, b)| (a - b).abs() <= PROBE_SLACK);
+        let is_unmerged = tenure.closing(evidence).is_some_and(|closing| closing.fact.is_probe());
+        tenure.node == logged.node && ends_near && is_unmerged && tenure.start <= logged.end
+    };
+    let Some(tenure) = probed.iter_mut().find(is_same) else { return false };
+    tenure.end = logged.end;
+    tenure.closed_by = logged.closed_by;
+    true
+}
+
+/// The index of the logged tenure that the probe at `index` saw before its line was written.
 ///
 /// Some servers answer as the leader at once, and log it only when they have taken office. It is
 /// the same tenure if the node's next news, other than more such probes, is that line.
-fn logged_late(evidence: &Evidence, logged: &[Tenure], at: usize) -> Option<usize> {
-    let probe = &evidence.observations[at];
+fn logged_late(evidence: &Evidence, logged: &[Tenure], index: usize) -> Option<usize> {
+    let probe = &evidence.observations[index];
     let is_news = |seen: &Observation| match seen.fact {
         Fact::Won => true,
         Fact::ProbedFollower | Fact::ProbedCandidate | Fact::Exited | Fact::Stopping => {
@@ -86,7 +102,7 @@ fn logged_late(evidence: &Evidence, logged: &[Tenure], at: usize) -> Option<usiz
         }
         _ => seen.node == probe.node && seen.stepped_down,
     };
-    let next = at + evidence.observations[at..].iter().position(is_news)?;
+    let next = index + evidence.observations[index..].iter().position(is_news)?;
     logged.iter().position(|tenure| {
         let is_same_term = tenure.term.zip(probe.term).is_none_or(|(won, probed)| won == probed);
         tenure.opened_by as usize == next && tenure.node == probe.node && is_same_term
@@ -107,7 +123,8 @@ pub(super) fn drop_false_claims(evidence: &Evidence, tenures: &mut Vec<Tenure>) 
 
 /// Whether `leader` held the lead before, during and well after `claim`.
 fn outlasts(evidence: &Evidence, leader: &Tenure, claim: &Tenure, all: &[Tenure]) -> bool {
-    let (Some(claimed), Some(withdrawn)) = (claim.start, claim.end) else { return false };
+    let Some(claimed) = claim.start else { return false };
+    let Some(withdrawn) = claim.end else { return false };
     let well_after = withdrawn.saturating_add(PROBE_SLACK);
     let surrounds = leader.start < Some(claimed) && leader.end.is_none_or(|end| end > well_after);
     // Terms settle it where there are any: a newer one is an election, and two logged wins of

@@ -4,13 +4,15 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::observation::{Evidence, Fact, NodeId, Observation};
+use super::input::RunContext;
+use super::limits::Limits;
+use super::observation::{Evidence, Fact, Observation};
 use super::tenure::Tenure;
-use super::{Limits, Run};
+use crate::ids::{NodeId, PerNode};
 use crate::time::{Nanos, SECOND, nanos};
 
 /// A stall of the controller up to this long only blurs the time that a recovery took.
-const LONGEST_BLINK: Nanos = 2 * SECOND;
+const LONGEST_HARMLESS_STALL: Nanos = 2 * SECOND;
 
 /// How the cluster came back from one heal.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -20,7 +22,7 @@ pub(crate) struct Recovery {
     pub took: Option<Nanos>,
 }
 
-/// The state of things after the last heal.
+/// Whether the cluster has recovered since the last heal.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Outlook {
     Recovered,
@@ -28,7 +30,7 @@ pub(crate) enum Outlook {
     Pending,
     /// The nodes answer, and do not agree.
     Overdue,
-    /// These nodes were struck by a fault, and never became ready again.
+    /// These nodes were the targets of a fault, and never became ready again.
     NeverReady(Vec<NodeId>),
     /// Overdue, but only because these nodes answer no probe.
     Unobserved(Vec<NodeId>),
@@ -38,16 +40,17 @@ pub(super) fn assess(
     evidence: &Evidence,
     tenures: &[Tenure],
     limits: &Limits,
-    run: &Run,
+    run: &RunContext,
 ) -> (Vec<Recovery>, Outlook) {
-    let (calms, last_views) = calms(evidence, tenures, run, false);
-    let settled_after = |healed: Nanos| settled_after(&calms, healed, limits, run);
+    let (agreements, last_views) = agreements(evidence, tenures, run, Silence::Counts);
+    let settled_after = |healed: Nanos| settled_after(&agreements, healed, limits, run);
     let recovery = |healed: Nanos| {
         let is_measurable = |&since: &Nanos| {
             let is_disturbed =
                 run.faults.iter().any(|fault| fault.until() > healed && fault.start <= since);
             // An agreement that was first seen after a stall may have begun at any time in it.
-            let was_unwatched = run.controller_stalls.time_within(healed..since) > LONGEST_BLINK;
+            let was_unwatched =
+                run.controller_stalls.time_within(healed..since) > LONGEST_HARMLESS_STALL;
             !is_disturbed && !was_unwatched
         };
         let took = settled_after(healed).filter(is_measurable).map(|since| since - healed);
@@ -57,36 +60,40 @@ pub(super) fn assess(
 
     let last_heal = run.faults.iter().map(|fault| fault.until()).max().unwrap_or(run.watched.start);
     let deadline = run.stalls.deadline(last_heal, nanos(limits.recover_within));
-    let may_yet_settle =
-        calms.last().is_some_and(|calm| calm.end == run.watched.end && calm.start <= deadline);
+    let may_yet_settle = agreements
+        .last()
+        .is_some_and(|agreement| agreement.end == run.watched.end && agreement.start <= deadline);
     let unprobed = unprobed_since(evidence, run, last_heal);
     let settled = settled_after(last_heal).filter(|_| last_heal < run.watched.end);
-    let outlook = match settled {
-        _ if !unprobed.is_empty() && run.watched.end <= deadline => Outlook::Pending,
-        _ if !unprobed.is_empty() => Outlook::Unobserved(unprobed),
-        Some(since) if since <= deadline => Outlook::Recovered,
-        None if run.watched.end <= deadline || may_yet_settle => Outlook::Pending,
-        _ => overdue(evidence, tenures, limits, run, last_heal..deadline, &last_views),
+    let ended_before_deadline = run.watched.end <= deadline;
+    let outlook = if !unprobed.is_empty() {
+        if ended_before_deadline { Outlook::Pending } else { Outlook::Unobserved(unprobed) }
+    } else if settled.is_some_and(|since| since <= deadline) {
+        Outlook::Recovered
+    } else if settled.is_none() && (ended_before_deadline || may_yet_settle) {
+        Outlook::Pending
+    } else {
+        overdue(evidence, tenures, limits, run, last_heal..deadline, &last_views)
     };
     (recoveries, outlook)
 }
 
 /// When the first agreement began that, after `healed`, was watched for as long as `settle`.
 fn settled_after(
-    calms: &[Range<Nanos>],
+    agreements: &[Range<Nanos>],
     healed: Nanos,
     limits: &Limits,
-    run: &Run,
+    run: &RunContext,
 ) -> Option<Nanos> {
-    calms.iter().find_map(|calm| {
-        let since = calm.start.max(healed);
+    agreements.iter().find_map(|agreement| {
+        let since = agreement.start.max(healed);
         let settled = run.controller_stalls.deadline(since, nanos(limits.settle));
-        (settled <= calm.end).then_some(since)
+        (settled <= agreement.end).then_some(since)
     })
 }
 
 /// The nodes of which no probe was recorded after the last heal, although one should have been.
-fn unprobed_since(evidence: &Evidence, run: &Run, last_heal: Nanos) -> Vec<NodeId> {
+fn unprobed_since(evidence: &Evidence, run: &RunContext, last_heal: Nanos) -> Vec<NodeId> {
     if !run.probes_after_heals || run.faults.is_empty() {
         return Vec::new();
     }
@@ -100,19 +107,19 @@ fn overdue(
     evidence: &Evidence,
     tenures: &[Tenure],
     limits: &Limits,
-    run: &Run,
+    run: &RunContext,
     window: Range<Nanos>,
-    last_views: &[View],
+    last_views: &PerNode<NodeView>,
 ) -> Outlook {
     let after_heal = evidence.during(window.start..=run.watched.end);
-    let is_silent = |node: &NodeId| last_views[node.index()] == View::Silent;
+    let is_silent = |node: &NodeId| last_views[*node] == NodeView::Silent;
     let has_answered = |node: NodeId| {
         let answers = |seen: &Observation| seen.fact.is_probe() && seen.fact != Fact::ProbedSilent;
         after_heal.iter().any(|seen| seen.node == node && answers(seen))
     };
     let is_down = |node: &NodeId| {
-        let gives_no_answer = matches!(last_views[node.index()], View::Silent | View::Dead);
-        gives_no_answer && !has_answered(*node) && was_struck(evidence.name(*node), run)
+        let gives_no_answer = matches!(last_views[*node], NodeView::Silent | NodeView::Dead);
+        gives_no_answer && !has_answered(*node) && is_silenced_by_fault(evidence.name(*node), run)
     };
     let never_ready: Vec<NodeId> = evidence.ids().filter(is_down).collect();
     if !never_ready.is_empty() {
@@ -120,8 +127,8 @@ fn overdue(
     }
 
     // Probes that were lost now and then say nothing against the cluster.
-    let (calms_but_for_silence, _) = calms(evidence, tenures, run, true);
-    let settled = settled_after(&calms_but_for_silence, window.start, limits, run);
+    let (agreements_but_for_silence, _) = agreements(evidence, tenures, run, Silence::Ignored);
+    let settled = settled_after(&agreements_but_for_silence, window.start, limits, run);
     if settled.is_some_and(|since| since <= window.end) {
         let lost_a_probe = |node: &NodeId| {
             after_heal.iter().any(|seen| seen.node == *node && seen.fact == Fact::ProbedSilent)
@@ -130,8 +137,8 @@ fn overdue(
         return Outlook::Unobserved(unobserved.collect());
     }
     let silent: Vec<NodeId> = evidence.ids().filter(is_silent).collect();
-    let heard: Vec<View> =
-        last_views.iter().copied().filter(|view| *view != View::Silent).collect();
+    let heard: Vec<NodeView> =
+        last_views.iter().copied().filter(|view| *view != NodeView::Silent).collect();
     if !silent.is_empty() && (heard.is_empty() || agree(&heard)) {
         Outlook::Unobserved(silent)
     } else {
@@ -139,72 +146,93 @@ fn overdue(
     }
 }
 
-/// Whether a node's silence is a fault's doing, and not that of the way from the controller to it.
+/// Whether a fault explains a node's silence, which is otherwise laid to the controller's network.
 /// In a system with no leader the probe asks whether the node is ready, which a cut can also end.
-fn was_struck(node: &str, run: &Run) -> bool {
+fn is_silenced_by_fault(node: &str, run: &RunContext) -> bool {
     run.faults.iter().any(|fault| {
         let was_stopped = run.systems.iter().any(|system| fault.effect.disables(system, node));
         was_stopped || (!run.has_leader && fault.nodes.iter().any(|target| target == node))
     })
 }
 
+/// What the controller last learnt of a node.
 #[derive(Clone, Copy, PartialEq)]
-enum View {
+enum NodeView {
     Silent,
     Dead,
+    /// It answered, and named this leader or none.
     Names(Option<NodeId>),
 }
 
-fn agree(views: &[View]) -> bool {
-    matches!(views.first(), Some(View::Names(Some(_))))
+/// Whether an unanswered probe breaks an agreement.
+#[derive(Clone, Copy, PartialEq)]
+enum Silence {
+    Counts,
+    Ignored,
+}
+
+fn agree(views: &[NodeView]) -> bool {
+    matches!(views.first(), Some(NodeView::Names(Some(_))))
         && views.iter().all(|view| *view == views[0])
 }
 
+/// A node's view after an observation of it.
+fn view_after(
+    seen: &Observation,
+    before: NodeView,
+    run: &RunContext,
+    silence: Silence,
+) -> NodeView {
+    match seen.fact {
+        // With no leader to name, all nodes that answer agree.
+        Fact::ProbedFollower if !run.has_leader => NodeView::Names(NodeId::new(0)),
+        Fact::ProbedSilent if !run.has_leader => NodeView::Silent,
+        Fact::ProbedLeader => NodeView::Names(Some(seen.node)),
+        Fact::ProbedFollower | Fact::ProbedCandidate => NodeView::Names(seen.peer),
+        Fact::ProbedSilent if before != NodeView::Dead && silence == Silence::Counts => {
+            NodeView::Silent
+        }
+        Fact::Exited => NodeView::Dead,
+        // Only the controller's own observations show recovery; no log line does.
+        _ => before,
+    }
+}
+
 /// The spans in which all nodes named one leader, and each node's last view.
-fn calms(
+fn agreements(
     evidence: &Evidence,
     tenures: &[Tenure],
-    run: &Run,
-    ignore_silence: bool,
-) -> (Vec<Range<Nanos>>, Vec<View>) {
-    let end = run.watched.end;
-    let mut views = vec![View::Silent; evidence.nodes.len()];
-    let (mut agreed, mut since) = (Vec::new(), None);
-    for seen in evidence.during(Nanos::MIN..=end) {
-        let view = &mut views[seen.node.index()];
-        *view = match seen.fact {
-            // With no leader to name, nodes that answer agree.
-            Fact::ProbedFollower if !run.has_leader => View::Names(NodeId::new(0)),
-            Fact::ProbedSilent if !run.has_leader => View::Silent,
-            Fact::ProbedLeader => View::Names(Some(seen.node)),
-            Fact::ProbedFollower | Fact::ProbedCandidate => View::Names(seen.peer),
-            Fact::ProbedSilent if *view != View::Dead && !ignore_silence => View::Silent,
-            Fact::Exited => View::Dead,
-            _ => continue,
-        };
-        match (agree(&views), since) {
-            (true, None) => since = Some(seen.time),
-            (false, Some(start)) => {
-                agreed.push(start..seen.time);
-                since = None;
-            }
-            _ => {}
+    run: &RunContext,
+    silence: Silence,
+) -> (Vec<Range<Nanos>>, PerNode<NodeView>) {
+    let mut views = evidence.per_node(NodeView::Silent);
+    let mut spans = Vec::new();
+    let mut agreed_since = None;
+    for seen in evidence.during(Nanos::MIN..=run.watched.end) {
+        views[seen.node] = view_after(seen, views[seen.node], run, silence);
+        if agree(&views.raw) {
+            agreed_since.get_or_insert(seen.time);
+        } else if let Some(start) = agreed_since.take() {
+            spans.push(start..seen.time);
         }
     }
-    agreed.extend(since.map(|start| start..end));
+    spans.extend(agreed_since.map(|start| start..run.watched.end));
+    (split_at_leader_changes(spans, tenures), views)
+}
 
-    // A leader can fall and rise again between two probes.
-    let mut breaks: Vec<Nanos> =
+/// A leader can fall and rise again between two probes, which breaks an agreement all the same.
+fn split_at_leader_changes(spans: Vec<Range<Nanos>>, tenures: &[Tenure]) -> Vec<Range<Nanos>> {
+    let mut changes: Vec<Nanos> =
         tenures.iter().flat_map(|tenure| [tenure.start, tenure.end]).flatten().collect();
-    breaks.sort_unstable();
-    let mut calms = Vec::new();
-    for Range { mut start, end } in agreed {
-        let first = breaks.partition_point(|&moment| moment <= start);
-        for &moment in breaks[first..].iter().take_while(|&&moment| moment < end) {
-            calms.push(start..moment);
-            start = moment;
+    changes.sort_unstable();
+    let mut pieces = Vec::new();
+    for Range { mut start, end } in spans {
+        let first = changes.partition_point(|&change| change <= start);
+        for &change in changes[first..].iter().take_while(|&&change| change < end) {
+            pieces.push(start..change);
+            start = change;
         }
-        calms.push(start..end);
+        pieces.push(start..end);
     }
-    (calms, views)
+    pieces
 }

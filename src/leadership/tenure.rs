@@ -1,16 +1,25 @@
 //! From observations to tenures. A node's own log is believed first, then its probes, then what
 //! other nodes heard.
 
+use std::collections::VecDeque;
+use std::num::NonZeroU32;
+
 use serde::Serialize;
 
-use super::observation::{Evidence, Fact, NodeId, Observation, Term};
+use super::observation::{Evidence, Fact, Observation, Term};
+use crate::ids::NodeId;
 use crate::time::{Nanos, SECOND};
 
 /// How long the news of one election takes to reach every node.
 const NEWS_SLACK: Nanos = 5 * SECOND;
 /// One term seen twice further apart than this is more likely a cluster that was rebuilt.
 const SAME_CLUSTER: Nanos = 600 * SECOND;
+/// Several peers may each make a leader report the same step-down, within this time.
+const SAME_STEP_DOWN: Nanos = SECOND / 2;
+/// How many earlier wins are searched for a second win of one term.
+const DOUBLE_WIN_REACH: usize = 64;
 
+/// One node's time as the leader.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tenure {
     pub node: NodeId,
@@ -19,10 +28,11 @@ pub(crate) struct Tenure {
     pub start: Option<Nanos>,
     pub end: Option<Nanos>,
     pub loss: Option<Loss>,
-    /// The observation that first showed it.
+    /// The index of the observation that first showed the tenure.
     pub opened_by: u32,
-    /// The observation with which the node itself gave it up, which may come after `end`.
-    pub closed_by: Option<std::num::NonZeroU32>,
+    /// One more than the index of the observation with which the node itself gave up the lead.
+    /// That may come after `end`.
+    pub closed_by: Option<NonZeroU32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -54,7 +64,7 @@ impl Tenure {
         Some(&evidence.observations[self.closed_by?.get() as usize - 1])
     }
 
-    pub(super) fn open(at: usize, node: NodeId, seen: &Observation) -> Tenure {
+    pub(super) fn open(index: usize, node: NodeId, seen: &Observation) -> Tenure {
         let start = Some(seen.time);
         Tenure {
             node,
@@ -62,121 +72,139 @@ impl Tenure {
             start,
             end: None,
             loss: None,
-            opened_by: at as u32,
+            opened_by: index as u32,
             closed_by: None,
         }
     }
 
-    pub(super) fn close(&mut self, at: usize, seen: &Observation) {
+    pub(super) fn close(&mut self, index: usize, seen: &Observation) {
         self.end = Some(seen.time);
-        self.closed_by = std::num::NonZeroU32::new(at as u32 + 1);
+        self.closed_by = NonZeroU32::new(index as u32 + 1);
     }
+}
+
+/// What a node's own log has shown of its role so far.
+#[derive(Clone, Copy, PartialEq)]
+enum LoggedRole {
+    Unknown,
+    /// With the index of its tenure.
+    Leader(usize),
+    NotLeader,
 }
 
 /// The tenures that the nodes' own logs show.
 pub(super) fn from_logs(evidence: &Evidence) -> Vec<Tenure> {
-    #[derive(Clone, Copy, PartialEq)]
-    enum Role {
-        Unknown,
-        Leader(usize),
-        Other,
-    }
     let mut tenures: Vec<Tenure> = Vec::new();
-    let mut roles = vec![Role::Unknown; evidence.nodes.len()];
-    let mut last_loss = vec![Nanos::MIN; evidence.nodes.len()];
-    for (at, seen) in evidence.observations.iter().enumerate() {
-        let role = &mut roles[seen.node.index()];
-        // A log that starts late, or keeps only warnings, shows a leader only as it falls. Several
-        // peers may each report the same fall.
-        if *role == Role::Unknown && seen.fact.proves_leadership() {
-            let last_loss = &mut last_loss[seen.node.index()];
-            if seen.time.saturating_sub(*last_loss) > SECOND / 2 {
-                let mut tenure =
-                    Tenure { start: None, term: None, ..Tenure::open(at, seen.node, seen) };
-                tenure.close(at, seen);
+    let mut roles = evidence.per_node(LoggedRole::Unknown);
+    let mut last_step_down = evidence.per_node(Nanos::MIN);
+    for (index, seen) in evidence.observations.iter().enumerate() {
+        let role = &mut roles[seen.node];
+        let new_tenure = || Tenure::open(index, seen.node, seen);
+        // A log that starts late, or keeps only warnings, shows a leader only as it steps down.
+        if *role == LoggedRole::Unknown && seen.fact.proves_leadership() {
+            if seen.time.saturating_sub(last_step_down[seen.node]) > SAME_STEP_DOWN {
+                let mut tenure = Tenure { start: None, term: None, ..new_tenure() };
+                tenure.close(index, seen);
                 tenures.push(tenure);
             }
-            *last_loss = seen.time;
+            last_step_down[seen.node] = seen.time;
         }
-        if seen.fact == Fact::FoundLeading && !matches!(role, Role::Leader(_)) {
-            *role = Role::Leader(tenures.len());
-            tenures.push(Tenure { start: None, ..Tenure::open(at, seen.node, seen) });
+        if seen.fact == Fact::FoundLeading && !matches!(role, LoggedRole::Leader(_)) {
+            *role = LoggedRole::Leader(tenures.len());
+            tenures.push(Tenure { start: None, ..new_tenure() });
         }
-        // A cause alone ends nothing: a reply to an earlier tenure can arrive during this one.
-        let leaves = seen.stepped_down
-            || matches!(
-                seen.fact,
-                Fact::Won
-                    | Fact::Campaigned
-                    | Fact::Canvassed
-                    | Fact::Started
-                    | Fact::Stopping
-                    | Fact::Exited
-            );
-        if leaves {
-            if let Role::Leader(open) = *role {
-                tenures[open].close(at, seen);
+        if ends_tenure(seen) {
+            if let LoggedRole::Leader(open) = *role {
+                tenures[open].close(index, seen);
             }
-            if *role != Role::Unknown || seen.line.is_some() {
-                *role = Role::Other;
+            if *role != LoggedRole::Unknown || seen.line.is_some() {
+                *role = LoggedRole::NotLeader;
             }
         }
         if seen.fact == Fact::Won {
-            *role = Role::Leader(tenures.len());
-            tenures.push(Tenure::open(at, seen.node, seen));
+            *role = LoggedRole::Leader(tenures.len());
+            tenures.push(new_tenure());
         }
     }
     tenures
 }
 
-/// Adds the tenures of leaders whose own logs are not at hand.
-pub(super) fn add_from_hearsay(evidence: &Evidence, tenures: &mut Vec<Tenure>) {
-    let mut speaks = vec![false; evidence.nodes.len()];
-    for seen in &evidence.observations {
-        speaks[seen.node.index()] = true;
-    }
-    let mut last: Option<(&Observation, Vec<NodeId>)> = None;
-    for (at, seen) in evidence.observations.iter().enumerate() {
-        let Some(leader) = seen.peer.filter(|leader| {
-            matches!(seen.fact, Fact::HeardElected | Fact::SawNewerLeader)
-                && !speaks[leader.index()]
-        }) else {
-            continue;
-        };
-        if let Some((news, hearers)) = &mut last {
-            let recent = seen.time - news.time <= NEWS_SLACK;
-            let old_news = match seen.term {
-                Some(_) => seen.term == news.term || (recent && seen.term < news.term),
-                None => recent && news.peer == seen.peer && !hearers.contains(&seen.node),
-            };
-            if old_news {
-                hearers.push(seen.node);
-                continue;
+/// Whether the node's tenure, if it had one, is over. Meeting a newer term ends nothing until the
+/// node steps down: a reply to an earlier tenure can arrive during a later one.
+fn ends_tenure(seen: &Observation) -> bool {
+    use Fact::{Campaigned, Canvassed, Exited, Started, Stopping, Won};
+    seen.stepped_down
+        || matches!(seen.fact, Won | Campaigned | Canvassed | Started | Stopping | Exited)
+}
+
+/// The first report of an election, and the nodes that have reported it.
+struct ElectionNews<'a> {
+    first: &'a Observation,
+    heard_by: Vec<NodeId>,
+}
+
+impl ElectionNews<'_> {
+    /// Whether `seen` reports this election, or an earlier one.
+    fn covers(&self, seen: &Observation) -> bool {
+        let is_recent = seen.time - self.first.time <= NEWS_SLACK;
+        match seen.term {
+            Some(_) => seen.term == self.first.term || (is_recent && seen.term < self.first.term),
+            None => {
+                is_recent && seen.peer == self.first.peer && !self.heard_by.contains(&seen.node)
             }
         }
-        tenures.push(Tenure::open(at, leader, seen));
-        last = Some((seen, vec![seen.node]));
     }
 }
 
-/// A leader that is cut off or paused may notice long after it has been replaced.
+/// Adds the tenures of leaders whose own logs are not at hand, from what the other nodes heard.
+pub(super) fn add_from_other_logs(evidence: &Evidence, tenures: &mut Vec<Tenure>) {
+    let mut is_observed = evidence.per_node(false);
+    for seen in &evidence.observations {
+        is_observed[seen.node] = true;
+    }
+    let mut latest_news: Option<ElectionNews> = None;
+    for (index, seen) in evidence.observations.iter().enumerate() {
+        if !matches!(seen.fact, Fact::HeardElected | Fact::SawNewerLeader) {
+            continue;
+        }
+        let Some(leader) = seen.peer.filter(|&leader| !is_observed[leader]) else { continue };
+        match &mut latest_news {
+            Some(news) if news.covers(seen) => news.heard_by.push(seen.node),
+            Some(_) | None => {
+                tenures.push(Tenure::open(index, leader, seen));
+                latest_news = Some(ElectionNews { first: seen, heard_by: vec![seen.node] });
+            }
+        }
+    }
+}
+
+/// Ends each tenure when a later term is won. A leader that is cut off or paused may notice long
+/// after it has been replaced.
 pub(super) fn end_at_later_wins(tenures: &mut [Tenure]) {
     let mut open: Vec<usize> = Vec::new();
     for next in 0..tenures.len() {
         let winner = tenures[next];
         let Some(won) = winner.start else { continue };
+        let outlasts_win = |tenure: &Tenure| tenure.end.is_none_or(|end| end > won);
         open.retain(|&earlier| {
             let tenure = &mut tenures[earlier];
-            let later = tenure.term.zip(winner.term).is_none_or(|(old, new)| new > old);
-            let rebuilt = tenure.start.is_some_and(|start| won - start > SAME_CLUSTER)
+            let is_later_term = tenure.term.zip(winner.term).is_none_or(|(old, new)| new > old);
+            let was_rebuilt = tenure.start.is_some_and(|start| won - start > SAME_CLUSTER)
                 && winner.term < tenure.term;
-            if tenure.end.is_none_or(|end| end > won) && (later || rebuilt) {
+            if outlasts_win(tenure) && (is_later_term || was_rebuilt) {
                 tenure.end = Some(won);
             }
-            tenure.end.is_none_or(|end| end > won)
+            outlasts_win(tenure)
         });
         open.push(next);
     }
+}
+
+/// The time of the latest election whose winner took office.
+pub(super) fn last_win(tenures: &[Tenure]) -> Option<Nanos> {
+    // A tenure that ended at the instant of its win is a loss, not the end of a flap.
+    let lasted = |tenure: &&Tenure| !tenure.is_needless() || tenure.end > tenure.start;
+    tenures.iter().filter(lasted).filter_map(|tenure| tenure.start).max()
 }
 
 /// Pairs of tenures in which two nodes each logged that they won the same term. Probes prove
@@ -185,15 +213,15 @@ pub(super) fn double_wins<'a>(
     evidence: &Evidence,
     tenures: &'a [Tenure],
 ) -> Vec<(&'a Tenure, &'a Tenure)> {
-    let mut recent = std::collections::VecDeque::<&Tenure>::new();
+    let is_logged_win =
+        |tenure: &&Tenure| tenure.term.is_some() && tenure.opening(evidence).fact == Fact::Won;
+    let mut recent = VecDeque::<&Tenure>::new();
     let mut pairs = Vec::new();
-    for tenure in
-        tenures.iter().filter(|t| t.term.is_some() && t.opening(evidence).fact == Fact::Won)
-    {
-        let stale = |old: &&Tenure| {
+    for tenure in tenures.iter().filter(is_logged_win) {
+        let is_too_old = |old: &&Tenure| {
             tenure.start.zip(old.start).is_some_and(|(now, then)| now - then > SAME_CLUSTER)
         };
-        while recent.front().is_some_and(stale) || recent.len() > 64 {
+        while recent.front().is_some_and(is_too_old) || recent.len() > DOUBLE_WIN_REACH {
             recent.pop_front();
         }
         let rival = recent.iter().find(|old| old.term == tenure.term && old.node != tenure.node);

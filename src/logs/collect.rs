@@ -161,7 +161,7 @@ impl Collector {
         match latest {
             Some(cause)
                 if seen.fact == Fact::Followed
-                    && cause.fact.is_cause()
+                    && cause.fact.explains_step_down()
                     && seen.time - cause.time <= SECOND + MILLISECOND =>
             {
                 (cause.stepped_down, cause.term) = (true, seen.term.or(cause.term));

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Alias;
-use crate::leadership::{Node, NodeId};
+use crate::leadership::{NodeId, ObservedNode};
 
 /// Name, address and id, in the order of [`Alias`].
 type Names = [Option<String>; 3];
@@ -120,14 +120,14 @@ impl Roster {
         kept
     }
 
-    pub fn node(&self, node: NodeId) -> Node {
+    pub fn node(&self, node: NodeId) -> ObservedNode {
         let Entry { names: [name, address, id], label, .. } =
             &self.entries[self.root(node).index()];
         let host = address.as_deref().map(|address| {
             address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']'])
         });
         let name = name.as_deref().or(label.as_deref()).or(host).or(id.as_deref());
-        Node { name: name.unwrap_or("unnamed").to_owned(), address: host.map(String::from) }
+        ObservedNode { name: name.unwrap_or("unnamed").to_owned(), address: host.map(String::from) }
     }
 
     /// What tells a node from another of the same name.

@@ -14,6 +14,8 @@ pub(super) fn environment(node_count: usize) -> Environment {
         stop_and_start: None,
         has_membership: true,
         rejoins_with_data: true,
+        title: "Store".to_owned(),
+        transfer_since: None,
         can_transfer: true,
         may_transfer: true,
         write_ahead_log: vec!["wal/*".to_owned()],

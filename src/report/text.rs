@@ -138,7 +138,7 @@ fn diagnoses(timeline: &Timeline, lines: &mut Vec<String>) {
 
 /// `solaria at 192.168.100.30`
 pub(super) fn suspect(timeline: &Timeline, diagnosis: &Diagnosis) -> Option<String> {
-    let node = &timeline.evidence.nodes[diagnosis.suspect?.index()];
+    let node = &timeline.evidence.nodes[diagnosis.suspect?];
     let address = node.address.as_ref().filter(|address| **address != node.name);
     Some(format!(
         "{}{}",

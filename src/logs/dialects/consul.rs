@@ -1,5 +1,5 @@
 use super::hashicorp::{self, TERM_PATTERNS, inferred};
-use crate::leadership::{Basis, KnownIssues, Pattern, Remedy};
+use crate::leadership::{Basis, KnownIssues, Remedy, SystemRemedy};
 use crate::logs::Dialect;
 use crate::version::Version;
 
@@ -16,8 +16,9 @@ fn known_issues(version: Option<Version>) -> KnownIssues {
         remedies.push(inferred(TERM_PATTERNS, "Upgrade every server to Consul 1.20 or later, where pre-vote keeps a lone server from raising its term."));
     }
     let text = "Do not count on raft_multiplier: a larger one gives fewer losses, further apart, but does not prevent them.";
-    remedies.push((&[Pattern::NonVoterLoop], Remedy::new(text, Basis::Measured)));
-    remedies.push(inferred(&[Pattern::NonVoterLoop], "Set autopilot.cleanup_dead_servers to false, so that a server that is cut off stays a voter."));
+    let remedy = Remedy { text: text.into(), basis: Basis::Measured };
+    remedies.push(SystemRemedy { remedy, ..inferred(&["non-voter-loop"], text) });
+    remedies.push(inferred(&["non-voter-loop"], "Set autopilot.cleanup_dead_servers to false, so that a server that is cut off stays a voter."));
     let rejoin_bug = hashicorp::rejoin_bug(
         "Consul",
         version,
@@ -25,5 +26,5 @@ fn known_issues(version: Option<Version>) -> KnownIssues {
         "Consul 1.13.0 to 1.13.3",
         "Upgrade to Consul 1.13.4, 1.14.0 or later, whose Raft library has the fix.",
     );
-    KnownIssues { remedies, rejoin_bug }
+    KnownIssues { remedies, bugs: vec![rejoin_bug] }
 }

@@ -1,6 +1,6 @@
 //! etcd's log lines, from either of its loggers. Raft's begin with the member's id.
 
-use crate::leadership::{Basis, Fact, KnownIssues, Pattern, Remedy};
+use crate::leadership::{Basis, Fact, KnownIssues, Remedy, SystemRemedy};
 use crate::logs::{Alias, Dialect, Message, Reading, Rule, Rules, word_after};
 use crate::version::Version;
 
@@ -113,10 +113,14 @@ fn known_issues(version: Option<Version>) -> KnownIssues {
             "Start every member with --pre-vote=true (the default from etcd 3.5), which keeps a lone member from raising its term."
         }
     };
-    let remedy = |basis| Remedy { switch: Some("pre-vote"), ..Remedy::new(pre_vote, basis) };
+    let remedy = |causes: &[&str], basis| SystemRemedy {
+        causes: causes.iter().map(ToString::to_string).collect(),
+        remedy: Remedy { text: pre_vote.into(), basis },
+        switch: Some("pre-vote".into()),
+    };
     let remedies = vec![
-        (&[Pattern::InflatedTerm, Pattern::BlinkingLink][..], remedy(Basis::Measured)),
-        (&[Pattern::EarlyCampaign][..], remedy(Basis::Inferred)),
+        remedy(&["inflated-term", "blinking-link"], Basis::Measured),
+        remedy(&["early-campaign"], Basis::Inferred),
     ];
-    KnownIssues { remedies, rejoin_bug: None }
+    KnownIssues { remedies, bugs: Vec::new() }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::leadership::{Basis, Fact, Pattern, RejoinBug, Remedy};
+use crate::leadership::{BugStatus, Fact, KnownBug, Remedy, SystemRemedy};
 use crate::logs::{Alias, Message, Reading, Rule, Rules, Weight, word_after};
 use crate::version::Version;
 
@@ -158,21 +158,32 @@ fn reconfigured(message: Message) -> Option<Reading> {
     Some(Reading { others: servers(message), ..about(message, fact, peer)? })
 }
 /// The losses that come from a node raising its term alone, which pre-vote prevents.
-pub(super) const TERM_PATTERNS: &[Pattern] =
-    &[Pattern::InflatedTerm, Pattern::NonVoterLoop, Pattern::BlinkingLink, Pattern::EarlyCampaign];
+pub(super) const TERM_PATTERNS: &[&str] =
+    &["inflated-term", "non-voter-loop", "blinking-link", "early-campaign"];
 pub(super) fn rejoin_bug(
     title: &str,
     version: Option<Version>,
     ranges: &[RangeInclusive<Version>],
     affected: &'static str,
     upgrade: &'static str,
-) -> Option<RejoinBug> {
-    let build = version.map(|version| {
-        (format!("{title} {version}"), ranges.iter().any(|range| range.contains(&version)))
+) -> KnownBug {
+    let status = version.map_or(BugStatus::VersionUnknown, |version| {
+        let build = format!("{title} {version}");
+        match ranges.iter().any(|range| range.contains(&version)) {
+            true => BugStatus::Present { build },
+            false => BugStatus::Absent { build },
+        }
     });
-    Some(RejoinBug { name: "hashicorp/raft#524", build, affected, upgrade })
+    KnownBug {
+        name: "hashicorp/raft#524".into(),
+        cause: "non-voter-loop".into(),
+        status,
+        affected: affected.into(),
+        remedy: upgrade.into(),
+    }
 }
 
-pub(super) fn inferred(patterns: &'static [Pattern], text: &str) -> (&'static [Pattern], Remedy) {
-    (patterns, Remedy::new(text, Basis::Inferred))
+pub(super) fn inferred(patterns: &[&str], text: &str) -> SystemRemedy {
+    let causes = patterns.iter().map(ToString::to_string).collect();
+    SystemRemedy { causes, remedy: Remedy::inferred(text), switch: None }
 }

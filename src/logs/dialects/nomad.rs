@@ -1,5 +1,5 @@
 use super::hashicorp::{self, TERM_PATTERNS, inferred};
-use crate::leadership::{KnownIssues, Pattern};
+use crate::leadership::KnownIssues;
 use crate::logs::Dialect;
 use crate::version::Version;
 
@@ -15,7 +15,7 @@ fn known_issues(version: Option<Version>) -> KnownIssues {
     if version.is_none_or(|version| version < Version(1, 9, 0)) {
         remedies.push(inferred(TERM_PATTERNS, "Upgrade every server to Nomad 1.9 or later, where pre-vote keeps a lone server from raising its term."));
     }
-    remedies.push(inferred(&[Pattern::NonVoterLoop], "Set autopilot.cleanup_dead_servers to false, so that a server that is cut off stays a voter."));
+    remedies.push(inferred(&["non-voter-loop"], "Set autopilot.cleanup_dead_servers to false, so that a server that is cut off stays a voter."));
     let rejoin_bug = hashicorp::rejoin_bug(
         "Nomad",
         version,
@@ -23,5 +23,5 @@ fn known_issues(version: Option<Version>) -> KnownIssues {
         "Nomad 1.3.3 to 1.3.6, 1.4.0 and 1.4.1",
         "Upgrade to Nomad 1.3.7, 1.4.2 or later, whose Raft library has the fix.",
     );
-    KnownIssues { remedies, rejoin_bug }
+    KnownIssues { remedies, bugs: vec![rejoin_bug] }
 }

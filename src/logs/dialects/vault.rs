@@ -17,6 +17,6 @@ fn known_issues(version: Option<Version>) -> KnownIssues {
     let lacks_pre_vote = version.is_none_or(|version| version < Version(1, 18, 0));
     KnownIssues {
         remedies: lacks_pre_vote.then(|| inferred(TERM_PATTERNS, upgrade)).into_iter().collect(),
-        rejoin_bug: None,
+        bugs: Vec::new(),
     }
 }

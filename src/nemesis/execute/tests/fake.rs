@@ -11,12 +11,12 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use crate::nemesis::execute::executor::Nemesis;
 use crate::history::fault::{Effect, Fault, FaultEvent};
 use crate::host::fake::{Answer, FakeHost};
 use crate::ids::{NodeId, PerNode, PerSystem, SystemId};
 use crate::nemesis::controller::{Controller, Request, ServerInfo};
 use crate::nemesis::environment::Environment;
+use crate::nemesis::execute::executor::Nemesis;
 use crate::nemesis::fixtures;
 use crate::nemesis::schedule::Schedule;
 use crate::overlay::{Member, Switch};

@@ -1,0 +1,123 @@
+//! The seam for causes: what each file in `causes/` implements.
+
+use super::chain::{self, EvidenceStep};
+use super::known_issues::{BugStatus, KnownBug};
+use super::loss_context::LossContext;
+use crate::ids::NodeId;
+
+/// One way in which leaders are lost.
+pub(super) trait Cause: Sync {
+    /// What JSON and the remedies in systems' files call it.
+    fn name(&self) -> &'static str;
+
+    /// Whether the signals around one loss show this cause.
+    fn examine(&self, loss: &LossContext) -> Option<Suspicion>;
+
+    /// The cause in a sentence or two.
+    fn summary(&self, suspect: &str, scope: Scope) -> String;
+
+    /// What to try, whatever the system. A system's file may add remedies of its own.
+    fn remedy(&self, suspect: &str) -> String;
+
+    /// Whether a flap as a whole shows this cause. If no cause says so, the flap gets the
+    /// commonest cause of its losses.
+    fn explains_flap(&self, _flap: &FlapContext) -> bool {
+        false
+    }
+
+    /// Whether a loss of this cause takes on the cause of its flap, which says more.
+    fn yields_to_flap(&self) -> bool {
+        false
+    }
+
+    /// The lines that led up to a loss.
+    fn evidence(&self, loss: &LossContext, suspect: Option<NodeId>) -> Vec<EvidenceStep> {
+        chain::lead_up(loss, suspect)
+    }
+
+    /// What to say of a bug that a system's file lists as bringing this cause about. It is asked
+    /// of every diagnosis, whichever cause that found.
+    fn remark_on(&self, bug: &KnownBug, conclusion: &Conclusion) -> Option<BugRemark> {
+        if conclusion.cause != Some(self.name()) {
+            return None;
+        }
+        match &bug.status {
+            BugStatus::Present { build } => {
+                Some(BugRemark::blaming(format!("{build} has {}, which causes this.", bug.name)))
+            }
+            BugStatus::VersionUnknown => Some(BugRemark::for_unknown_version(bug)),
+            BugStatus::Absent { .. } => None,
+        }
+    }
+}
+
+/// A cause's claim to a loss.
+#[derive(Clone, Copy)]
+pub(super) struct Suspicion {
+    pub confidence: Confidence,
+    /// The node at which the trouble lies.
+    pub suspect: NodeId,
+}
+
+/// The surer confidence sorts first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Confidence {
+    /// A line states it.
+    Shown,
+    Likely,
+}
+
+/// What a diagnosis is of.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Scope {
+    Loss,
+    Flap,
+}
+
+/// A flap, as causes examine it.
+pub(super) struct FlapContext<'a> {
+    pub losses: usize,
+    /// Counts the losses that were laid to the flap's main suspect and that pass a test. The test
+    /// gets each loss with the name of its cause. A flap may have a million losses, so they are
+    /// walked and not held.
+    pub count_suspects_losses: &'a dyn Fn(LossTest) -> usize,
+}
+
+pub(super) type LossTest = fn(&LossContext, Option<&str>) -> bool;
+
+impl FlapContext<'_> {
+    /// Whether half of the losses or more, and at least two, are the main suspect's and pass `test`.
+    pub fn mostly(&self, test: LossTest) -> bool {
+        let count = (self.count_suspects_losses)(test);
+        count >= 2 && 2 * count >= self.losses
+    }
+}
+
+/// What a diagnosis found, for comparing it with known bugs.
+pub(super) struct Conclusion {
+    pub cause: Option<&'static str>,
+    pub scope: Scope,
+    /// The suspect deposed a leader while it was not a voter.
+    pub deposed_by_nonvoter: bool,
+    /// A fault of the run carried the suspect's traffic one way only.
+    pub has_one_way_fault: bool,
+}
+
+pub(super) struct BugRemark {
+    pub text: String,
+    /// The bug may be to blame, so its remedy is worth trying.
+    pub is_blamed: bool,
+}
+
+impl BugRemark {
+    pub fn blaming(text: String) -> BugRemark {
+        BugRemark { text, is_blamed: true }
+    }
+
+    pub fn for_unknown_version(bug: &KnownBug) -> BugRemark {
+        BugRemark::blaming(format!(
+            "This fits {}, which is in {}. The logs do not show the version.",
+            bug.name, bug.affected
+        ))
+    }
+}

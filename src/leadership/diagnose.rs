@@ -1,0 +1,216 @@
+//! Asks every cause about a loss or a flap, and writes the diagnosis.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use super::cause::{BugRemark, Conclusion, FlapContext, LossTest, Scope};
+use super::causes::CAUSES;
+use super::chain::{self, EvidenceStep};
+use super::diagnosis::{Diagnosis, Flap};
+use super::input::TimelineInput;
+use super::known_issues::{KnownBug, Remedy};
+use super::loss_context::LossContext;
+use super::named_cause::NamedCause;
+use super::tenure::Tenure;
+use crate::history::fault::Fault;
+use crate::ids::NodeId;
+use crate::time::Nanos;
+use crate::words::{counted, format_duration};
+
+/// A flap's evidence gives this many losses in full, and the rest in a sentence.
+const LOSSES_IN_FULL: usize = 2;
+/// The median length of a flap's tenures is taken from a sample of at most this size.
+const MEDIAN_SAMPLE: usize = 10_000;
+
+pub(super) struct Diagnoser<'a> {
+    pub input: &'a TimelineInput,
+    pub tenures: &'a [Tenure],
+}
+
+/// What a loss or a flap is laid to.
+#[derive(Clone, Copy)]
+struct Attribution {
+    cause: NamedCause,
+    suspect: Option<NodeId>,
+    deposed_by_nonvoter: bool,
+}
+
+impl Diagnoser<'_> {
+    /// Diagnoses the loss of the tenure at `index`, in the light of its flap if it has one.
+    pub fn loss(&self, index: usize, flaps: &[Flap]) -> Diagnosis {
+        let loss = self.context(index);
+        let mut attribution = attribute_loss(&loss);
+        let is_its_flap =
+            |flap: &&Flap| flap.covers(loss.time) && flap.suspect == attribution.suspect;
+        if attribution.cause.get().is_some_and(|cause| cause.yields_to_flap())
+            && let Some(flap) = flaps.iter().find(is_its_flap)
+        {
+            attribution.cause = flap.cause;
+        }
+        let leader = self.input.evidence.name(loss.tenure.node);
+        let term = loss.tenure.term.map(|term| format!(" in term {term}")).unwrap_or_default();
+        Diagnosis {
+            event: format!("{leader} lost the lead{term}."),
+            steps: loss_evidence(&loss, attribution),
+            ..self.conclude(loss.time..=loss.time, attribution, Scope::Loss)
+        }
+    }
+
+    /// Sums up the flap that ended the tenures at `indexes`, with a diagnosis if `in_full`.
+    pub fn flap(&self, indexes: &[usize], in_full: bool) -> Flap {
+        let attribution = self.attribute_flap(indexes);
+        let start = self.tenures[indexes[0]].end.unwrap_or_default();
+        let end = self.tenures[indexes[indexes.len() - 1]].end.unwrap_or_default();
+        let diagnosis = in_full.then(|| {
+            let times = counted(indexes.len(), "time", "times");
+            let length = format_duration(end - start);
+            Box::new(Diagnosis {
+                event: format!("The leader was lost {times} in {length}."),
+                steps: self.flap_evidence(indexes, attribution),
+                ..self.conclude(start..=end, attribution, Scope::Flap)
+            })
+        });
+        let Attribution { cause, suspect, .. } = attribution;
+        Flap { start, end, losses: indexes.len(), cause, suspect, diagnosis }
+    }
+
+    fn context(&self, index: usize) -> LossContext<'_> {
+        LossContext::new(self.input, self.tenures, index)
+    }
+
+    fn attribute_flap(&self, indexes: &[usize]) -> Attribution {
+        let losses: Vec<Attribution> =
+            indexes.iter().map(|&index| attribute_loss(&self.context(index))).collect();
+        let suspect = commonest(losses.iter().filter_map(|loss| loss.suspect));
+        let suspects_losses =
+            || indexes.iter().zip(&losses).filter(|(_, loss)| loss.suspect == suspect);
+
+        let count_suspects_losses = |test: LossTest| {
+            let passes = |&(&index, loss): &(&usize, &Attribution)| {
+                test(&self.context(index), loss.cause.get().map(|cause| cause.name()))
+            };
+            suspects_losses().filter(passes).count()
+        };
+        let flap =
+            FlapContext { losses: losses.len(), count_suspects_losses: &count_suspects_losses };
+        let cause = NamedCause::of_flap(&flap).unwrap_or_else(|| {
+            let preferred = commonest(losses.iter().map(|loss| Reverse(loss.cause)));
+            preferred.map_or(NamedCause::NONE, |Reverse(cause)| cause)
+        });
+
+        // A node that drove only a few of the losses is no suspect.
+        let drove_most = 2 * suspects_losses().count() >= losses.len();
+        Attribution {
+            cause,
+            suspect: suspect.filter(|_| drove_most && cause != NamedCause::NONE),
+            deposed_by_nonvoter: suspects_losses().any(|(_, loss)| loss.deposed_by_nonvoter),
+        }
+    }
+
+    fn flap_evidence(&self, indexes: &[usize], attribution: Attribution) -> Vec<EvidenceStep> {
+        let (first, rest) = indexes.split_at(indexes.len().min(LOSSES_IN_FULL));
+        let evidence_of = |&index: &usize| loss_evidence(&self.context(index), attribution);
+        let mut steps: Vec<EvidenceStep> = first.iter().flat_map(evidence_of).collect();
+        steps.sort_by_key(|step| step.time);
+        if let Some(&last) = rest.last() {
+            let more = counted(rest.len(), "more loss", "more losses");
+            let mut text = format!("{more} followed, ending with this one.");
+            if let Some(median) = self.median_length(indexes) {
+                text += &format!(" The median tenure lasted {}.", format_duration(median));
+            }
+            steps.push(EvidenceStep { text, ..chain::step_down(&self.context(last)) });
+        }
+        steps
+    }
+
+    fn median_length(&self, indexes: &[usize]) -> Option<Nanos> {
+        let sample = indexes.iter().step_by(indexes.len() / MEDIAN_SAMPLE + 1);
+        let mut lengths: Vec<Nanos> =
+            sample.filter_map(|&index| self.tenures[index].length()).collect();
+        lengths.sort_unstable();
+        lengths.get(lengths.len().saturating_sub(1) / 2).copied()
+    }
+
+    /// All of a diagnosis but its event and its steps.
+    fn conclude(
+        &self,
+        times: RangeInclusive<Nanos>,
+        attribution: Attribution,
+        scope: Scope,
+    ) -> Diagnosis {
+        let Attribution { cause, suspect, deposed_by_nonvoter } = attribution;
+        let is_one_way = |fault: &Fault| {
+            fault.effect.is_one_way()
+                && fault.start <= *times.end()
+                && fault.until() >= *times.start()
+        };
+        let has_one_way_fault =
+            suspect.is_some_and(|node| self.input.faults_on(node).any(is_one_way));
+        let conclusion = Conclusion {
+            cause: cause.get().map(|cause| cause.name()),
+            scope,
+            deposed_by_nonvoter,
+            has_one_way_fault,
+        };
+
+        let known_issues = &self.input.known_issues;
+        let mut remarks = Vec::new();
+        let mut remedies = Vec::new();
+        for bug in &known_issues.bugs {
+            let Some(remark) = remark_on(bug, &conclusion) else { continue };
+            if remark.is_blamed {
+                remedies.push(Remedy::inferred(&bug.remedy));
+            }
+            remarks.push(remark.text);
+        }
+        let suspects_name = suspect.map(|node| self.input.evidence.name(node));
+        remedies.extend(known_issues.remedies_for(cause.pattern()));
+        remedies.push(Remedy::inferred(cause.remedy(suspects_name)));
+        Diagnosis {
+            time: *times.start(),
+            pattern: cause.pattern(),
+            suspect,
+            event: String::new(),
+            summary: cause.summary(suspects_name, scope),
+            note: (!remarks.is_empty()).then(|| remarks.join(" ")),
+            steps: Vec::new(),
+            remedies,
+        }
+    }
+}
+
+fn attribute_loss(loss: &LossContext) -> Attribution {
+    let (cause, suspect) = match NamedCause::of_loss(loss) {
+        Some((cause, suspect)) => (cause, Some(suspect)),
+        // With no cause, only a leader that says why it stepped down makes a node a suspect.
+        None => (NamedCause::NONE, loss.challenger.filter(|_| loss.trigger.is_some())),
+    };
+    Attribution { cause, suspect, deposed_by_nonvoter: loss.was_deposed_by_nonvoter() }
+}
+
+/// What led up to a loss, the loss itself, and what followed it.
+fn loss_evidence(loss: &LossContext, attribution: Attribution) -> Vec<EvidenceStep> {
+    let mut steps = match attribution.cause.get() {
+        Some(cause) => cause.evidence(loss, attribution.suspect),
+        None => chain::lead_up(loss, attribution.suspect),
+    };
+    steps.sort_by_key(|step| step.time);
+    steps.push(chain::step_down(loss));
+    steps.extend(chain::aftermath(loss, attribution.suspect));
+    steps
+}
+
+/// The cause that a bug brings about knows what to say of that bug.
+fn remark_on(bug: &KnownBug, conclusion: &Conclusion) -> Option<BugRemark> {
+    CAUSES.iter().find(|cause| cause.name() == bug.cause)?.remark_on(bug, conclusion)
+}
+
+/// Of items that are equally common, the greatest.
+fn commonest<T: Ord>(items: impl Iterator<Item = T>) -> Option<T> {
+    let mut counts = BTreeMap::<T, usize>::new();
+    for item in items {
+        *counts.entry(item).or_default() += 1;
+    }
+    counts.into_iter().max_by_key(|&(_, count)| count).map(|(item, _)| item)
+}

@@ -1,0 +1,56 @@
+//! What was found of a loss or a flap: its cause, its suspect, the evidence, and what to try.
+
+use super::cause::Scope;
+use super::chain::EvidenceStep;
+use super::known_issues::Remedy;
+use super::named_cause::NamedCause;
+use super::observation::Evidence;
+use crate::ids::NodeId;
+use crate::time::Nanos;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Diagnosis {
+    pub time: Nanos,
+    /// The name of the cause, or `none`.
+    pub pattern: &'static str,
+    pub suspect: Option<NodeId>,
+    /// What happened.
+    pub event: String,
+    /// Why it happened.
+    pub summary: String,
+    /// How that relates to known bugs.
+    pub note: Option<String>,
+    pub steps: Vec<EvidenceStep>,
+    pub remedies: Vec<Remedy>,
+}
+
+impl Diagnosis {
+    pub fn text(&self) -> String {
+        let mut sentences = vec![self.event.as_str(), &self.summary];
+        sentences.extend(self.note.as_deref());
+        sentences.join(" ")
+    }
+}
+
+pub(crate) struct Flap {
+    /// The time of the first loss.
+    pub start: Nanos,
+    /// The time of the last loss.
+    pub end: Nanos,
+    pub losses: usize,
+    pub(super) cause: NamedCause,
+    pub suspect: Option<NodeId>,
+    /// Only the first flaps have one.
+    pub diagnosis: Option<Box<Diagnosis>>,
+}
+
+impl Flap {
+    pub fn covers(&self, time: Nanos) -> bool {
+        (self.start..=self.end).contains(&time)
+    }
+
+    /// The cause in a sentence or two.
+    pub(super) fn summary(&self, evidence: &Evidence) -> String {
+        self.cause.summary(self.suspect.map(|node| evidence.name(node)), Scope::Flap)
+    }
+}
