@@ -54,7 +54,7 @@ pub(crate) trait Fault:
 /// When a mix draws a fault.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum InMix {
-    /// Also when the mix has no `faults`. No new fault may be, since every seed's plan would change.
+    /// Also when the mix has no `faults`. No new fault may be: every seed's plan would change.
     ByDefault,
     WhenNamed,
     Never,
@@ -65,7 +65,7 @@ pub(crate) struct StepContext<'a> {
     pub environment: &'a Environment,
     pub system: &'a TestedSystem,
     pub target: &'a Target,
-    /// The target is a minority or a majority, in the step's own words or an earlier step's.
+    /// The target may be more than one node, in the step's own words or an earlier step's.
     pub targets_several: bool,
 }
 

@@ -29,14 +29,35 @@ impl Workspace {
         undo: &str,
         lease: Option<Duration>,
     ) -> Result<()> {
+        let script = self.store_undo(name, undo, lease) + &start_lease_on_exit(name) + apply;
+        self.run(&script).await.map(drop)
+    }
+
+    /// The first half of [`Workspace::change`], for a change that several hosts make at once.
+    pub async fn prepare_change(
+        &self,
+        name: &str,
+        undo: &str,
+        lease: Option<Duration>,
+    ) -> Result<()> {
+        self.run(&self.store_undo(name, undo, lease)).await.map(drop)
+    }
+
+    /// The second half of [`Workspace::change`]. It refuses a change that was undone meanwhile.
+    pub async fn apply_change(&self, name: &str, apply: &str) -> Result<()> {
+        let guard =
+            format!("[ -e \"$run/undo/{name}\" ] || {{ echo 'it has expired'; exit 1; }}\n");
+        self.run(&(guard + &start_lease_on_exit(name) + apply)).await.map(drop)
+    }
+
+    fn store_undo(&self, name: &str, undo: &str, lease: Option<Duration>) -> String {
         let undo_file = self.folder(&format!("undo/{name}"));
         let undo_once = format!("set -e\n{}\nrm -f {}\n", self.standalone(undo), quote(&undo_file));
         let mut script = write_script(&undo_file, &undo_once);
         if let Some(lease) = lease {
             script += &self.start_timer(name, &undo_file, lease);
         }
-        script += apply;
-        self.run(&script).await.map(drop)
+        script
     }
 
     pub async fn undo(&self, name: &str) -> Result<()> {
@@ -44,8 +65,7 @@ impl Workspace {
     }
 
     /// The script that starts a process which runs `undo_file`, until that succeeds, once the lease
-    /// is over. The lease begins when the calling script ends, so that a slow `apply` is never
-    /// undone while it is still running.
+    /// is over. The lease begins when the file `applied` appears.
     fn start_timer(&self, change: &str, undo_file: &str, lease: Duration) -> String {
         let timer = format!("timer-{change}");
         let command = format!(
@@ -57,6 +77,13 @@ impl Workspace {
             undo_file = quote(undo_file)
         );
         let define = self.define(&timer, &command);
-        format!("{define}trap ': >\"$run/{timer}/applied\"' EXIT\nstart {timer}\n")
+        format!("{define}start {timer}\n")
     }
+}
+
+/// The line that begins a change's lease, if it has one, when the script ends. So a slow `apply` is
+/// never undone while it is still running.
+fn start_lease_on_exit(change: &str) -> String {
+    let timer = format!("\"$run/timer-{change}\"");
+    format!("trap '[ ! -d {timer} ] || : >{timer}/applied' EXIT\n")
 }

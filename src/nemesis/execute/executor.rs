@@ -19,7 +19,7 @@ use crate::nemesis::controller::Controller;
 use crate::nemesis::environment::Environment;
 use crate::nemesis::plan::{FaultContext, FaultPlan};
 use crate::nemesis::schedule::{FaultStep, SavedSchedule, Step, StepSeed, with_seeds};
-use crate::nemesis::target::Target;
+use crate::nemesis::target::{ChoicesByStep, Target};
 use crate::overlay::Member;
 
 /// How long a step waits for a node that fits its target, before it is skipped.
@@ -91,8 +91,7 @@ impl FaultTask {
 struct Executor<'a> {
     cluster: &'a Arc<TestedCluster>,
     saved: SavedSchedule<'a>,
-    /// The nodes that each named step last chose.
-    targets_by_step: HashMap<String, Vec<NodeId>>,
+    targets_by_step: ChoicesByStep,
     next_fault_id: usize,
     /// The latest fault, until its heal has been waited for.
     latest: Option<FaultTask>,
@@ -264,18 +263,15 @@ impl Executor<'_> {
         target: &Target,
         order: &[NodeId],
     ) -> Option<Vec<NodeId>> {
-        let mut earlier_choice = None;
-        if let Target::SameAs(name) = target {
-            earlier_choice = self.targets_by_step.get(name).map(Vec::as_slice);
-            if earlier_choice.is_none() {
-                self.record_skipped(step, "the step whose node it takes was skipped".to_owned());
-                return None;
-            }
+        if target.named_steps().any(|name| !self.targets_by_step.contains_key(name)) {
+            self.record_skipped(step, "the step whose node it takes was skipped".to_owned());
+            return None;
         }
         let mut chosen = None;
         let find_targets = || {
             let leaders = self.cluster.controller.leaders();
-            let mut candidates = target.candidates(order, &leaders, earlier_choice).into_iter();
+            let mut candidates =
+                target.candidates(order, &leaders, &self.targets_by_step).into_iter();
             chosen = candidates.find(|targets| self.is_allowed(step, targets, order));
             chosen.is_some()
         };

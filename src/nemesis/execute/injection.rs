@@ -70,9 +70,23 @@ async fn apply(fault: &ActiveFault) -> Result<()> {
     set_under_fault(fault, true);
     membership::begin(fault).await;
     let expiry = expiry(fault);
-    let changes = fault.plan.changes.iter().zip(&fault.change_names);
-    let applied = changes.map(async |(change, name)| {
-        fault.workspace(change.node).change(name, &change.apply, &change.undo, expiry).await?;
+    let changes = || fault.plan.changes.iter().zip(&fault.change_names);
+    // The slow part of a change is storing its undo script and starting its timer. With that done
+    // on every host first, the changes themselves are made at the same moment.
+    let is_simultaneous = fault.plan.changes.len() > 1;
+    if is_simultaneous {
+        let prepared = changes().map(|(change, name)| {
+            fault.workspace(change.node).prepare_change(name, &change.undo, expiry)
+        });
+        join_all(prepared).await.into_iter().collect::<Result<()>>()?;
+    }
+    let applied = changes().map(async |(change, name)| {
+        let workspace = fault.workspace(change.node);
+        if is_simultaneous {
+            workspace.apply_change(name, &change.apply).await?;
+        } else {
+            workspace.change(name, &change.apply, &change.undo, expiry).await?;
+        }
         if fault.plan.servers == Some(ServerEffect::Stopped) {
             fault.cluster.controller.note_stopped(fault.step.system, change.node);
         }

@@ -10,7 +10,6 @@ use crate::history::fault::CLOCK_MARK;
 use crate::nemesis::fault::{Fault, MixDraw, StepContext};
 use crate::nemesis::need::Need;
 use crate::nemesis::plan::{FaultContext, FaultPlan, HostChange};
-use crate::nemesis::target::Target;
 use crate::time::nanos;
 use crate::words::format_duration;
 
@@ -34,13 +33,12 @@ impl Fault for Clock {
                    of their own";
         require(!step.environment.is_lab, "fault", why)?;
         for (node, name) in step.environment.node_names.iter_enumerated() {
-            let names_another_node = matches!(*step.target, Target::Node(named) if named != node);
             let why = format!(
                 "this could move the clock of {name}. If it may, set allow_clock_jumps = true for \
                  it in the hosts file"
             );
             require(
-                names_another_node || step.environment.allows_clock_jumps[node],
+                !step.target.may_choose(node) || step.environment.allows_clock_jumps[node],
                 "fault",
                 &why,
             )?;

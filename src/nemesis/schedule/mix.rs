@@ -10,7 +10,7 @@ use fastrand::Rng;
 
 use super::step::{FaultStep, Step};
 use super::validate;
-use super::written::{FaultKeys, MixKeys, WaitKeys};
+use super::written::{FaultKeys, MixKeys, WaitKeys, WrittenTarget};
 use crate::config_error::{Checked, require, unknown};
 use crate::nemesis::environment::{Environment, TestedSystem};
 use crate::nemesis::fault::{InMix, MixDraw};
@@ -45,7 +45,7 @@ struct Mix<'a> {
 }
 
 impl Mix<'_> {
-    /// The faults of a mix without `faults`, but for those that the system or the hosts cannot take.
+    /// The faults of a mix without `faults`, less those that the system or the hosts cannot take.
     fn default_kinds(&mut self) -> Vec<&'static FaultKind> {
         FAULTS
             .iter()
@@ -119,7 +119,7 @@ impl Mix<'_> {
         let fault = (kind.draw)(&mut draw);
         let keys = FaultKeys {
             fault: kind.name.to_owned(),
-            target: Some(draw.target.to_string()),
+            target: Some(WrittenTarget::One(draw.target.to_string())),
             of: self.keys.of.clone(),
             duration: draw.duration,
             keep_majority: Some(self.keys.keep_majority.unwrap_or(true)),

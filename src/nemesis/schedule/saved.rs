@@ -9,10 +9,10 @@ use toml::Table;
 
 use super::seed::StepSeed;
 use super::step::{FaultStep, Step};
-use super::written::{FaultKeys, WrittenStep};
-use crate::ids::{NodeId, PerSystem};
+use super::written::WrittenStep;
+use crate::ids::{NodeId, PerSystem, SystemId};
 use crate::nemesis::environment::Environment;
-use crate::nemesis::target::{Target, TargetWord};
+use crate::nemesis::target::{ALL, Target, TargetWord};
 
 pub(crate) struct SavedSchedule<'a> {
     environment: &'a Environment,
@@ -33,7 +33,8 @@ impl<'a> SavedSchedule<'a> {
     pub fn new(environment: &'a Environment) -> SavedSchedule<'a> {
         SavedSchedule {
             environment,
-            used_names: HashSet::new(),
+            // A step named `all` would change what that target means in the next pass.
+            used_names: HashSet::from([ALL.to_owned()]),
             renamed: HashMap::new(),
             previous_duration: None,
         }
@@ -56,10 +57,26 @@ impl<'a> SavedSchedule<'a> {
         keys.seed = Some(seed);
         // The step that this one was to overlap may have been skipped, or have been a mix.
         keys.overlap = keys.overlap.min(self.previous_duration);
-        if let Target::SameAs(name) = &step.target {
-            keys.target = self.renamed.get(name).map(|(_, latest)| latest.clone());
-        } else if let (Target::Random, &[node]) = (&step.target, targets) {
-            self.resolve_to_role(&mut keys, step, node, leaders);
+        // The nodes that `random` entries fell on are the last of the targets.
+        let mut random_nodes = targets.iter().rev().copied();
+        let mut has_new_role = false;
+        for (text, entry) in keys.target_entries_mut().iter_mut().zip(step.target.entries()) {
+            if let Target::SameAs(name) = entry
+                && let Some((_, latest)) = self.renamed.get(name)
+            {
+                text.clone_from(latest);
+            } else if *entry == Target::Random
+                && let Some(node) = random_nodes.next()
+                && let Some(role) = self.role_of(node, step.system, leaders)
+            {
+                *text = role.to_string();
+                has_new_role = true;
+            }
+        }
+        let systems = &self.environment.systems;
+        if has_new_role && systems.len() > 1 {
+            // The node may lead another system, which a `follower` without `of` would rule out.
+            keys.of = Some(systems[step.system].name.clone());
         }
         self.add(&WrittenStep::Fault(keys, step.fault.clone()))
     }
@@ -69,26 +86,17 @@ impl<'a> SavedSchedule<'a> {
         self.previous_duration = None;
     }
 
-    /// Replaces the target `random` by the role of the node that it fell on. Another run elects
-    /// another leader, so it is the role that repeats the fault, and not the node.
-    fn resolve_to_role(
+    /// The role that replaces the target `random`. Another run elects another leader, so it is the
+    /// role that repeats the fault, and not the node. While nobody leads there are no roles, and
+    /// the step's seed chooses the same node again.
+    fn role_of(
         &self,
-        keys: &mut FaultKeys,
-        step: &FaultStep,
         node: NodeId,
+        system: SystemId,
         leaders: &PerSystem<Option<NodeId>>,
-    ) {
-        let systems = &self.environment.systems;
-        let Some(leader) = leaders[step.system].filter(|_| systems[step.system].has_leader) else {
-            // While nobody leads there are no roles, and the step's seed chooses the same node.
-            return;
-        };
-        let role = if node == leader { TargetWord::Leader } else { TargetWord::Follower };
-        keys.target = Some(role.to_string());
-        if systems.len() > 1 {
-            // The node may lead another system, which a `follower` without `of` would rule out.
-            keys.of = Some(systems[step.system].name.clone());
-        }
+    ) -> Option<TargetWord> {
+        let leader = leaders[system].filter(|_| self.environment.systems[system].has_leader)?;
+        Some(if node == leader { TargetWord::Leader } else { TargetWord::Follower })
     }
 
     fn add(&mut self, step: &WrittenStep) -> String {

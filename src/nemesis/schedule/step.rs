@@ -103,7 +103,7 @@ impl fmt::Display for Step {
 
 impl fmt::Display for FaultStep {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let target = self.keys.target.as_deref().unwrap_or_default();
+        let target = self.keys.target_entries().join("` and `");
         write!(f, "{} on `{target}`", self.keys.fault)?;
         if !self.duration().is_zero() {
             write!(f, " for {}", in_words(self.duration()))?;

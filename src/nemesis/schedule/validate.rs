@@ -10,7 +10,7 @@ use crate::nemesis::condition::Condition;
 use crate::nemesis::environment::{Environment, TestedSystem};
 use crate::nemesis::fault::StepContext;
 use crate::nemesis::fault_kind::AnyFault;
-use crate::nemesis::target::{TARGETS, Target, TargetWord};
+use crate::nemesis::target::{ALL, TARGETS, Target, TargetWord};
 
 pub(super) fn name(name: &str, earlier: &[WrittenStep]) -> Checked<()> {
     let is_taken = earlier.iter().any(|step| step.name() == Some(name));
@@ -49,7 +49,7 @@ pub(super) fn fault(
         environment,
         system: &environment.systems[system],
         target: &target,
-        targets_several: targets_several(keys, earlier),
+        targets_several: targets_several(keys, earlier, environment),
     })?;
     Ok(FaultStep { keys: keys.clone(), fault: fault.clone(), target, system })
 }
@@ -60,11 +60,59 @@ fn target(
     earlier: &[WrittenStep],
     environment: &Environment,
 ) -> Checked<Target> {
-    let Some(text) = keys.target.as_deref() else {
-        let words = TARGETS.join(", ");
-        let why = format!("a fault needs a target: {words}, a node's name or an earlier step's");
-        return Err(("target".to_owned(), Problem::Invalid(why)));
-    };
+    let read = |text: &String| target_entry(text, keys, system, earlier, environment);
+    match keys.target_entries() {
+        [] => {
+            let words = TARGETS.join(", ");
+            let why = format!(
+                "a fault needs a target: {words}, {ALL}, a node's name, an earlier step's, or a \
+                 list"
+            );
+            Err(("target".to_owned(), Problem::Invalid(why)))
+        }
+        [only] => read(only),
+        several => list(several.iter().map(read).collect::<Checked<_>>()?, environment),
+    }
+}
+
+fn list(entries: Vec<Target>, environment: &Environment) -> Checked<Target> {
+    let mut nodes_needed = 0;
+    let mut needs_a_leader = false;
+    for (place, entry) in entries.iter().enumerate() {
+        match entry {
+            Target::Follower(systems) => {
+                nodes_needed += 1;
+                needs_a_leader |= !systems.is_empty();
+            }
+            Target::Random => nodes_needed += 1,
+            Target::Leader(_) | Target::Node(_) | Target::SameAs(_) => {
+                let why = "only \"follower\" and \"random\" may be in the list twice";
+                require(!entries[..place].contains(entry), "target", why)?;
+                nodes_needed += usize::from(matches!(entry, Target::Node(_)));
+            }
+            Target::Minority | Target::Majority | Target::Each | Target::All | Target::List(_) => {
+                let why = "a list takes only leader, follower, random, and the names of nodes and \
+                           of earlier steps";
+                return Err(("target".to_owned(), Problem::Invalid(why.to_owned())));
+            }
+        }
+    }
+    if needs_a_leader && entries.iter().all(|entry| matches!(entry, Target::Follower(_))) {
+        nodes_needed += 1;
+    }
+    let node_count = environment.node_names.len();
+    let why = format!("this list needs {nodes_needed} nodes, and there are {node_count}");
+    require(nodes_needed <= node_count, "target", &why)?;
+    Ok(Target::List(entries))
+}
+
+fn target_entry(
+    text: &str,
+    keys: &FaultKeys,
+    system: SystemId,
+    earlier: &[WrittenStep],
+    environment: &Environment,
+) -> Checked<Target> {
     let Ok(word) = text.parse() else { return named_target(text, earlier, environment) };
     let has_leader = |system: &SystemId| environment.systems[*system].has_leader;
     Ok(match word {
@@ -89,7 +137,7 @@ fn target(
     })
 }
 
-/// The node of this name, or else the earlier step.
+/// The node of this name, or else the earlier step, or else every node for the word `all`.
 fn named_target(name: &str, earlier: &[WrittenStep], environment: &Environment) -> Checked<Target> {
     if let Some(node) = environment.node_names.position(|node| node == name) {
         return Ok(Target::Node(node));
@@ -100,21 +148,29 @@ fn named_target(name: &str, earlier: &[WrittenStep], environment: &Environment) 
     if step_names.contains(&name) {
         return Ok(Target::SameAs(name.to_owned()));
     }
-    let mut choices = TARGETS.to_vec();
+    if name == ALL {
+        return Ok(Target::All);
+    }
+    let mut choices = [TARGETS, &[ALL]].concat();
     choices.extend(environment.node_names.iter().map(String::as_str));
     choices.extend(step_names);
     Err(unknown("target", "target", name, choices))
 }
 
-/// Whether the step targets a minority or a majority, itself or through the steps that it names.
-fn targets_several(keys: &FaultKeys, earlier: &[WrittenStep]) -> bool {
-    let mut target = keys.target.as_deref().unwrap_or_default();
+/// Whether the step may target more than one node, itself or through the steps that it names.
+fn targets_several(keys: &FaultKeys, earlier: &[WrittenStep], environment: &Environment) -> bool {
+    let mut entries = keys.target_entries();
+    let names_a_node =
+        |entries: &[String]| matches!(entries, [only] if environment.node_names.contains(only));
     for step in earlier.iter().rev() {
         if let WrittenStep::Fault(named, _) = step
-            && named.name.as_deref() == Some(target)
+            && !names_a_node(entries)
+            && named.name.as_slice() == entries
         {
-            target = named.target.as_deref().unwrap_or_default();
+            entries = named.target_entries();
         }
     }
-    matches!(target.parse(), Ok(TargetWord::Minority | TargetWord::Majority))
+    let [only] = entries else { return true };
+    let is_all = only == ALL && !names_a_node(entries);
+    is_all || matches!(only.parse(), Ok(TargetWord::Minority | TargetWord::Majority))
 }

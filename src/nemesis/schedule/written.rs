@@ -62,7 +62,7 @@ pub(crate) struct FaultKeys {
     pub name: Option<String>,
     pub until: Option<Condition>,
     pub fault: String,
-    pub target: Option<String>,
+    pub target: Option<WrittenTarget>,
     pub of: Option<String>,
     #[serde(with = "humantime_serde")]
     pub duration: Option<Duration>,
@@ -78,6 +78,14 @@ pub(crate) struct FaultKeys {
     pub seed: Option<StepSeed>,
 }
 
+/// The value of `target`: words such as `leader`, and names of nodes and of steps.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged, expecting = "a target is a word or a name in quotes, or a list of them")]
+pub(crate) enum WrittenTarget {
+    One(String),
+    List(Vec<String>),
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct MixKeys {
@@ -90,6 +98,25 @@ pub(super) struct MixKeys {
     pub pause: Option<Duration>,
     pub keep_majority: Option<bool>,
     pub of: Option<String>,
+}
+
+impl FaultKeys {
+    /// The entries of `target`, whether it is a list or not.
+    pub fn target_entries(&self) -> &[String] {
+        match &self.target {
+            None => &[],
+            Some(WrittenTarget::One(entry)) => std::slice::from_ref(entry),
+            Some(WrittenTarget::List(entries)) => entries,
+        }
+    }
+
+    pub fn target_entries_mut(&mut self) -> &mut [String] {
+        match &mut self.target {
+            None => &mut [],
+            Some(WrittenTarget::One(entry)) => std::slice::from_mut(entry),
+            Some(WrittenTarget::List(entries)) => entries,
+        }
+    }
 }
 
 impl UntilKeys {

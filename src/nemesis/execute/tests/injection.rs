@@ -151,7 +151,7 @@ async fn a_removed_member_is_added_again_and_wiped_unless_its_data_is_kept() {
         let host = &run.hosts[node(3)];
         assert_eq!(host.times_of("-delete").len(), wipes);
         assert_eq!(host.times_of("join the cluster").len(), 1);
-        assert!(host.times_of("timer-").is_empty(), "no host can undo a removal by itself");
+        assert!(host.times_of("start timer-").is_empty(), "no host can undo a removal by itself");
     }
 }
 
@@ -188,4 +188,22 @@ async fn a_fault_acts_on_the_process_that_it_names_or_else_on_all() {
             assert_eq!(injection.contains(&format!("{verb} store")), acts_on_store, "{step}");
         }
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn several_nodes_are_struck_at_once_although_one_host_is_slow_to_prepare() {
+    let run = FakeRun::new(3);
+    run.hosts[node(2)].answer("start timer-", Answer::prints("").after(Duration::from_secs(3)));
+    run.run(&["fault = 'kill', target = 'all'"]).await.unwrap();
+    for host in &run.hosts {
+        assert_eq!(host.times_of("stop store KILL"), [Duration::from_secs(3)]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_node_is_struck_if_one_host_cannot_store_its_undo_script() {
+    let run = FakeRun::new(3);
+    run.hosts[node(2)].answer("start timer-", Answer::exits(1, "no space left"));
+    run.run(&["fault = 'kill', target = 'all'"]).await.unwrap_err();
+    assert!(run.hosts.iter().all(|host| host.times_of("stop store KILL").is_empty()));
 }

@@ -106,3 +106,18 @@ async fn a_skipped_step_is_not_saved_nor_an_overlap_with_it() {
     assert_eq!(values_of("target", &saved), ["random"], "with no leader there is no role");
     assert_eq!(descriptions(&run_on_five(&saved, 9, 1).await), descriptions(&run));
 }
+
+#[tokio::test(start_paused = true)]
+async fn lists_and_a_step_named_all_are_saved_with_their_meaning() {
+    let mut written = schedule(&[
+        "fault = 'kill', target = 'all'",
+        "name = 'all', fault = 'kill', target = ['random', 'n2', 'random', 'follower']",
+        "fault = 'restart', target = ['all', 'leader']",
+    ]);
+    written.repeat = 3.try_into().ok();
+    for seed in 0..5 {
+        let first = run_on_five(&written, seed, 1).await;
+        assert!(!first.state().saved_schedule.contains("random"));
+        assert_eq!(run_on_five(&first.saved_schedule(), 9, 1).await.timeline(), first.timeline());
+    }
+}

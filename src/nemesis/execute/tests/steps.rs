@@ -141,3 +141,39 @@ async fn a_check_is_tried_until_its_time_is_up_unless_it_cannot_run() {
     let error = run.run(&check).await.unwrap_err();
     assert_eq!(error.to_string(), "n2: cannot run the check: not found");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_target_may_be_all_or_a_list() {
+    let run = FakeRun::new(3);
+    run.run(&[
+        "fault = 'kill', target = 'all'",
+        "name = 'last', fault = 'kill', target = ['n3']",
+        "fault = 'kill', target = ['last', 'leader']",
+        "fault = 'kill', target = ['follower', 'follower']",
+        "fault = 'partition', target = 'all', duration = '1s'",
+    ])
+    .await
+    .unwrap();
+    let expected = [
+        "0-0: store on n1, n2 and n3 killed",
+        "0-0: store on n3 killed",
+        "0-0: store on n1 and n3 killed",
+        "0-0: store on n2 and n3 killed",
+        "0-1: n1, n2 and n3 partitioned",
+    ];
+    assert_eq!(run.timeline(), expected);
+    assert_eq!(run.faults()[4].effect.cuts.len(), 6);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_step_or_a_node_that_is_named_all_wins() {
+    let remove_all = "fault = 'remove', target = 'all'";
+    let run = FakeRun::new(3);
+    run.run(&["name = 'all', fault = 'kill', target = 'n2'", remove_all]).await.unwrap();
+    assert_eq!(run.faults()[1].nodes, ["n2"]);
+
+    let mut run = FakeRun::new(3);
+    run.environment.node_names[node(3)] = "all".to_owned();
+    run.run(&[remove_all]).await.unwrap();
+    assert_eq!(run.faults()[0].nodes, ["all"]);
+}

@@ -120,6 +120,13 @@ fn isolate(
     direction: Direction,
     context: &FaultContext,
 ) -> AffectedLinks {
+    if rest.is_empty() {
+        // With no other node left, each of the targets is isolated from the other targets.
+        let mut links = links_between(isolated, isolated, Direction::Out);
+        links.retain(|(from, to)| from != to);
+        let description = "between all nodes".to_owned();
+        return AffectedLinks { targets: isolated.to_vec(), links, description };
+    }
     let way = match direction {
         Direction::Both => "to and from",
         Direction::Out => "from",
