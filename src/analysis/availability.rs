@@ -4,13 +4,11 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::majority::{FaultedCluster, Period};
+use super::majority::Period;
 use super::repeated_line::RepeatedLine;
 use super::requests::{Request, RequestResult, Requests, any_ended_as, commonest_error};
+use super::service::ServiceRecord;
 use crate::checker::Verdict;
-use crate::history::History;
-use crate::history::fault::Fault;
-use crate::leadership::Timeline;
 use crate::spans::{Spans, length};
 use crate::time::{Nanos, SECOND};
 
@@ -20,21 +18,18 @@ const LONGEST_PACING: Nanos = 5 * SECOND;
 pub(super) const MOST_OUTAGES_TOLD: usize = 10;
 /// An outage names at most this many faults.
 const MAX_FAULTS_NAMED: usize = 3;
-/// How long after its heal a fault may still upset the cluster.
-const AFTERMATH: Nanos = 3 * SECOND;
-/// This many requests may fail at any time with no fault to blame, as a follower's refusals do.
-const STRAY_FAILURES: usize = 2;
-/// Two events this close together are taken as simultaneous.
-const SAME_MOMENT: Nanos = SECOND / 2;
 
 #[derive(Debug, Serialize)]
 pub(super) struct Availability {
     pub verdict: Verdict,
     pub available_within: Nanos,
-    /// The longest time without a write that counted against the system.
+    /// The longest time without a write, while a majority was up and clients were trying.
     pub longest: Nanos,
     /// Those that are certainly the system's fault come first.
     pub outages: Vec<Outage>,
+    /// The spans that are under the limit only because stalls and idle clients do not count.
+    #[serde(skip)]
+    pub excused: Vec<Outage>,
 }
 
 /// A span longer than the limit with a connected majority and no successful write.
@@ -42,6 +37,8 @@ pub(super) struct Availability {
 pub(super) struct Outage {
     /// `unknown` if the clients may be to blame.
     pub verdict: Verdict,
+    #[serde(skip)]
+    pub doubt: Option<Doubt>,
     pub start: Nanos,
     pub end: Nanos,
     /// How much of the span counted: stalls, and times without attempts, do not.
@@ -53,31 +50,31 @@ pub(super) struct Outage {
     pub repeated_line: Option<RepeatedLine>,
 }
 
-/// How one system served its clients, beside everything that may excuse a failure to do so.
-pub(super) struct ServiceRecord<'a> {
-    pub history: &'a History,
-    pub requests: &'a Requests,
-    pub cluster: FaultedCluster<'a>,
-    pub timeline: &'a Timeline,
-    /// When a host or the controller did not run.
-    pub stalls: &'a Spans,
+/// Why the clients may be to blame for an outage.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Doubt {
+    /// The requests failed in a way that does not show that they reached a server.
+    MayNotHaveArrived,
+    /// Every writer waited on one early request, so nobody tried the cluster again.
+    NoFreshAttempt,
 }
 
 impl ServiceRecord<'_> {
     /// `limit` is the longest that a connected majority may go without a successful write.
     pub fn availability(&self, limit: Nanos) -> Availability {
         let mut outages = Vec::new();
+        let mut excused = Vec::new();
         let mut longest = 0;
         for gap in spans_without_a_write(self.requests) {
             let periods = self.cluster.periods(gap);
             // A majority that comes back has the whole limit anew.
             for stretch in periods.split(|period| !period.has_majority()) {
                 let Some(outage) = self.measure(stretch, limit) else { continue };
-                if outage.verdict == Verdict::Fail {
-                    longest = longest.max(outage.length);
-                }
+                longest = longest.max(outage.length);
                 if outage.length > limit {
                     outages.push(outage);
+                } else if outage.end - outage.start > limit {
+                    excused.push(outage);
                 }
             }
         }
@@ -87,7 +84,7 @@ impl ServiceRecord<'_> {
             None if self.requests.all.iter().any(is_served_write) => Verdict::Pass,
             None => Verdict::Unknown,
         };
-        Availability { verdict, available_within: limit, longest, outages }
+        Availability { verdict, available_within: limit, longest, outages, excused }
     }
 
     /// Measures consecutive periods that all have a majority and no successful write.
@@ -103,18 +100,27 @@ impl ServiceRecord<'_> {
             .filter(|request| periods.iter().any(|period| went_to_majority(request, period)))
             .collect();
 
-        let sent = attempts.iter().filter(|request| request.result != RequestResult::NotSent);
-        let time_sent = self.time_spent_on(sent.copied(), &span);
+        let sent = attempts.iter().copied().filter(|request| !request.was_not_sent());
+        let time_sent = self.time_spent_on(sent.clone(), &span);
         let time_tried = self.time_spent_on(attempts.iter().copied(), &span);
         let is_long_only_with_unsent = time_sent <= limit && time_tried > limit;
-        let is_in_doubt = is_long_only_with_unsent
-            || (nothing_was_served && self.program_may_be_broken(&attempts, &span));
+        let early_until = span.start + LONGEST_PACING.min(limit / 3);
+        let doubt = if is_long_only_with_unsent
+            || (nothing_was_served && self.program_may_be_broken(&attempts, &span))
+        {
+            Some(Doubt::MayNotHaveArrived)
+        } else if sent.clone().all(|request| request.time.start < early_until) {
+            Some(Doubt::NoFreshAttempt)
+        } else {
+            None
+        };
 
         Some(Outage {
-            verdict: if is_in_doubt { Verdict::Unknown } else { Verdict::Fail },
+            verdict: if doubt.is_some() { Verdict::Unknown } else { Verdict::Fail },
+            doubt,
             start: span.start,
             end: span.end,
-            length: if is_in_doubt { time_tried } else { time_sent },
+            length: if doubt.is_some() { time_tried } else { time_sent },
             faults: self.last_faults_before(span.end),
             error: commonest_error(self.history, attempts.into_iter()),
             repeated_line: None,
@@ -143,33 +149,18 @@ impl ServiceRecord<'_> {
     }
 
     /// A client program's failures do not say whose they are. They are the system's if a fault set
-    /// them off. If the program only hung, the system must also have been seen to lose its leader.
+    /// them off. If the program only hung, or never worked again, the system must also have been
+    /// seen to lose its leader.
     fn program_may_be_broken(&self, attempts: &[&Request], span: &Range<Nanos>) -> bool {
         if any_ended_as(attempts, RequestResult::ServerFailed) {
             return false;
         }
         let kept_its_leader = self.timeline.kept_one_leader(span.clone());
         let only_hung = !any_ended_as(attempts, RequestResult::ProgramFailed);
+        let worked_again =
+            self.requests.during(span.end - SECOND..Nanos::MAX).any(Request::was_served);
         !self.began_under_a_fault(attempts.iter().copied(), span.start)
-            || (only_hung && kept_its_leader)
-    }
-
-    /// Whether a time without successes, which began at `since`, was set off by a fault, by its
-    /// heal, or by the loss of the leader. `requests` are those that were under way in that time.
-    pub fn began_under_a_fault<'r>(
-        &self,
-        requests: impl Iterator<Item = &'r Request>,
-        since: Nanos,
-    ) -> bool {
-        if self.timeline.has_leader && !self.timeline.kept_one_leader(since..since + SAME_MOMENT) {
-            return true;
-        }
-        let is_relevant = |fault: &&Fault| fault.until().saturating_add(AFTERMATH) >= since;
-        let Some(fault) = self.cluster.faults.iter().find(is_relevant) else { return false };
-        let before_the_fault = since..fault.start - SAME_MOMENT;
-        let failed_earlier =
-            requests.filter(|request| before_the_fault.contains(&request.time.start));
-        failed_earlier.count() <= STRAY_FAILURES
+            || (kept_its_leader && (only_hung || !worked_again))
     }
 }
 

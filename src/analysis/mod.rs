@@ -14,6 +14,7 @@ mod requests;
 mod run;
 pub(crate) mod runs;
 mod server_logs;
+mod service;
 mod summary;
 mod system;
 mod traffic;

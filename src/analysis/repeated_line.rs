@@ -31,10 +31,17 @@ impl LineCounter {
         }
     }
 
-    /// Of lines that are equally common, the first.
+    /// Of lines that are equally common, the first. A line about one of the run's own requests
+    /// only repeats what the client was told, so any other line that recurs is preferred to it.
     pub fn commonest(self) -> Option<RepeatedLine> {
-        self.0.into_values().rev().max_by_key(|line| line.count)
+        let tells_more = |line: &RepeatedLine| line.count > 1 && !names_our_key(&line.text);
+        self.0.into_values().rev().max_by_key(|line| (tells_more(line), line.count))
     }
+}
+
+/// Keys begin with `keelhaul/run-`, or with `keelhaul-run-` in a store that takes no slash.
+fn names_our_key(message: &str) -> bool {
+    message.contains("keelhaul/run-") || message.contains("keelhaul-run-")
 }
 
 /// The words of a message that hold no digit.
@@ -60,5 +67,17 @@ mod tests {
         counter.add("b.log", 1, "no vote from 10.0.0.3 in term 19");
         let line = counter.commonest().unwrap();
         assert_eq!((line.count, line.file.as_str(), line.line), (3, "a.log", 3));
+    }
+
+    #[test]
+    fn an_echo_of_our_own_request_is_quoted_only_if_nothing_else_recurs() {
+        let commonest = |votes: u32| {
+            let mut counter = LineCounter::default();
+            (0..9).for_each(|line| counter.add("a.log", line, "PUT /keelhaul/run-1f failed"));
+            (0..votes).for_each(|line| counter.add("a.log", line, "no vote"));
+            counter.commonest().unwrap().text
+        };
+        assert_eq!(commonest(2), "no vote");
+        assert!(commonest(1).starts_with("PUT"));
     }
 }

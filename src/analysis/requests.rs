@@ -54,6 +54,10 @@ impl Request {
     pub fn was_served(&self) -> bool {
         self.result == RequestResult::Served
     }
+
+    pub fn was_not_sent(&self) -> bool {
+        self.result == RequestResult::NotSent
+    }
 }
 
 impl Requests {
@@ -100,6 +104,12 @@ impl Requests {
         let last = called_before(span.end);
         let first = called_before(span.start.saturating_sub(self.longest)).min(last);
         self.all[first..last].iter().filter(move |request| request.time.end > span.start)
+    }
+
+    /// When a server last finished one of the requests that `counts`, up to `moment`.
+    pub fn last_served_by(&self, moment: Nanos, counts: fn(&Request) -> bool) -> Option<Nanos> {
+        let served = self.all.iter().filter(|request| request.was_served() && counts(request));
+        served.map(|request| request.time.end).filter(|&end| end <= moment).max()
     }
 
     /// When the last write was called. Only the final reads come after it.

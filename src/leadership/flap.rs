@@ -1,5 +1,6 @@
 //! Which needless losses make a flap.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::limits::{FlapRule, Limits};
@@ -9,6 +10,12 @@ use crate::time::{Nanos, nanos};
 /// an election to end before the returning follower's next vote request, so the count falls off
 /// quickly. docs/leader-flaps.md has the measured counts.
 const STORM_LOSSES: usize = 5;
+/// A series with this many losses has more than two bursts of a healthy cluster's size.
+const LONG_SERIES_LOSSES: usize = 7;
+/// Bursts that are too far apart to form one series are still flaps if this many recur.
+const RECURRING_BURSTS: usize = 3;
+/// Bursts recur if they begin within this many times `flap_gap`.
+const RECURRENCE_GAPS: Nanos = 20;
 
 /// Finds the flaps among `losses`, which are times in order, and gives the indexes of each.
 /// `last_win` is the time of the latest election.
@@ -17,10 +24,11 @@ pub(super) fn find(
     last_win: Option<Nanos>,
     limits: &Limits,
 ) -> Vec<Range<usize>> {
+    let recurring = recurring_bursts(losses, limits);
     let mut flaps = Vec::new();
     let mut start = 0;
     for series in split_at_gaps(losses, nanos(limits.flap_gap)) {
-        if is_flap(series, last_win, limits) {
+        if is_flap(series, last_win, limits) || recurring.contains(&series[0]) {
             flaps.push(start..start + series.len());
         }
         start += series.len();
@@ -42,9 +50,21 @@ fn is_flap(series: &[Nanos], last_win: Option<Nanos>, limits: &Limits) -> bool {
             let keeps_coming_back = disturbances().count() >= limits.flap_losses;
             let is_storm = disturbances().any(|losses| losses.len() >= STORM_LOSSES);
             let never_ended = last_win < series.last().copied();
-            keeps_coming_back || is_storm || never_ended
+            keeps_coming_back || is_storm || never_ended || series.len() >= LONG_SERIES_LOSSES
         }
     }
+}
+
+/// When each of those series began that have `flap_losses` losses and recur. A healthy cluster
+/// seldom has one such series, and so hardly ever several.
+fn recurring_bursts(losses: &[Nanos], limits: &Limits) -> HashSet<Nanos> {
+    let gap = nanos(limits.flap_gap);
+    let bursts = split_at_gaps(losses, gap).filter(|series| series.len() >= limits.flap_losses);
+    let starts: Vec<Nanos> = bursts.map(|series| series[0]).collect();
+    let are_close = |starts: &&[Nanos]| {
+        starts[RECURRING_BURSTS - 1] - starts[0] <= gap.saturating_mul(RECURRENCE_GAPS)
+    };
+    starts.windows(RECURRING_BURSTS).filter(are_close).flatten().copied().collect()
 }
 
 fn split_at_gaps(times: &[Nanos], gap: Nanos) -> impl Iterator<Item = &[Nanos]> {
@@ -79,6 +99,13 @@ mod tests {
             assert!(flaps(Settings::default(), losses, true), "{losses:?}");
         }
         assert!(!flaps(Settings::default(), &[0, 31, 62], true));
+    }
+
+    #[test]
+    fn long_or_recurring_bursts_are_flaps_by_default() {
+        assert!(flaps(Settings::default(), &[0, 1, 2, 3, 20, 21, 22], true));
+        assert!(flaps(Settings::default(), &[0, 1, 2, 60, 61, 62, 120, 121, 122], true));
+        assert!(!flaps(Settings::default(), &[0, 1, 2, 60, 61, 62, 900, 901, 902], true));
     }
 
     #[test]

@@ -88,7 +88,10 @@ fn a_stalled_controller_is_named_and_is_not_the_systems_downtime() {
     let bundle = Bundle::new()
         .with_traffic(failing(30.0..66.0, ("info", "timeout")))
         .insert("observations.jsonl", [stall]);
-    bundle.is_judged(0, &[]).says("The controller did not run for 34 s");
+    bundle
+        .is_judged(0, &[])
+        .says("The controller did not run for 34 s")
+        .says("No write succeeded from 29.8 s to 66 s. Only 2.2 s of that counts");
     assert!(bundle.summary()["figures"]["unavailable"].as_i64() < Some(3 * SECOND));
 }
 
@@ -149,4 +152,64 @@ fn a_programs_errors_are_the_systems_once_a_fault_explains_them() {
     without_n3(bundle(30.0..61.0, HUNG))
         .is_judged(2, &["unreached"])
         .says("had to be started again");
+}
+
+#[test]
+fn a_client_that_is_broken_for_most_of_a_fault_leaves_the_run_unknown() {
+    let bundle =
+        |seconds| Bundle::new().of_own_system(WON).with_traffic(failing(seconds, OWN_ERROR));
+    let n3_killed =
+        |bundle: Bundle| bundle.with_fault(30..44, "n3 killed", json!({"stops": ["n3"]}));
+    n3_killed(bundle(31.0..44.0)).is_judged(2, &["unreached"]);
+    n3_killed(bundle(31.0..35.0)).is_judged(0, &[]);
+    let leader_paused = json!({"stops": ["n1"]});
+    bundle(30.0..44.0).with_fault(30..44, "n1 paused", leader_paused).is_judged(0, &[]);
+}
+
+#[test]
+fn a_servers_errors_from_before_a_fault_do_not_test_it() {
+    let forbidden = ("fail", "403 permission denied");
+    let n3_killed =
+        |bundle: Bundle| bundle.with_fault(30..36, "n3 killed", json!({"stops": ["n3"]}));
+    n3_killed(Bundle::new().with_traffic(failing(26.0..37.0, forbidden)))
+        .is_judged(2, &["unreached"])
+        .says("403 permission denied");
+    let writes_fail =
+        |request: &Request| failing(26.0..37.0, forbidden)(request).filter(|_| request.is_write);
+    n3_killed(Bundle::new().with_traffic(writes_fail)).is_judged(2, &["unreached"]);
+    n3_killed(Bundle::new().with_traffic(failing(30.0..37.0, NO_LEADER))).is_judged(0, &[]);
+}
+
+#[test]
+fn a_node_that_clients_could_not_talk_to_leaves_the_run_unknown() {
+    let refusing = |seconds: Range<f64>| {
+        Bundle::new().with_traffic(|request| {
+            failing(seconds.clone(), ("fail", "cannot connect: refused"))(request)
+                .filter(|_| request.node == "n1")
+        })
+    };
+    refusing(20.0..85.0).is_judged(2, &["unreached"]).says("requests to n1 were never sent");
+    refusing(20.0..30.0).is_judged(0, &[]);
+}
+
+#[test]
+fn a_program_that_never_works_again_beside_a_steady_leader_is_not_the_systems_outage() {
+    let bundle = Bundle::new().of_own_system(WON).with_traffic(failing(30.0..90.0, OWN_ERROR));
+    let bundle = bundle.with_fault(30..36, "two killed", json!({"stops": ["n2", "n3"]}));
+    bundle.0.run("report b").exits(2).says("may be the clients' doing");
+}
+
+#[test]
+fn one_long_request_does_not_show_an_outage() {
+    let write_at_30_hangs = |line: &mut serde_json::Value| {
+        let time = line["time"].as_i64().unwrap_or(0);
+        if line["value"] == 300 && line["type"] == "info" {
+            line["time"] = (50 * SECOND - 1).into();
+            return true;
+        }
+        !(30 * SECOND + 1..50 * SECOND).contains(&time)
+    };
+    let bundle = Bundle::new().with_traffic(failing(30.0..50.0, ("info", "timeout")));
+    let bundle = bundle.rewrite("history.jsonl", write_at_30_hangs);
+    without_n3(bundle).is_judged(2, &["unreached"]).says("Lower workload.timeout");
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::interface::{CheckInput, CheckOutput};
-use crate::analysis::availability::{Availability, MOST_OUTAGES_TOLD, Outage};
+use crate::analysis::availability::{Availability, Doubt, MOST_OUTAGES_TOLD, Outage};
 use crate::analysis::check_report::CheckReport;
 use crate::analysis::finding::{Finding, Outcome};
 use crate::analysis::repeated_line::RepeatedLine;
@@ -29,13 +29,14 @@ pub(super) fn check(input: &CheckInput) -> Result<CheckOutput> {
     let mut details = json!(availability);
     details["reasons"] = reasons.map(|finding| finding.text.as_str()).collect();
 
-    let longest = format_duration(availability.longest);
-    let has_failed = availability.verdict == Verdict::Fail;
+    let failures = availability.outages.iter().filter(|outage| outage.verdict == Verdict::Fail);
+    let longest_failure = failures.map(|outage| outage.length).max().map(format_duration);
     let report = CheckReport {
         name: "availability",
         verdict: Some(availability.verdict),
         summary: summary(&availability),
-        failure: has_failed.then(|| format!("took no write for {longest} while a majority was up")),
+        failure: longest_failure
+            .map(|time| format!("took no write for {time} while a majority was up")),
         details,
     };
     Ok(CheckOutput { findings, report: Some(report) })
@@ -45,7 +46,7 @@ fn summary(availability: &Availability) -> String {
     let limit = format_duration(availability.available_within);
     if availability.verdict == Verdict::Unknown {
         "too few writes reached a server".to_owned()
-    } else if availability.longest == 0 {
+    } else if availability.longest == 0 && availability.excused.is_empty() {
         format!("writes never stopped while a majority was up (limit {limit})")
     } else {
         let longest = format_duration(availability.longest);
@@ -62,7 +63,20 @@ fn findings(availability: &Availability) -> Vec<Finding> {
         let text = format!("There are {} such spans in all.", outages.len());
         findings.push(Finding::new(Outcome::Pass, "unavailable", None, text));
     }
+    let excused = availability.excused.iter();
+    findings.extend(excused.max_by_key(|outage| outage.end - outage.start).map(excused_warning));
     findings
+}
+
+fn excused_warning(outage: &Outage) -> Finding {
+    let text = format!(
+        "No write succeeded from {} to {}. Only {} of that counts against the system: for the \
+         rest, the controller or a host was stalled, or no client tried to write.",
+        format_duration(outage.start),
+        format_duration(outage.end),
+        format_duration(outage.length)
+    );
+    Finding::new(Outcome::Pass, "stalled", Some(outage.start), text)
 }
 
 fn finding(outage: &Outage, limit: Nanos) -> Finding {
@@ -83,8 +97,16 @@ fn finding(outage: &Outage, limit: Nanos) -> Finding {
     if let Some(error) = &outage.error {
         text += &format!(" Clients mostly got \"{error}\".");
     }
-    if outage.verdict == Verdict::Unknown {
-        text += " The requests may not have reached any server, so this may be the clients' doing.";
+    if let Some(doubt) = outage.doubt {
+        text += match doubt {
+            Doubt::MayNotHaveArrived => {
+                " The requests may not have reached any server, so this may be the clients' doing."
+            }
+            Doubt::NoFreshAttempt => {
+                " Every writer was waiting on an early request, so a new one might have succeeded. \
+                 Lower workload.timeout."
+            }
+        };
         return Finding::new(Outcome::Unknown, "unreached", Some(outage.start), text);
     }
     text += &match &outage.repeated_line {

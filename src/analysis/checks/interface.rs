@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use crate::analysis::availability::ServiceRecord;
 use crate::analysis::check_report::CheckReport;
 use crate::analysis::finding::Finding;
 use crate::analysis::majority::FaultedCluster;
 use crate::analysis::recorded_run::RecordedRun;
 use crate::analysis::requests::Requests;
+use crate::analysis::service::ServiceRecord;
 use crate::analysis::system::SystemAnalysis;
 use crate::bundle::Bundle;
 use crate::time::nanos;

@@ -1,4 +1,4 @@
-//! Whether the clients reached the servers before and during each fault.
+//! Whether the clients reached the servers: every node, and before and during each fault.
 //!
 //! A fault that no request met has tested nothing, however much succeeded before and after it.
 
@@ -7,21 +7,21 @@ use std::ops::Range;
 use anyhow::Result;
 
 use super::interface::{CheckInput, CheckOutput};
-use crate::analysis::availability::ServiceRecord;
 use crate::analysis::finding::{Finding, Outcome};
-use crate::analysis::majority::Period;
 use crate::analysis::requests::{Request, RequestResult, any_ended_as, commonest_error};
+use crate::analysis::service::{AFTERMATH, STRAY_FAILURES, ServiceRecord};
 use crate::history::fault::Fault;
-use crate::spans::length;
+use crate::ids::NodeId;
+use crate::spans::{Spans, length};
 use crate::time::{Nanos, SECOND};
 use crate::words::counted;
 
 /// Requests this near to a fault's start are "before" it. A shorter fault is widened to this.
 const NEAR: Nanos = 3 * SECOND;
-/// A request that takes this long was waiting for a server.
-const LONG_WAIT: Nanos = SECOND;
 /// More unreached faults are only counted.
 const MAX_FAULTS_NAMED: usize = 3;
+/// Fewer requests than this say nothing about the way to a node.
+const LEAST_REQUESTS_TO_A_NODE: usize = 10;
 
 pub(super) fn check(input: &CheckInput) -> Result<CheckOutput> {
     let service = input.service();
@@ -29,32 +29,60 @@ pub(super) fn check(input: &CheckInput) -> Result<CheckOutput> {
     let ran_its_course =
         |fault: &&Fault| (fault.confirmed || fault.was_not_looked_for()) && fault.healed;
     let faults = input.run.faults.iter().filter(ran_its_course);
-    let mut findings: Vec<Finding> = faults.filter_map(|fault| finding(&service, fault)).collect();
+    let mut findings: Vec<Finding> =
+        faults.filter_map(|fault| unreached_fault(&service, fault)).collect();
     if findings.len() > MAX_FAULTS_NAMED {
         let more = counted(findings.len() - MAX_FAULTS_NAMED, "more fault", "more faults");
         findings.truncate(MAX_FAULTS_NAMED);
         let text = format!("The same holds for {more}.");
         findings.push(Finding::new(Outcome::Unknown, "unreached", None, text));
     }
+    if findings.is_empty() && !input.run.ended_early() {
+        let nodes = service.cluster.nodes.keys();
+        findings.extend(nodes.filter_map(|node| unreached_node(&service, node)));
+    }
     Ok(CheckOutput { findings, report: None })
 }
 
-fn finding(service: &ServiceRecord, fault: &Fault) -> Option<Finding> {
+fn unreached_fault(service: &ServiceRecord, fault: &Fault) -> Option<Finding> {
     let before = fault.start - NEAR..fault.start;
     let during = in_force(fault);
-    let (when, span) = match (was_reached(service, &before), was_reached(service, &during)) {
+    let was_reached_before = was_reached(service, &before) && !writes_failed(service, &before);
+    let (when, span) = match (was_reached_before, was_reached(service, &during)) {
         (true, true) => return None,
         (false, true) => ("just before", before),
         (true, false) => ("during", during),
         (false, false) => ("before or during", before.start..during.end),
     };
     let text = format!(
-        "No request is known to have reached a server {when} the fault \"{}\", \
+        "Too few requests are known to have reached a server {when} the fault \"{}\", \
          so it tested nothing. {}",
         fault.description,
         likely_cause(service, span)
     );
     Some(Finding::new(Outcome::Unknown, "unreached", Some(fault.start), text))
+}
+
+/// A node that the clients could not talk to was not tested, although the other nodes were.
+fn unreached_node(service: &ServiceRecord, node: NodeId) -> Option<Finding> {
+    let with_aftermath = |fault: &Fault| fault.start..fault.until().saturating_add(AFTERMATH);
+    let faulty: Spans = service.cluster.faults.iter().map(with_aftermath).collect();
+    let is_in_calm = |request: &&Request| faulty.within(request.time.clone()).next().is_none();
+    let to_node = service.requests.all.iter().filter(|request| request.node == Some(node));
+    let requests: Vec<&Request> = to_node.filter(is_in_calm).collect();
+    let unsent = requests.iter().copied().filter(|request| request.was_not_sent());
+    let unsent_count = unsent.clone().count();
+    if requests.len() < LEAST_REQUESTS_TO_A_NODE || 2 * unsent_count <= requests.len() {
+        return None;
+    }
+    let text = format!(
+        "With no fault in force, {unsent_count} of {} requests to {} were never sent, so that \
+         node was hardly tested. Clients mostly got \"{}\".",
+        requests.len(),
+        service.cluster.nodes[node],
+        commonest_error(service.history, unsent).unwrap_or_default()
+    );
+    Some(Finding::new(Outcome::Unknown, "unreached", None, text))
 }
 
 fn likely_cause(service: &ServiceRecord, span: Range<Nanos>) -> String {
@@ -64,7 +92,7 @@ fn likely_cause(service: &ServiceRecord, span: Range<Nanos>) -> String {
     }
     match commonest_error(service.history, service.requests.during(span)) {
         Some(error) => format!("Clients mostly got \"{error}\"."),
-        None => "No request was made in that time; raise workload.rate.".to_owned(),
+        None => "Hardly a request was made in that time; raise workload.rate.".to_owned(),
     }
 }
 
@@ -76,45 +104,61 @@ fn in_force(fault: &Fault) -> Range<Nanos> {
     start - margin..end + margin
 }
 
-fn was_reached(service: &ServiceRecord, span: &Range<Nanos>) -> bool {
-    // A request that spans a stall of the controller only seems to have been under way.
-    let was_running = |request: &&Request| {
-        let overlap = request.time.start.max(span.start)..request.time.end.min(span.end);
-        length(&overlap) < NEAR || service.stalls.time_within(overlap.clone()) < length(&overlap)
-    };
-    let requests: Vec<&Request> =
-        service.requests.during(span.clone()).filter(was_running).collect();
-    any_ended_as(&requests, RequestResult::Served)
-        || any_ended_as(&requests, RequestResult::ServerFailed)
-        || faults_explain_the_silence(service, &requests, span)
+/// Whether servers served requests, or had a reason not to, for at least half of `window`.
+fn was_reached(service: &ServiceRecord, window: &Range<Nanos>) -> bool {
+    let requests = requests_in(service, window);
+    let served = requests.filter(|request| request.was_served());
+    let served: Spans = served.map(|request| request.time.clone()).collect();
+    let mut silences = served.gaps(window.clone());
+    silences.retain(|silence| silence == window || length(silence) >= NEAR);
+    silences.retain(|silence| !is_the_systems_silence(service, silence));
+
+    let unstalled = |span: &Range<Nanos>| length(span) - service.stalls.time_within(span.clone());
+    let unreached: Nanos = silences.iter().map(unstalled).sum();
+    !silences.contains(window) && 2 * unreached <= unstalled(window)
 }
 
-/// None of `requests` shows that it reached a server. That will do if the faults left the servers
-/// unable to answer: none was running, or a client program took the requests while the cluster
-/// had no leader or no majority.
-fn faults_explain_the_silence(
-    service: &ServiceRecord,
-    requests: &[&Request],
-    span: &Range<Nanos>,
-) -> bool {
-    let served = service.requests.all.iter().filter(|request| request.was_served());
-    let earlier = served.map(|request| request.time.end).filter(|&end| end <= span.start);
-    let Some(last_served) = earlier.max() else { return false };
-    let silence = last_served..span.end;
-    if !service.began_under_a_fault(service.requests.during(silence.clone()), last_served) {
+/// The requests of `window`, less those that only seem to have been under way during a stall.
+fn requests_in<'a>(
+    service: &'a ServiceRecord,
+    window: &'a Range<Nanos>,
+) -> impl Iterator<Item = &'a Request> {
+    service.requests.during(window.clone()).filter(|request| {
+        let overlap = request.time.start.max(window.start)..request.time.end.min(window.end);
+        length(&overlap) < NEAR || service.stalls.time_within(overlap.clone()) < length(&overlap)
+    })
+}
+
+/// No request was served in `silence`. That still tests the system if a fault or a lost leader set
+/// the silence off, and the requests got as far as they could.
+fn is_the_systems_silence(service: &ServiceRecord, silence: &Range<Nanos>) -> bool {
+    let Some(since) = service.requests.last_served_by(silence.start, |_| true) else {
+        return false;
+    };
+    if !service.began_under_a_fault(service.requests.during(since..silence.end), since) {
         return false;
     }
-    let periods = service.cluster.periods(silence.clone());
-    if periods.iter().any(|period| !period.has_running_node) {
-        return true;
+    let requests: Vec<&Request> = requests_in(service, silence).collect();
+    let periods = service.cluster.periods(since..silence.end);
+    let all_nodes_were_down = periods.iter().any(|period| !period.has_running_node);
+    // A client program's errors may be its own, so the cluster must have been in trouble too.
+    let reached_a_program = any_ended_as(&requests, RequestResult::ProgramFailed)
+        || any_ended_as(&requests, RequestResult::ProgramHung);
+    all_nodes_were_down
+        || any_ended_as(&requests, RequestResult::ServerFailed)
+        || (reached_a_program && service.was_disrupted_soon_after(since, &requests))
+}
+
+/// Whether every write in `window` failed with no fault to blame, although reads may have worked.
+fn writes_failed(service: &ServiceRecord, window: &Range<Nanos>) -> bool {
+    let writes = |span| service.requests.during(span).filter(|request| request.is_write);
+    if writes(window.clone()).count() <= STRAY_FAILURES
+        || writes(window.clone()).any(Request::was_served)
+    {
+        return false;
     }
-    let was_disrupted = if service.timeline.has_leader {
-        !service.timeline.kept_one_leader(silence.start..silence.end + NEAR)
-    } else {
-        requests.iter().any(|request| length(&request.time) >= LONG_WAIT)
-    };
-    let lost_its_majority = !periods.iter().all(Period::has_majority);
-    let reached_the_program = any_ended_as(requests, RequestResult::ProgramFailed)
-        || any_ended_as(requests, RequestResult::ProgramHung);
-    reached_the_program && (was_disrupted || lost_its_majority)
+    match service.requests.last_served_by(window.start, |request| request.is_write) {
+        Some(since) => !service.began_under_a_fault(writes(since..window.end), since),
+        None => true,
+    }
 }
