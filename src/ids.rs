@@ -19,7 +19,14 @@ pub(crate) type PerSystem<T> = TiVec<SystemId, T>;
 /// A list with an entry for each node.
 pub(crate) type PerNode<T> = TiVec<NodeId, T>;
 
+impl SystemId {
+    /// The system that a scenario names first.
+    pub const FIRST: SystemId = SystemId(0);
+}
+
 impl NodeId {
+    pub const FIRST: NodeId = NodeId(NonZeroU16::MIN);
+
     /// None past the 65,535 nodes that a cluster can have.
     pub fn new(index: usize) -> Option<NodeId> {
         NonZeroU16::new(u16::try_from(index + 1).ok()?).map(NodeId)

@@ -43,7 +43,6 @@ mod config_error;
 #[cfg(feature = "controller")]
 mod host;
 #[cfg(feature = "controller")]
-#[allow(dead_code)]
 mod ids;
 #[cfg(feature = "controller")]
 mod lab;

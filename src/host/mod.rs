@@ -23,10 +23,10 @@ pub(crate) use hosts_file::{HostEntry, HostsFile};
 pub(crate) use program::Program;
 pub(crate) use release::Release;
 pub(crate) use remote::Remote;
-pub(crate) use script::{quote, write_script};
+pub(crate) use script::{newest_file, quote, write_script};
 pub(crate) use ssh::{ASKPASS_VARIABLE, Login, PASSPHRASE_VARIABLE, expand_home};
-pub(crate) use transport::{Output, SudoRefused};
-pub(crate) use workspace::Workspace;
+pub(crate) use transport::{ClockReading, Output, SudoRefused};
+pub(crate) use workspace::{ProcessPoll, Workspace};
 
 #[cfg(test)]
 mod tests;

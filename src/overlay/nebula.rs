@@ -13,6 +13,7 @@ use super::member::{Member, Switch};
 use super::nebula_validity::Authority;
 use super::settings::Settings;
 use crate::host::{Program, Release, quote};
+use crate::ids::{NodeId, PerNode};
 
 /// The daemon's name in a host's workspace.
 pub(crate) const PROCESS: &str = "nebula";
@@ -25,7 +26,7 @@ pub(crate) fn certificates(
     tool: &Path,
     settings: &Settings,
     addresses: &[IpAddr],
-) -> Result<Vec<Files>> {
+) -> Result<PerNode<Files>> {
     let folder = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
     let run = |arguments: &[&str]| {
         let output = Command::new(tool).args(arguments).current_dir(folder.path()).output();
@@ -60,24 +61,24 @@ pub(crate) fn certificates(
     addresses.iter().enumerate().map(sign).collect()
 }
 
-/// The configuration of member `index`. `underlay` has each member's address below the overlay,
+/// The configuration of one member. `underlay` has each member's address below the overlay,
 /// which behind a NAT is not the one to `listen` on.
 pub(crate) fn configuration(
-    index: usize,
-    members: &[Member],
-    underlay: &[SocketAddr],
+    node: NodeId,
+    members: &PerNode<Member>,
+    underlay: &PerNode<SocketAddr>,
     listen: IpAddr,
 ) -> String {
-    let others = members.iter().zip(underlay).enumerate().filter(|(other, _)| *other != index);
+    let entry = |other: NodeId| (members[other].address.to_string(), json!([underlay[other]]));
     let map: Map<String, Value> =
-        others.map(|(_, (member, under))| (member.address.to_string(), json!([under]))).collect();
+        members.keys().filter(|&other| other != node).map(entry).collect();
     let anything = json!([{"port": "any", "proto": "any", "host": "any"}]);
     // JSON is YAML.
     let config = json!({
         "pki": {"ca": "ca.crt", "cert": "host.crt", "key": "host.key"},
         "static_host_map": map,
         "lighthouse": {"am_lighthouse": false, "hosts": []},
-        "listen": {"host": listen, "port": underlay[index].port()},
+        "listen": {"host": listen, "port": underlay[node].port()},
         "tun": {"dev": DEVICE},
         "firewall": {"outbound": anything, "inbound": anything},
     });
@@ -119,7 +120,7 @@ mod tests {
         let tool = crate::scenario::programs::find("nebula-cert", "Run scripts/setup").unwrap();
         let folder = tempfile::tempdir().unwrap();
         let files = certificates(&tool, &Settings::default(), &[[198, 18, 77, 1].into()]).unwrap();
-        for (name, content) in &files[0] {
+        for (name, content) in &files[NodeId::FIRST] {
             std::fs::write(folder.path().join(name), content).unwrap();
         }
         let run = |arguments: &[&str]| {

@@ -80,7 +80,7 @@ impl Settings {
     }
 
     /// The script that delays a member's packets to other sites. With no `sites`, each node is one.
-    pub fn distance(&self, member: &Member, members: &[Member]) -> Option<String> {
+    pub fn site_delay_script(&self, member: &Member, members: &[Member]) -> Option<String> {
         let together = |other: &Member| {
             let holds =
                 |site: &Vec<String>, member: &Member| site.iter().any(|node| node == member.name());

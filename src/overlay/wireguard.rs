@@ -8,6 +8,7 @@ use super::device::DEVICE;
 use super::member::{Member, Switch};
 use super::settings::Settings;
 use crate::host::{Workspace, write_script};
+use crate::ids::{NodeId, PerNode};
 
 const FOLDER: &str = "wireguard";
 
@@ -32,14 +33,14 @@ pub(crate) async fn make_key(workspace: &Workspace) -> Result<String> {
     Ok(workspace.run(&script).await?.lines().last().unwrap_or_default().to_owned())
 }
 
-/// The configuration of member `index`. `underlay` has each member's address below the overlay.
+/// The configuration of one member. `underlay` has each member's address below the overlay.
 pub(crate) fn configuration(
-    index: usize,
-    members: &[Member],
-    underlay: &[SocketAddr],
-    keys: &[String],
+    node: NodeId,
+    members: &PerNode<Member>,
+    underlay: &PerNode<SocketAddr>,
+    keys: &PerNode<String>,
 ) -> String {
-    let peer = |other: usize| {
+    let peer = |other: NodeId| {
         // A keepalive makes a member that returns greet its peers at once.
         let key = &keys[other];
         let address = members[other].address;
@@ -51,8 +52,8 @@ pub(crate) fn configuration(
     };
     format!(
         "[Interface]\nListenPort = {}\n{}",
-        underlay[index].port(),
-        (0..members.len()).filter(|&other| other != index).map(peer).collect::<String>()
+        underlay[node].port(),
+        members.keys().filter(|&other| other != node).map(peer).collect::<String>()
     )
 }
 

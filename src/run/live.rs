@@ -1,194 +1,185 @@
 //! The latest that the probes have seen, for choosing targets and waiting for health.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
+
+use crate::ids::{NodeId, PerNode, PerSystem, SystemId};
 use crate::systems::{NodeView, ProbedRole};
 use crate::workload::Reply;
 
-pub(super) struct Live {
-    systems: Mutex<Vec<Cluster>>,
+pub(super) struct LiveState {
+    systems: Mutex<PerSystem<ClusterState>>,
     /// The workload has begun.
     started: AtomicBool,
     /// How many faults have been healed.
     heals: AtomicUsize,
 }
 
-struct Cluster {
-    nodes: Vec<Node>,
+struct ClusterState {
+    nodes: PerNode<NodeState>,
     has_leader: bool,
-    /// The leader last announced.
-    announced: Option<usize>,
+    /// The leader that the user was last told of.
+    announced_leader: Option<NodeId>,
 }
 
 #[derive(Clone, Default)]
-struct Node {
-    /// How the system names it, kept from its last answer.
+struct NodeState {
+    /// The system's own name for the node, kept from the node's last answer.
     id: Option<String>,
-    view: Option<Reply<NodeView>>,
-    exit: Option<i32>,
-    blame: Blame,
-    /// A fault has taken it out of the cluster.
+    last_probe: Option<Reply<NodeView>>,
+    fault_state: FaultState,
+    /// A fault has taken the node out of the cluster.
     is_removed: bool,
 }
 
-/// Whether a fault has its hands on a server.
+/// Whether a fault is acting on a server.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) struct Blame {
-    pub is_excused: bool,
-    /// Grows at each change, so that what was seen before one is not taken for what came after.
-    era: u32,
+pub(super) struct FaultState {
+    pub is_under_fault: bool,
+    /// Counts the changes, so that what was seen before a change is not taken for what came after.
+    changes: u32,
 }
 
-impl Cluster {
-    fn view(&self, node: usize) -> Option<&NodeView> {
-        self.nodes[node].view.as_ref()?.as_ref().ok()
+impl ClusterState {
+    fn view(&self, node: NodeId) -> Option<&NodeView> {
+        self.nodes[node].last_probe.as_ref()?.as_ref().ok()
     }
 
-    fn claimants(&self) -> impl Iterator<Item = usize> {
-        (0..self.nodes.len())
-            .filter(|&node| self.view(node).is_some_and(|view| view.role == ProbedRole::Leader))
+    /// The nodes that say that they lead.
+    fn claimants(&self) -> Vec<NodeId> {
+        let claims = |&node: &NodeId| self.view(node).is_some_and(|v| v.role == ProbedRole::Leader);
+        self.nodes.keys().filter(claims).collect()
     }
 
-    fn named_by(&self, node: usize) -> Option<usize> {
-        match self.view(node)?.leader.as_ref()? {
-            leader if leader == NodeView::UNNAMED_LEADER => {
-                self.claimants().next().filter(|_| self.claimants().count() == 1)
-            }
-            leader => self.nodes.iter().position(|other| other.id.as_ref() == Some(leader)),
+    fn leader_named_by(&self, node: NodeId) -> Option<NodeId> {
+        let leader = self.view(node)?.leader.as_ref()?;
+        if leader != NodeView::UNNAMED_LEADER {
+            return self.nodes.position(|other| other.id.as_ref() == Some(leader));
+        }
+        match self.claimants()[..] {
+            [only] => Some(only),
+            _ => None,
         }
     }
 
-    /// A leader that is cut off goes on claiming the lead, so the most nodes must name it too.
-    fn leader(&self) -> Option<usize> {
-        let naming = |&claimant: &usize| {
-            (0..self.nodes.len()).filter(|&node| self.named_by(node) == Some(claimant)).count()
+    /// A leader that is cut off goes on claiming the lead, so the claimant that the most nodes
+    /// name is taken.
+    fn leader(&self) -> Option<NodeId> {
+        let followers = |&claimant: &NodeId| {
+            self.nodes.keys().filter(|&node| self.leader_named_by(node) == Some(claimant)).count()
         };
-        self.claimants().max_by_key(naming)
+        self.claimants().into_iter().max_by_key(followers)
     }
 
-    /// The first node that does not name the leader, or know every node as a voter.
-    fn unhealthy(&self) -> Option<usize> {
-        let (leader, count) = (self.leader(), self.nodes.len());
-        let is_astray = |&node: &usize| {
+    /// The first node that does not answer or, if all do, the first that does not name the leader
+    /// or does not know every node as a voter.
+    fn unhealthy(&self) -> Option<NodeId> {
+        let is_absent = |&node: &NodeId| self.view(node).is_none() || self.nodes[node].is_removed;
+        let absent = self.nodes.keys().find(is_absent);
+        if absent.is_some() || !self.has_leader {
+            return absent;
+        }
+        let leader = self.leader();
+        self.nodes.keys().find(|&node| {
             let voters = self.view(node).and_then(|view| view.voters.as_ref());
             leader.is_none()
-                || self.named_by(node) != leader
-                || voters.is_some_and(|voters| voters.len() != count)
+                || self.leader_named_by(node) != leader
+                || voters.is_some_and(|voters| voters.len() != self.nodes.len())
+        })
+    }
+
+    /// The voters by the leader's word or, with no leader, by that of the node that knows fewest.
+    fn voters(&self) -> Vec<NodeId> {
+        let known_by =
+            |node: NodeId| self.view(node)?.voters.as_ref().filter(|ids| !ids.is_empty());
+        let fewest = || self.nodes.keys().filter_map(known_by).min_by_key(|ids| ids.len());
+        let voter_ids = self.leader().and_then(known_by).or_else(fewest);
+        let votes = |&node: &NodeId| {
+            let state = &self.nodes[node];
+            let is_listed =
+                voter_ids.zip(state.id.as_ref()).is_none_or(|(ids, id)| ids.contains(id));
+            is_listed && !state.is_removed
         };
-        let silent =
-            (0..count).find(|&node| self.view(node).is_none() || self.nodes[node].is_removed);
-        silent.or_else(|| (0..count).filter(|_| self.has_leader).find(is_astray))
+        self.nodes.keys().filter(votes).collect()
     }
 }
 
-impl Live {
-    /// Takes whether each system has a leader.
-    pub fn new(systems: impl Iterator<Item = bool>, nodes: usize) -> Live {
-        let cluster = |has_leader| Cluster {
-            nodes: vec![Node::default(); nodes],
+impl LiveState {
+    /// `have_leaders` says of each system whether it has a leader.
+    pub fn new(have_leaders: impl Iterator<Item = bool>, node_count: usize) -> LiveState {
+        let cluster = |has_leader| ClusterState {
+            nodes: vec![NodeState::default(); node_count].into(),
             has_leader,
-            announced: None,
+            announced_leader: None,
         };
-        Live {
-            systems: Mutex::new(systems.map(cluster).collect()),
+        LiveState {
+            systems: Mutex::new(have_leaders.map(cluster).collect()),
             started: AtomicBool::new(false),
             heals: AtomicUsize::new(0),
         }
     }
 
-    fn systems(&self) -> MutexGuard<'_, Vec<Cluster>> {
-        self.systems.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Returns the leader that the node names.
-    pub fn update(&self, system: usize, node: usize, view: Reply<NodeView>) -> Option<usize> {
-        let cluster = &mut self.systems()[system];
+    /// Takes the answer to a probe, and returns the leader that the node names.
+    pub fn update(&self, system: SystemId, node: NodeId, view: Reply<NodeView>) -> Option<NodeId> {
+        let cluster = &mut self.systems.lock()[system];
         if let Ok(view) = &view {
             cluster.nodes[node].id = Some(view.id.clone());
         }
-        cluster.nodes[node].view = Some(view);
-        cluster.named_by(node)
+        cluster.nodes[node].last_probe = Some(view);
+        cluster.leader_named_by(node)
     }
 
-    /// A system's leader or lack of one, if that is news.
-    pub fn change_of_leader(&self, system: usize) -> Option<Option<usize>> {
-        let cluster = &mut self.systems()[system];
+    /// A system's leader or its lack of one, if that has changed since the last call.
+    pub fn change_of_leader(&self, system: SystemId) -> Option<Option<NodeId>> {
+        let cluster = &mut self.systems.lock()[system];
         let leader = cluster.leader();
-        (std::mem::replace(&mut cluster.announced, leader) != leader).then_some(leader)
+        let announced = std::mem::replace(&mut cluster.announced_leader, leader);
+        (announced != leader).then_some(leader)
     }
 
-    pub fn leaders(&self) -> Vec<Option<usize>> {
-        self.systems().iter().map(Cluster::leader).collect()
+    pub fn leaders(&self) -> PerSystem<Option<NodeId>> {
+        self.systems.lock().iter().map(ClusterState::leader).collect()
     }
 
-    /// By the leader's word or, with none, by that of the node that knows the fewest.
-    pub fn voters(&self, system: usize) -> Vec<usize> {
-        let cluster = &self.systems()[system];
-        let (all, known) = (0..cluster.nodes.len(), |node: usize| {
-            cluster.view(node)?.voters.as_ref().filter(|ids| !ids.is_empty())
-        });
-        let ids = cluster
-            .leader()
-            .and_then(known)
-            .or_else(|| all.clone().filter_map(known).min_by_key(|ids| ids.len()));
-        let votes = |node: &Node| {
-            !node.is_removed && ids.zip(node.id.as_ref()).is_none_or(|(ids, id)| ids.contains(id))
-        };
-        all.filter(|&node| votes(&cluster.nodes[node])).collect()
+    pub fn voters(&self, system: SystemId) -> Vec<NodeId> {
+        self.systems.lock()[system].voters()
     }
 
-    pub fn unhealthy(&self, system: usize) -> Option<usize> {
-        self.systems()[system].unhealthy()
+    /// A node that keeps the system from being healthy, if there is one.
+    pub fn unhealthy(&self, system: SystemId) -> Option<NodeId> {
+        self.systems.lock()[system].unhealthy()
     }
 
-    pub fn answers(&self, system: usize, node: usize) -> bool {
-        self.systems()[system].view(node).is_some()
+    pub fn answers(&self, system: SystemId, node: NodeId) -> bool {
+        self.systems.lock()[system].view(node).is_some()
     }
 
-    pub fn describe(&self, system: usize, node: usize) -> String {
-        match &self.systems()[system].nodes[node].view {
-            None => "it has not answered".to_owned(),
-            Some(Err(trouble))
-                if trouble.to_string().starts_with("cannot connect")
-                    || trouble.to_string() == "timeout" =>
-            {
-                format!(
-                    "its API gave \"{trouble}\"; check the host's `api`, or set its `tunnel` to true"
-                )
-            }
-            Some(Err(trouble)) => trouble.to_string(),
-            Some(Ok(NodeView { doubt: Some(doubt), .. })) => {
-                format!("it knows no leader, or else {doubt}")
-            }
-            Some(Ok(NodeView { leader: None, .. })) => "it knows no leader".to_owned(),
-            Some(Ok(_)) => "the nodes do not agree on their leader and voters".to_owned(),
+    pub fn last_probe(&self, system: SystemId, node: NodeId) -> Option<Reply<NodeView>> {
+        self.systems.lock()[system].nodes[node].last_probe.clone()
+    }
+
+    pub fn fault_state(&self, system: SystemId, node: NodeId) -> FaultState {
+        self.systems.lock()[system].nodes[node].fault_state
+    }
+
+    /// With `forget_last_probe`, the server has to answer a new probe before it counts as up.
+    pub fn set_under_fault(
+        &self,
+        system: SystemId,
+        node: NodeId,
+        is_under_fault: bool,
+        forget_last_probe: bool,
+    ) {
+        let node = &mut self.systems.lock()[system].nodes[node];
+        node.fault_state = FaultState { is_under_fault, changes: node.fault_state.changes + 1 };
+        if forget_last_probe {
+            node.last_probe = None;
         }
     }
 
-    pub fn blame(&self, system: usize, node: usize) -> Blame {
-        self.systems()[system].nodes[node].blame
-    }
-
-    /// With `forget`, what was last seen of the server no longer counts.
-    pub fn set_excused(&self, system: usize, node: usize, is_excused: bool, forget: bool) {
-        let node = &mut self.systems()[system].nodes[node];
-        node.blame = Blame { is_excused, era: node.blame.era + 1 };
-        node.view.take_if(|_| forget);
-        node.exit.take_if(|_| !is_excused);
-    }
-
-    pub fn set_removed(&self, system: usize, node: usize, is_removed: bool) {
-        self.systems()[system].nodes[node].is_removed = is_removed;
-    }
-
-    /// Returns whether this is news.
-    pub fn set_exit(&self, system: usize, node: usize, status: i32) -> bool {
-        self.systems()[system].nodes[node].exit.replace(status).is_none()
-    }
-
-    pub fn exit(&self, system: usize, node: usize) -> Option<i32> {
-        self.systems()[system].nodes[node].exit
+    pub fn set_removed(&self, system: SystemId, node: NodeId, is_removed: bool) {
+        self.systems.lock()[system].nodes[node].is_removed = is_removed;
     }
 
     pub fn count_heal(&self) {

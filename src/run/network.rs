@@ -1,181 +1,131 @@
-//! Bringing the overlay up, or taking over the hosts' own, and proving every link.
+//! Bringing the overlay up, or taking over the hosts' own.
 
 use std::net::SocketAddr;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use futures_util::future::try_join_all;
-use tokio::time::Instant;
+use anyhow::{Context, Result, anyhow};
 
-use super::health::log_tail;
+use super::context::Run;
+use super::errors::on_all;
+use super::links::prove_links;
 use super::preflight::Layout;
 use super::programs::Installed;
-use super::{Run, Site, on_all};
+use super::resources::Resources;
 use crate::host::Workspace;
+use crate::ids::{NodeId, PerNode, SystemId};
 use crate::overlay::{Kind, Member, Switch, existing, nebula, wireguard};
+use crate::scenario::Scenario;
 use crate::scenario::programs::Purpose;
-
-const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(super) async fn start(
     run: &Run,
-    site: &mut Site,
-    layouts: &[Layout],
+    resources: &mut Resources,
+    layouts: &PerNode<Layout>,
     installed: &Installed,
-) -> Result<Vec<Member>> {
-    let (scenario, settings) = (&run.plan.scenario, &run.plan.scenario.file.overlay);
-    let member = |(workspace, layout): (&Workspace, &Layout)| Member {
-        workspace: workspace.clone(),
-        address: layout.overlay,
-        switch: match (settings.kind, &layout.device) {
-            (Kind::Nebula, _) => nebula::switch(),
-            (Kind::Wireguard, _) => wireguard::switch(layout.overlay, settings),
-            (_, Some((device, ranges))) => {
-                existing::switch(settings, device, layout.overlay, ranges)
-            }
-            (_, None) => Switch::default(),
-        },
-        carries_ssh: layout.carries_ssh,
-        probe_port: (!settings.is_ours()).then(|| scenario.raft_port(0)),
-    };
-    let mut members: Vec<Member> = site.claimed.iter().zip(layouts).map(member).collect();
-    let underlay: Vec<SocketAddr> =
+) -> Result<PerNode<Member>> {
+    let scenario = &run.plan.scenario;
+    let settings = &scenario.file.overlay;
+    let hosts = resources.claimed.iter().zip(layouts);
+    let mut members: PerNode<Member> =
+        hosts.map(|(workspace, layout)| member(scenario, workspace, layout)).collect();
+    let underlay: PerNode<SocketAddr> =
         layouts.iter().map(|layout| SocketAddr::new(layout.peer, settings.port)).collect();
     if settings.is_ours() {
         run.phase("starting the overlay");
-        on_all(site.claimed.iter().map(|workspace| settings.guard(workspace))).await?;
+        on_all(resources.claimed.iter().map(|workspace| settings.guard(workspace))).await?;
     }
     match settings.kind {
-        Kind::Nebula => {
-            let tool = run
-                .plan
-                .programs
-                .cert_tool
-                .as_deref()
-                .context("nebula-cert is always looked for")?;
-            let addresses: Vec<_> = members.iter().map(|member| member.address).collect();
-            let mut files = nebula::certificates(tool, settings, &addresses)?;
-            for (at, files) in files.iter_mut().enumerate() {
-                let config = nebula::configuration(at, &members, &underlay, layouts[at].listen);
-                run.bundle.write(&format!("nodes/{}/nebula.yml", members[at].name()), &config)?;
-                files.push(("config.yml".to_owned(), config));
-            }
-            let daemons =
-                &installed.of(Purpose::Overlay).next().context("nebula is always uploaded")?.builds;
-            on_all(
-                (0..members.len()).map(|at| nebula::start(&members[at], &daemons[at], &files[at])),
-            )
-            .await?;
-        }
-        Kind::Wireguard => {
-            let keys = on_all(site.claimed.iter().map(wireguard::make_key)).await?;
-            let start = async |at: usize| {
-                let config = wireguard::configuration(at, &members, &underlay, &keys);
-                run.bundle
-                    .write(&format!("nodes/{}/wireguard.conf", members[at].name()), &config)?;
-                wireguard::start(&members[at], &config).await
-            };
-            on_all((0..members.len()).map(start)).await?;
-        }
+        Kind::Nebula => start_nebula(run, &members, &underlay, layouts, installed).await?,
+        Kind::Wireguard => start_wireguard(run, &members, &underlay).await?,
         Kind::Existing | Kind::None => {}
     }
-    let distances: Vec<String> =
-        members.iter().filter_map(|member| settings.distance(member, &members)).collect();
-    on_all(members.iter().zip(&distances).map(|(member, script)| member.workspace.run(script)))
-        .await?;
-    for (member, script) in members.iter_mut().zip(&distances) {
-        // An outage takes the device away, and its delay with it.
-        member.switch.up += script;
-    }
-    prove_links(run, site, &members).await?;
+    delay_between_sites(scenario, &mut members).await?;
+    prove_links(run, &mut resources.manifest, &members).await?;
     Ok(members)
 }
 
-async fn prove_links(run: &Run, site: &mut Site, members: &[Member]) -> Result<()> {
-    let (end, count) = (Instant::now() + PATIENCE, members.len());
-    let from_one = async |from: usize| {
-        // One end of each pair starts, since Nebula is slow to settle handshakes that cross.
-        let steps = (1..=count / 2).filter(|step| 2 * step < count || from < *step);
-        let others: Vec<&Member> = steps.map(|step| &members[(from + step) % count]).collect();
-        loop {
-            let times = members[from].round_trips(&others).await?;
-            let mut silent = Vec::new();
-            for (other, _) in others
-                .iter()
-                .zip(&times)
-                .filter(|(other, time)| time.is_none() || other.probe_port.is_some())
-            {
-                if other.probe_port.is_none()
-                    || !members[from].reaches(other, other.probe_port).await?
-                {
-                    silent.push(*other);
-                }
-            }
-            match silent.first() {
-                None => {
-                    return anyhow::Ok(
-                        others
-                            .iter()
-                            .zip(times)
-                            .filter_map(|(other, time)| Some((other.name().to_owned(), time?)))
-                            .collect::<Vec<_>>(),
-                    );
-                }
-                Some(other) => {
-                    explain_silence(run, &members[from], other, Instant::now() > end).await?
-                }
-            }
+fn member(scenario: &Scenario, workspace: &Workspace, layout: &Layout) -> Member {
+    let settings = &scenario.file.overlay;
+    let switch = match (settings.kind, &layout.device) {
+        (Kind::Nebula, _) => nebula::switch(),
+        (Kind::Wireguard, _) => wireguard::switch(layout.overlay, settings),
+        (Kind::Existing | Kind::None, Some((device, ranges))) => {
+            existing::switch(settings, device, layout.overlay, ranges)
         }
+        (Kind::Existing | Kind::None, None) => Switch::default(),
     };
-    for (from, times) in
-        run.unless_cancelled(try_join_all((0..count).map(from_one))).await?.into_iter().enumerate()
-    {
-        for (other, time) in times {
-            let hosts = &mut site.manifest.hosts;
-            if let Some(host) = hosts.iter_mut().find(|host| host.name == other) {
-                host.round_trips.insert(members[from].name().to_owned(), time);
-            }
-            hosts[from].round_trips.insert(other, time);
-        }
+    Member {
+        workspace: workspace.clone(),
+        address: layout.overlay,
+        switch,
+        carries_ssh: layout.carries_ssh,
+        probe_port: (!settings.is_ours()).then(|| scenario.raft_port(SystemId::FIRST)),
+    }
+}
+
+async fn start_nebula(
+    run: &Run,
+    members: &PerNode<Member>,
+    underlay: &PerNode<SocketAddr>,
+    layouts: &PerNode<Layout>,
+    installed: &Installed,
+) -> Result<()> {
+    let tool =
+        run.plan.programs.cert_tool.as_deref().context("nebula-cert is always looked for")?;
+    let daemon = installed.of(Purpose::Overlay).next().context("nebula is always uploaded")?;
+    let addresses: Vec<_> = members.iter().map(|member| member.address).collect();
+    let mut files = nebula::certificates(tool, &run.plan.scenario.file.overlay, &addresses)?;
+    for (node, member) in members.iter_enumerated() {
+        let config = nebula::configuration(node, members, underlay, layouts[node].listen);
+        run.bundle.write(&format!("nodes/{}/nebula.yml", member.name()), &config)?;
+        files[node].push(("config.yml".to_owned(), config));
+    }
+    let start = |node: NodeId| nebula::start(&members[node], &daemon.builds[node], &files[node]);
+    on_all(members.keys().map(start)).await.map(drop)
+}
+
+async fn start_wireguard(
+    run: &Run,
+    members: &PerNode<Member>,
+    underlay: &PerNode<SocketAddr>,
+) -> Result<()> {
+    let making_keys = members.iter().map(|member| wireguard::make_key(&member.workspace));
+    let keys: PerNode<String> = on_all(making_keys).await?.into();
+    let start = async |node: NodeId| {
+        let config = wireguard::configuration(node, members, underlay, &keys);
+        run.bundle.write(&format!("nodes/{}/wireguard.conf", members[node].name()), &config)?;
+        wireguard::start(&members[node], &config).await
+    };
+    on_all(members.keys().map(start)).await.map(drop)
+}
+
+async fn delay_between_sites(scenario: &Scenario, members: &mut PerNode<Member>) -> Result<()> {
+    let script_for = |member| scenario.file.overlay.site_delay_script(member, &members.raw);
+    let Some(scripts) = members.iter().map(script_for).collect::<Option<Vec<String>>>() else {
+        return Ok(());
+    };
+    let pairs = members.iter().zip(&scripts);
+    on_all(pairs.map(|(member, script)| member.workspace.run(script))).await?;
+    for (member, script) in members.iter_mut().zip(&scripts) {
+        // An outage takes the device away and its delay with it, so the heal adds the delay again.
+        member.switch.up += script;
     }
     Ok(())
 }
 
-/// Fails if waiting longer cannot help.
-async fn explain_silence(run: &Run, from: &Member, to: &Member, is_late: bool) -> Result<()> {
-    for member in [from, to] {
-        let process = member.workspace.poll_process(nebula::PROCESS, 0).await?;
-        if let Some(status) = process.exit {
-            bail!(
-                "nebula exited on {} with status {status}. Its log ends:\n{}",
-                member.name(),
-                log_tail(&process.log)
-            );
-        }
-    }
-    let (a, b) = (from.name(), to.name());
-    match to.probe_port {
-        _ if !is_late => Ok(()),
-        Some(port) => bail!(
-            "{a} cannot reach {b} at {} port {port}. Check that the network is up, and their firewalls",
-            to.address
-        ),
-        None => bail!(
-            "{a} cannot reach {b} over the overlay. Check that UDP port {} is open between their `peer` addresses",
-            run.plan.scenario.file.overlay.port
-        ),
-    }
-}
-
-/// A daemon that died by itself was a fault that nobody recorded.
-pub(super) async fn collect_log(run: &Run, workspace: &Workspace) {
+/// Puts Nebula's log into the bundle. If the daemon died by itself, the run had a fault that
+/// nobody recorded, which is an error.
+pub(super) async fn collect_nebula_log(run: &Run, workspace: &Workspace) {
     let Ok(process) = workspace.poll_process(nebula::PROCESS, 0).await else { return };
-    let file = format!("nodes/{}/nebula.log", workspace.name());
+    let name = workspace.name();
+    let file = format!("nodes/{name}/nebula.log");
     if !process.log.is_empty() {
-        run.recorder
-            .attempt(|| run.bundle.write(&file, &process.log).map_err(std::io::Error::other));
+        let write = || run.bundle.write(&file, &process.log).map_err(std::io::Error::other);
+        run.recorder.attempt(write);
     }
     if let Some(status) = process.exit.filter(|_| run.live.has_started()) {
-        run.error(&anyhow::anyhow!("nebula exited on {} with status {status}, so the overlay was down with no fault. See {file}", workspace.name()));
+        run.error(&anyhow!(
+            "nebula exited on {name} with status {status}, so the overlay was down with no fault. \
+             See {file}"
+        ));
     }
 }

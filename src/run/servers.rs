@@ -1,341 +1,197 @@
 //! From hosts on an overlay to healthy clusters whose clients have passed their self-test.
 
 use std::collections::BTreeMap;
-use std::io::Write;
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::context::Run;
+use super::errors::on_all;
 use super::preflight::Layout;
 use super::programs::Installed;
+use super::resources::Resources;
+use super::running_system::RunningSystem;
+use super::store_choice::choose_store;
 use super::transfers::check_transfers;
-use super::watch::Server;
-use super::{BadInput, Plan, Run, Site, attach, health, on_all};
+use super::watched_process::WatchedProcess;
+use super::{attach, endpoints, health, launch, probe, self_tests};
 use crate::bundle::{Deployment, MANIFEST, NodeFacts};
-use crate::host::{Workspace, quote};
-use crate::ids::SystemId;
-use crate::nemesis::{self, need::Need};
-use crate::scenario::definition;
+use crate::ids::{PerNode, SystemId};
+use crate::nemesis::ServerInfo;
+use crate::scenario::Scenario;
 use crate::scenario::programs::Purpose;
-use crate::scenario::secrets::redacted;
-use crate::systems::{
-    Api, ClientCommand, JOINS, PROGRAM, Placement, ReadMode, ServerCluster, ServerNode, StoreSpec,
-    Unsupported,
-};
+use crate::systems::{JOINS, ServerNode};
 use crate::version::Version;
-use crate::workload::Client;
 
-/// One system that is running. Each list has an entry for each host.
-#[derive(Clone)]
-pub(super) struct Service {
-    pub store: &'static StoreSpec,
-    pub mode: &'static ReadMode,
-    pub nodes: Vec<ServerNode>,
-    pub servers: Vec<nemesis::ServerInfo>,
-    /// Where in the bundle a client's program has its standard error.
-    pub client_logs: Vec<String>,
-}
-
-impl Service {
-    /// Only once the system has been initialised, since they take its secrets.
-    pub fn clients(&self, run: &Run, at: usize, mode: &ReadMode) -> Vec<Arc<dyn Client>> {
-        let system = run.plan.scenario.systems[at];
-        self.nodes.iter().map(|node| system.client(node, &run.prefix(), self.store, mode)).collect()
-    }
-}
-
-/// Fills `site.services`, in the order of the scenario's systems.
+/// Fills `resources.systems`.
 pub(super) async fn start(
     run: &Arc<Run>,
-    site: &mut Site,
-    layouts: &[Layout],
+    resources: &mut Resources,
+    layouts: &PerNode<Layout>,
     installed: &Installed,
 ) -> Result<()> {
-    let (scenario, mut services) = (&run.plan.scenario, BTreeMap::new());
+    let scenario = &run.plan.scenario;
     run.phase(if scenario.attaches() { "attaching" } else { "starting the servers" });
-    // A system starts once all those that it runs on are healthy.
-    let mut waves: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-    for at in 0..scenario.systems.len() {
-        waves.entry(scenario.stack_of(at).count()).or_default().push(at);
-    }
-    for wave in waves.into_values() {
-        for &at in &wave {
-            services.insert(at, start_system(run, site, at, layouts, installed).await?);
+    let mut healthy = Vec::new();
+    for layer in layers(scenario) {
+        let mut started = Vec::new();
+        for system in layer {
+            started.push(start_system(run, resources, system, layouts, installed).await?);
         }
-        for at in wave {
-            let came_up = async {
-                let version = match scenario.file.system[at].attach {
-                    Some(_) => Ok(None),
-                    None => scenario.systems[at].initialise(&services[&at].nodes).await,
-                };
-                let secrets = services[&at].nodes[0].cluster.secrets.get();
-                run.scrubber.add(secrets.into_iter().flat_map(|secrets| secrets.values().cloned()));
-                for server in site
-                    .servers
-                    .iter()
-                    .filter(|_| secrets.is_some_and(|secrets| !secrets.is_empty()))
-                {
-                    server.scrub_again(run).await;
-                }
-                let version = version?;
-                health::await_health(run, site, at).await?;
-                health::test_membership(run, at, &services[&at]).await?;
-                health::test_patterns(run, site, at).await.map(|()| version)
+        for system in started {
+            let reported_version = tokio::select! {
+                version = become_ready(run, resources, &system) => version?,
+                error = health::first_exit(run, resources) => return Err(error),
             };
-            let version = tokio::select! { version = came_up => version, exit = health::first_exit(run, site) => exit }?;
-            for deployment in site
-                .manifest
-                .systems
-                .iter_mut()
-                .filter(|known| known.name == scenario.file.system[at].name)
-            {
-                deployment.version = version.clone().or(deployment.version.take());
+            let name = &scenario.section(system.id).name;
+            for deployment in &mut resources.manifest.systems {
+                if deployment.name == *name && reported_version.is_some() {
+                    deployment.version.clone_from(&reported_version);
+                }
             }
+            healthy.push(system);
         }
     }
-    run.bundle.write_json(MANIFEST, &site.manifest)?;
+    run.bundle.write_json(MANIFEST, &resources.manifest)?;
+    healthy.sort_by_key(|system| system.id);
+    resources.systems = healthy.into();
+
     run.phase("testing the clients");
-    (site.services, site.has_written) = (services.into_values().collect(), true);
-    for (at, service) in site.services.iter().enumerate().filter(|(at, _)| !scenario.is_base(*at)) {
-        run.unless_cancelled(health::test_clients(run, at, service)).await?;
+    for system in resources.systems.iter().filter(|system| !scenario.is_base(system.id)) {
+        run.unless_cancelled(self_tests::test_clients(run, system)).await?;
     }
     Ok(())
 }
 
-/// The API of the system at place `at`, on one host.
-pub(super) fn api(plan: &Plan, at: usize, workspace: &Workspace, layout: &Layout) -> Result<Api> {
-    let address = address(plan, at, layout);
-    let tunnel = (layout.apis[at].tunnel == Some(true))
-        .then(|| workspace.remote.route_to(address))
-        .transpose()?;
-    Api::new(address, tunnel.as_deref(), &plan.credentials[at], plan.scenario.file.workload.timeout)
+/// The systems that start together. A system starts once all those that it runs on are healthy.
+fn layers(scenario: &Scenario) -> Vec<Vec<SystemId>> {
+    let mut by_height: BTreeMap<usize, Vec<SystemId>> = BTreeMap::new();
+    for system in scenario.system_ids() {
+        by_height.entry(scenario.stack_of(system).count()).or_default().push(system);
+    }
+    by_height.into_values().collect()
 }
 
-fn address(plan: &Plan, at: usize, layout: &Layout) -> SocketAddr {
-    SocketAddr::new(layout.apis[at].address, plan.scenario.ports(at).0)
-}
-
-/// A node's file in the bundle. The first system's sit at the top of each node's folder.
-fn bundled(run: &Run, at: usize, node: usize, file: &str) -> String {
-    let (node, system) =
-        (&run.plan.hosts.hosts[node].name, &run.plan.scenario.file.system[at].name);
-    if at == 0 { format!("nodes/{node}/{file}") } else { format!("nodes/{node}/{system}/{file}") }
-}
-
-fn nodes(
-    run: &Arc<Run>,
-    at: usize,
-    workspaces: &[Workspace],
-    layouts: &[Layout],
-    installed: &Installed,
-) -> Result<Vec<ServerNode>> {
-    let (plan, section) = (&run.plan, &run.plan.scenario.file.system[at]);
-    let placement = |(node, (workspace, layout)): (usize, (&Workspace, &Layout))| Placement {
-        name: workspace.name().to_owned(),
-        api: layout.apis[at].address,
-        peer: layout.overlay,
-        folder: workspace.folder(&section.name),
-        uploads: installed
-            .of(Purpose::System(at.into()))
-            .map(|upload| workspace.remote.path_of(&upload.builds[node]))
-            .collect(),
-        base: plan.scenario.base_of(at).map(|base| address(plan, base, layout)),
-    };
-    let home = plan.scenario.definitions[SystemId::from(at)].client_folder();
-    let cluster = Arc::new(ServerCluster {
-        id: run.id.clone(),
-        nodes: workspaces.iter().zip(layouts).enumerate().map(placement).collect(),
-        config: section.config.clone(),
-        secrets: Default::default(),
-        client: ClientCommand {
-            words: plan.programs.clients[SystemId::from(at)].clone(),
-            folder: home.unwrap_or_else(|| run.bundle.path(definition::FOLDER)),
-        },
-    });
-    let node = |place: usize| {
-        let (logging, file) =
-            (run.clone(), run.bundle.path(&bundled(run, at, place, "client.log")));
-        let log = Arc::new(move |line: &str| {
-            let line = logging.scrubber.scrub(line) + "\n";
-            logging.recorder.attempt(|| {
-                std::fs::File::options()
-                    .create(true)
-                    .append(true)
-                    .open(&file)?
-                    .write_all(line.as_bytes())
-            });
-        });
-        let api = api(plan, at, &workspaces[place], &layouts[place])?;
-        Ok(ServerNode {
-            cluster: cluster.clone(),
-            id: place.into(),
-            api,
-            workspace: workspaces[place].clone(),
-            log,
-        })
-    };
-    (0..workspaces.len()).map(node).collect()
-}
-
+/// Starts the servers or attaches to them, and begins to watch them.
 async fn start_system(
     run: &Arc<Run>,
-    site: &mut Site,
-    at: usize,
-    layouts: &[Layout],
+    resources: &mut Resources,
+    id: SystemId,
+    layouts: &PerNode<Layout>,
     installed: &Installed,
-) -> Result<Service> {
-    let (scenario, system) = (&run.plan.scenario, run.plan.scenario.systems[at]);
-    let (section, name) = (&scenario.file.system[at], system.spec().name);
-    let nodes = nodes(run, at, &site.claimed, layouts, installed)?;
+) -> Result<RunningSystem> {
+    let scenario = &run.plan.scenario;
+    let definition = scenario.system(id);
+    let section = scenario.section(id);
+    let nodes = endpoints::server_nodes(run, id, &resources.claimed, layouts, installed)?;
     let version = match section.attach {
-        Some(_) => run.unless_cancelled(attach::census(system, &nodes)).await?,
-        None => installed.of(Purpose::System(at.into())).next().and_then(|upload| upload.version),
+        Some(_) => run.unless_cancelled(attach::check_voters(definition, &nodes.raw)).await?,
+        None => installed.version_of(Purpose::System(id)),
     };
-    let (store, mode) = choose_store(run, at, version)?;
-    let upgraded =
-        installed.of(Purpose::Upgrade(at.into())).next().and_then(|upload| upload.version);
-    check_transfers(&run.plan.steps, at.into(), system.spec(), version, upgraded)?;
-    let (mut facts, first) = (Vec::new(), site.servers.len());
-    for (node, layout) in nodes.iter().zip(layouts) {
-        let log = bundled(run, at, node.id.index(), "server.log");
-        site.servers.push(Arc::new(Server::new(
-            run,
-            at,
-            node.id.index(),
-            node.workspace.clone(),
-            &log,
-            layout.carries_ssh,
-        )?));
-        facts.push(NodeFacts {
-            name: node.workspace.name().to_owned(),
-            address: layout.overlay,
-            log,
-        });
+    let (store, mode) = choose_store(scenario, id, version)?;
+    let upgraded = installed.version_of(Purpose::Upgrade(id));
+    check_transfers(&run.plan.steps, id, definition.spec(), version, upgraded)?;
+    let servers = nodes.iter().map(|node| server_info(run, id, node, layouts, installed)).collect();
+    let system = RunningSystem { id, store, mode, nodes, servers };
+
+    let mut processes = Vec::new();
+    for node in &system.nodes {
+        processes.push(Arc::new(WatchedProcess::new(run, id, node, layouts[node.id].carries_ssh)?));
     }
-    let election_timeout = section.attach.as_ref().and_then(|attach| attach.election_timeout);
-    site.manifest.systems.push(Deployment {
-        name: name.to_owned(),
-        version: version.map(|version| version.to_string()),
-        store: store.name.to_owned(),
-        reads: mode.name.to_owned(),
-        attached: section.attach.is_some(),
-        definition: Some(scenario.definitions[SystemId::from(at)].bundled()),
-        workload: scenario.file.workload.kind,
-        is_base: scenario.is_base(at),
-        raft_port: scenario.leadership_port(at),
-        stability: scenario
-            .stability()
-            .limits(election_timeout.unwrap_or_else(|| system.election_timeout(&section.config))),
-        nodes: facts,
-    });
-    site.manifest.systems.sort_by_key(|known| {
-        scenario.file.system.iter().position(|section| section.name == known.name)
-    });
-    run.bundle.write_json(MANIFEST, &site.manifest)?;
-    on_all(nodes.iter().map(async |node| match &section.attach {
-        Some(attach) => attach::follow_log(&node.workspace, name, attach).await,
-        None => launch(run, at, node).await,
+    resources.processes.extend(processes.iter().cloned());
+    let deployments = &mut resources.manifest.systems;
+    deployments.push(deployment(run, &system, version));
+    deployments.sort_by_key(|deployment| scenario.find_system(&deployment.name));
+    run.bundle.write_json(MANIFEST, &resources.manifest)?;
+
+    on_all(system.nodes.iter().map(async |node| match &section.attach {
+        Some(attach) => attach::follow_log(&node.workspace, &section.name, attach).await,
+        None => launch::launch(run, id, node).await,
     }))
     .await?;
-    for (server, node) in site.servers[first..].iter().zip(&nodes) {
-        site.watchers.spawn(server.clone().probe(
-            run.clone(),
-            node.clone(),
-            site.stop_watching.clone(),
-        ));
-        site.watchers.spawn(server.clone().follow(run.clone(), site.stop_watching.clone()));
+    for node in &system.nodes {
+        resources.watch(|stop| probe::keep_probing(run.clone(), id, node.clone(), stop));
     }
-    let server = |node: &ServerNode| nemesis::ServerInfo {
-        api: address(&run.plan, at, &layouts[node.id.index()]).to_string(),
-        join: format!("touch \"$run/{name}/{JOINS}\""),
-        upgrade: installed.of(Purpose::Upgrade(at.into())).next().map(|upload| {
-            let build = &upload.builds[node.id.index()];
-            let title = upload.version.map_or_else(
-                || format!("the build {}", &build.sha256[..8]),
-                |version| version.to_string(),
-            );
-            (node.workspace.remote.path_of(build), title)
-        }),
-    };
-    Ok(Service {
-        store,
-        mode,
-        servers: nodes.iter().map(server).collect(),
-        client_logs: nodes
-            .iter()
-            .map(|node| bundled(run, at, node.id.index(), "client.log"))
-            .collect(),
-        nodes,
-    })
+    for process in processes {
+        resources.watch(|stop| process.follow(run.clone(), stop));
+    }
+    Ok(system)
 }
 
-async fn launch(run: &Run, at: usize, node: &ServerNode) -> Result<()> {
-    let (system, workspace, own) =
-        (run.plan.scenario.systems[at], &node.workspace, node.placement());
-    let (name, blanked) = (
-        system.spec().name,
-        ServerCluster { config: redacted(&node.cluster.config), ..(*node.cluster).clone() },
-    );
-    let shown = system.launch(&blanked, node.id)?;
-    for (file, content) in shown.files.into_iter().chain([("start.sh".to_owned(), shown.script)]) {
-        run.bundle
-            .write(&bundled(run, at, node.id.index(), &file), run.scrubber.scrub(&content))?;
-    }
-    let mut setups = Vec::new();
-    for (of, need) in run.plan.needs() {
-        if let Need::Setup(setup) = need
-            && of == at.into()
-            && !setups.contains(&setup)
-        {
-            setups.push(setup);
-        }
-    }
-    for setup in setups {
-        let apply = format!("{} {name}", setup.apply);
-        let undo = format!("{} {name}", setup.undo);
-        workspace.change(&workspace.next_change(setup.label), &apply, &undo, None).await?;
-    }
-    let mut launch = system.launch(&node.cluster, node.id)?;
-    launch
-        .files
-        .extend(own.uploads.first().map(|program| (PROGRAM.to_owned(), format!("{program}\n"))));
-    // A server that starts while its overlay is down could not bind.
-    let address = quote(&format!(" {}/", own.peer));
-    let preamble = format!(
-        "export TZ=UTC\nmkdir -p -m 700 data\nuntil ip -o address | grep -qF {address}; do sleep 0.1; done\n"
-    );
-    workspace.launch(name, &(preamble + &launch.script), &launch.files).await
-}
-
-/// Only now is the version known: the controller may be unable to run the hosts' binaries.
-fn choose_store(
+/// Initialises a system, waits until it is healthy, and tests what its file says against it.
+/// Returns the version, if only a running server can say it.
+async fn become_ready(
     run: &Run,
-    at: usize,
-    version: Option<Version>,
-) -> Result<(&'static StoreSpec, &'static ReadMode), BadInput> {
-    let (file, about) = (&run.plan.scenario.file, run.plan.scenario.systems[at].spec());
-    let (section, title) = (&file.system[at], about.title);
-    if let Some((wanted, found)) =
-        section.version().zip(version).filter(|(wanted, found)| wanted != found)
-    {
-        return Err(BadInput(format!(
-            "the scenario asks for {title} {wanted}, and its binary is {found}. Correct `version` or `binary`"
-        )));
+    resources: &Resources,
+    system: &RunningSystem,
+) -> Result<Option<String>> {
+    let scenario = &run.plan.scenario;
+    if scenario.section(system.id).attach.is_some() {
+        health::await_health(run, resources, system).await?;
+        return Ok(None);
     }
-    let workload = Some(&file.workload).filter(|_| !run.plan.scenario.is_base(at));
-    let reads = workload.map_or("strongest", |workload| &workload.reads);
-    match about.choose(section.store.as_deref(), version, reads) {
-        Ok((store, mode)) => {
-            match workload.and_then(|workload| about.refusal(store, mode, workload.kind)) {
-                Some((_, why)) => Err(BadInput(why)),
-                None => Ok((store, mode)),
-            }
+    let initialised = scenario.system(system.id).initialise(&system.nodes.raw).await;
+    // Secrets may have been printed even if initialising then failed.
+    let secrets = system.nodes.first().and_then(|node| node.cluster.secrets.get());
+    if let Some(secrets) = secrets.filter(|secrets| !secrets.is_empty()) {
+        run.scrubber.add(secrets.values().cloned());
+        for process in &resources.processes {
+            process.scrub_again(run).await;
         }
-        Err(Unsupported::Version(why)) => Err(BadInput(format!("this {title} is too old: {why}"))),
-        Err(Unsupported::Reads(choices)) => Err(BadInput(format!(
-            "this {title} has no read mode `{reads}`. Set workload.reads to one of: {}",
-            choices.join(", ")
-        ))),
+    }
+    let version = initialised?;
+    health::await_health(run, resources, system).await?;
+    self_tests::test_membership(run, system).await?;
+    self_tests::test_patterns(run, resources, system.id).await?;
+    Ok(version)
+}
+
+/// The system's entry in the manifest.
+fn deployment(run: &Run, system: &RunningSystem, version: Option<Version>) -> Deployment {
+    let scenario = &run.plan.scenario;
+    let section = scenario.section(system.id);
+    let declared_timeout = section.attach.as_ref().and_then(|attach| attach.election_timeout);
+    let election_timeout = declared_timeout
+        .unwrap_or_else(|| scenario.system(system.id).election_timeout(&section.config));
+    let node_facts = |node: &ServerNode| NodeFacts {
+        name: node.placement().name.clone(),
+        address: node.placement().peer,
+        log: run.plan.bundled_path(system.id, node.id, "server.log"),
+    };
+    Deployment {
+        name: section.name.clone(),
+        version: version.map(|version| version.to_string()),
+        store: system.store.name.to_owned(),
+        reads: system.mode.name.to_owned(),
+        attached: section.attach.is_some(),
+        definition: Some(scenario.definitions[system.id].bundled()),
+        workload: scenario.file.workload.kind,
+        is_base: scenario.is_base(system.id),
+        raft_port: scenario.leadership_port(system.id),
+        stability: scenario.stability().limits(election_timeout),
+        nodes: system.nodes.iter().map(node_facts).collect(),
+    }
+}
+
+fn server_info(
+    run: &Run,
+    system: SystemId,
+    node: &ServerNode,
+    layouts: &PerNode<Layout>,
+    installed: &Installed,
+) -> ServerInfo {
+    let name = &run.plan.scenario.section(system).name;
+    let upgrade = installed.of(Purpose::Upgrade(system)).next().map(|upload| {
+        let build = &upload.builds[node.id];
+        let title = match upload.version {
+            Some(version) => version.to_string(),
+            None => format!("the build {}", &build.sha256[..8]),
+        };
+        (node.workspace.remote.path_of(build), title)
+    });
+    ServerInfo {
+        api: endpoints::api_address(&run.plan, system, &layouts[node.id]).to_string(),
+        join: format!("touch \"$run/{name}/{JOINS}\""),
+        upgrade,
     }
 }

@@ -3,36 +3,37 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use anyhow::Result;
 use futures_util::future::join_all;
 
-use super::{Run, Site, attach, network};
+use super::context::Run;
+use super::resources::Resources;
+use super::running_system::RunningSystem;
+use super::{attach, network};
 use crate::bundle::ControllerEvent;
 use crate::host::Workspace;
 use crate::overlay::Kind;
 
-/// How long to try to delete our keys from a cluster that stays. CI gives a cancelled job 10 s.
-const PURGE_PATIENCE: Duration = Duration::from_secs(30);
-const HURRIED_PURGE_PATIENCE: Duration = Duration::from_secs(4);
-const LATE_WRITES: Duration = Duration::from_secs(1);
+/// How long to try to delete the run's keys from a cluster that it attached to.
+const PURGE_TIMEOUT: Duration = Duration::from_secs(30);
+/// The same for a run that was cancelled. CI gives a cancelled job 10 s.
+const HURRIED_PURGE_TIMEOUT: Duration = Duration::from_secs(4);
+const WAIT_FOR_LATE_WRITES: Duration = Duration::from_secs(1);
 
 /// Returns, if anything was left behind, the sentence that says so.
-pub(super) async fn tear_down(run: &Run, mut site: Site) -> Option<String> {
+pub(super) async fn tear_down(run: &Run, mut resources: Resources) -> Option<String> {
     run.phase("tearing down");
     run.recorder.controller_event(&ControllerEvent::TearDown);
-    site.stop_watching.cancel();
-    while site.watchers.join_next().await.is_some() {}
-    // All at once and with SIGKILL, so that no server outlives another long enough to campaign.
-    let stop = join_all(site.servers.iter().map(|server| server.stop(run)));
-    let (stopped, mut left) = tokio::join!(stop, purge(run, &site));
+    resources.stop_watching.cancel();
+    while resources.watchers.join_next().await.is_some() {}
+    // All servers are killed at once, so that none outlives another long enough to campaign.
+    let stopping = join_all(resources.processes.iter().map(|process| process.stop(run)));
+    let (stopped, mut left) = tokio::join!(stopping, purge_attached(run, &resources));
     for error in stopped.into_iter().filter_map(Result::err) {
         run.error(&error.context("cannot collect a server's log"));
     }
-    left.extend(
-        join_all(site.claimed.iter().map(|workspace| release(run, workspace)))
-            .await
-            .into_iter()
-            .flatten(),
-    );
+    let releases = resources.claimed.iter().map(|workspace| release(run, workspace));
+    left.extend(join_all(releases).await.into_iter().flatten());
 
     let cleanup = &run.plan.hosts.cleanup;
     for what in &left {
@@ -44,42 +45,49 @@ pub(super) async fn tear_down(run: &Run, mut site: Site) -> Option<String> {
     (!left.is_empty()).then(|| format!("\nLeft behind: {}. Run: {cleanup}", left.join("; ")))
 }
 
-async fn purge(run: &Run, site: &Site) -> Vec<String> {
-    let (scenario, prefix, mut left) = (&run.plan.scenario, run.prefix(), Vec::new());
-    let patience = if run.cancel.is_cancelled() { HURRIED_PURGE_PATIENCE } else { PURGE_PATIENCE };
-    for (at, service) in site
-        .services
-        .iter()
-        .enumerate()
-        .filter(|(at, _)| site.has_written && scenario.file.system[*at].attach.is_some())
-    {
-        let purge = || {
-            attach::purge(scenario.systems[at], &service.nodes, service.store, &prefix, patience)
-        };
-        let mut purged = purge().await;
-        // A server that was cut off may still hold a write, and pass it on now that it can.
-        if purged.is_ok() && run.cancel.is_cancelled() && run.recorder.counts().info > 0 {
-            tokio::time::sleep(LATE_WRITES).await;
-            purged = purge().await;
-            run.news(format!("a write that was in flight may yet leave a key under {prefix}. To be sure, run: {}", run.plan.hosts.cleanup));
+/// Deletes the run's keys from the clusters that it attached to, and returns what is left.
+async fn purge_attached(run: &Run, resources: &Resources) -> Vec<String> {
+    let mut left = Vec::new();
+    for system in &resources.systems {
+        let section = run.plan.scenario.section(system.id);
+        if section.attach.is_some()
+            && let Err(error) = purge(run, system).await
+        {
+            let prefix = run.key_prefix();
+            left.push(format!("the keys under {prefix} in {} ({error:#})", section.name));
         }
-        left.extend(purged.err().map(|error| {
-            format!("the keys under {prefix} in {} ({error:#})", scenario.file.system[at].name)
-        }));
     }
     left
 }
 
+async fn purge(run: &Run, system: &RunningSystem) -> Result<()> {
+    let definition = run.plan.scenario.system(system.id);
+    let prefix = run.key_prefix();
+    let timeout = if run.cancel.is_cancelled() { HURRIED_PURGE_TIMEOUT } else { PURGE_TIMEOUT };
+    let purge_once =
+        || attach::purge(definition, &system.nodes.raw, system.store, &prefix, timeout);
+    purge_once().await?;
+    if !run.cancel.is_cancelled() || run.recorder.counts().info == 0 {
+        return Ok(());
+    }
+    // A server that was cut off may still hold a write, and pass it on now that it can.
+    tokio::time::sleep(WAIT_FOR_LATE_WRITES).await;
+    let outcome = purge_once().await;
+    run.news(format!(
+        "a write that was in flight may yet leave a key under {prefix}. To be sure, run: {}",
+        run.plan.hosts.cleanup
+    ));
+    outcome
+}
+
+/// Undoes the run's changes to a host and gives the host up. Returns what is left there.
 async fn release(run: &Run, workspace: &Workspace) -> Option<String> {
     if run.plan.scenario.file.overlay.kind == Kind::Nebula {
-        network::collect_log(run, workspace).await;
+        network::collect_nebula_log(run, workspace).await;
     }
     let name = workspace.name();
-    let left = workspace
-        .release()
-        .await
-        .err()
-        .map(|error| format!("the run's processes, rules and files on {name} ({error:#})"));
+    let describe = |error| format!("the run's processes, rules and files on {name} ({error:#})");
+    let left = workspace.release().await.err().map(describe);
     if run.unhealed.load(Ordering::Relaxed) == 0 {
         return left;
     }

@@ -1,29 +1,30 @@
 //! Holds a schedule's transfers of the lead against the versions that the servers really have.
 
-use super::BadInput;
+use super::errors::BadInput;
 use crate::ids::SystemId;
 use crate::nemesis::need::Need;
 use crate::nemesis::schedule::{self, Step};
 use crate::systems::SystemSpec;
 use crate::version::Version;
 
-/// Refuses a `transfer` that would reach a server too old for it. `system` is the system's place
-/// in the scenario, and `upgraded` is the version that the fault `upgrade` changes to.
+/// Refuses a `transfer` that would reach a server too old for it. `first` is the version that the
+/// run starts with, and `upgraded` is the version that the fault `upgrade` changes to.
 pub(super) fn check_transfers(
     steps: &[Step],
     system: SystemId,
-    about: &SystemSpec,
+    spec: &SystemSpec,
     first: Option<Version>,
     upgraded: Option<Version>,
 ) -> Result<(), BadInput> {
     let mut running = first;
     for (_, need) in schedule::needs(steps).filter(|&(of, _)| of == system) {
-        match (need, running.zip(about.transfer_since)) {
+        match (need, running.zip(spec.transfer_since)) {
             (Need::UpgradedProgram, _) => running = upgraded,
             (Need::LeaderTransfer, Some((version, since))) if version < since => {
                 return Err(BadInput(format!(
-                    "the fault `transfer` needs {title} {since} or later, and would meet {title} {version}. Use a later release, or `restart`",
-                    title = about.title
+                    "the fault `transfer` needs {title} {since} or later, and would meet \
+                     {title} {version}. Use a later release, or `restart`",
+                    title = spec.title
                 )));
             }
             _ => {}

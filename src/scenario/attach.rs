@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Scenario;
 use super::sources::path;
 use crate::host::expand_home;
+use crate::ids::PerSystem;
 use crate::systems::{Credentials, Tls};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -89,7 +90,7 @@ impl Attach {
 
 impl Scenario {
     /// For each system. A deployed one needs none.
-    pub fn credentials(&self) -> Result<Vec<Credentials>> {
+    pub fn credentials(&self) -> Result<PerSystem<Credentials>> {
         let of_system = |(at, section): (usize, &super::SystemSection)| {
             let Some(attach) = &section.attach else { return Ok(Credentials::default()) };
             let located = |key: &'static str| {

@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::ids::PerSystem;
+use crate::ids::{PerSystem, SystemId};
 use crate::nemesis::schedule::Schedule;
 use crate::systems::{Config, System};
 use crate::version::Version;
@@ -140,38 +140,61 @@ impl Scenario {
         self.file.system.iter().any(|system| system.attach.is_some())
     }
 
-    /// The API port of the system at place `at`, and the ports between its nodes, Raft's first.
-    pub fn ports(&self, at: usize) -> (u16, Vec<(&'static str, u16)>) {
-        let (about, attach) = (self.systems[at].spec(), self.file.system[at].attach.as_ref());
-        let mut peers = about.peer_ports.to_vec();
-        peers[0].1 = attach.and_then(|attach| attach.raft_port).map_or(peers[0].1, u16::from);
-        (attach.and_then(|attach| attach.api_port).map_or(about.api_port, u16::from), peers)
+    pub fn system_ids(&self) -> impl Iterator<Item = SystemId> {
+        self.definitions.keys()
     }
 
-    pub fn raft_port(&self, at: usize) -> u16 {
-        self.ports(at).1[0].1
+    pub fn find_system(&self, name: &str) -> Option<SystemId> {
+        self.system_ids().find(|&system| self.section(system).name == name)
     }
 
-    /// The place of the system that the one at `at` runs on.
-    pub fn base_of(&self, at: usize) -> Option<usize> {
-        let base = self.systems[at].spec().on?;
-        self.file.system.iter().position(|section| section.name == base)
+    pub fn system(&self, system: SystemId) -> &'static System {
+        self.definitions[system].system
     }
 
-    /// The system at `at`, then the one that it runs on, and so on down.
-    pub fn stack_of(&self, at: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(Some(at), |&above| self.base_of(above))
+    /// What the scenario says about a system.
+    pub fn section(&self, system: SystemId) -> &SystemSection {
+        &self.file.system[usize::from(system)]
     }
 
-    /// The port whose loss takes the lead from a node of the system at `at`. A system that runs on
-    /// others keeps its lead for as long as the lowest of them has a majority.
-    pub fn leadership_port(&self, at: usize) -> u16 {
-        self.raft_port(self.stack_of(at).last().unwrap_or(at))
+    pub fn api_port(&self, system: SystemId) -> u16 {
+        let attached = self.section(system).attach.as_ref().and_then(|attach| attach.api_port);
+        attached.map_or(self.system(system).spec().api_port, u16::from)
+    }
+
+    /// The name and number of each port between a system's nodes. The first carries replication.
+    pub fn peer_ports(&self, system: SystemId) -> Vec<(&'static str, u16)> {
+        let mut ports = self.system(system).spec().peer_ports.to_vec();
+        let attach = self.section(system).attach.as_ref();
+        if let Some(port) = attach.and_then(|attach| attach.raft_port) {
+            ports[0].1 = port.get();
+        }
+        ports
+    }
+
+    pub fn raft_port(&self, system: SystemId) -> u16 {
+        self.peer_ports(system)[0].1
+    }
+
+    /// The system that `system` runs on.
+    pub fn base_of(&self, system: SystemId) -> Option<SystemId> {
+        self.find_system(self.system(system).spec().on?)
+    }
+
+    /// `system`, then the one that it runs on, and so on down.
+    pub fn stack_of(&self, system: SystemId) -> impl Iterator<Item = SystemId> {
+        std::iter::successors(Some(system), |&above| self.base_of(above))
+    }
+
+    /// The port whose loss takes the lead from a node of `system`. A system that runs on others
+    /// keeps its lead for as long as the lowest of them has a majority.
+    pub fn leadership_port(&self, system: SystemId) -> u16 {
+        self.raft_port(self.stack_of(system).last().unwrap_or(system))
     }
 
     /// A system that another runs on gets no workload of its own.
-    pub fn is_base(&self, at: usize) -> bool {
-        (0..self.systems.len()).any(|other| self.base_of(other) == Some(at))
+    pub fn is_base(&self, system: SystemId) -> bool {
+        self.system_ids().any(|other| self.base_of(other) == Some(system))
     }
 
     /// Without pre-vote each returning follower costs a loss, so in a random mix flaps only warn.

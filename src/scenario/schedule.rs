@@ -21,7 +21,7 @@ impl Scenario {
 
     /// What its faults have to work with.
     pub fn environment(&self, hosts: &Hosts) -> Environment {
-        let peer_ports = (0..self.systems.len()).flat_map(|system| self.ports(system).1);
+        let peer_ports = self.system_ids().flat_map(|system| self.peer_ports(system));
         Environment {
             node_names: hosts.names().into(),
             systems: self.tested_systems(),
@@ -35,13 +35,12 @@ impl Scenario {
 
     /// Its systems, as faults see them.
     pub fn tested_systems(&self) -> PerSystem<TestedSystem> {
-        (0..self.systems.len()).map(|system| self.tested_system(system.into())).collect()
+        self.system_ids().map(|system| self.tested_system(system)).collect()
     }
 
     fn tested_system(&self, system: SystemId) -> TestedSystem {
-        let system = usize::from(system);
-        let spec = self.systems[system].spec();
-        let section = &self.file.system[system];
+        let spec = self.system(system).spec();
+        let section = self.section(system);
         let stop_and_start = section.attach.as_ref().and_then(|attach| {
             let commands = attach.stop.as_ref().zip(attach.start.as_ref());
             existing::commands(attach.unit.as_ref(), commands)

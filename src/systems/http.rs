@@ -92,6 +92,12 @@ impl Api {
         Api { timeout, ..self.clone() }
     }
 
+    /// Whether a request gets neither a connection nor a reply in time.
+    pub async fn is_unreachable(&self) -> bool {
+        let sent = self.request(Method::GET, "/").timeout(SLOW_CONNECT_TIMEOUT).send().await;
+        sent.is_err_and(|error| error.is_connect() || error.is_timeout())
+    }
+
     /// `path` may end in a query.
     pub(super) fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let (path, query) = path.split_once('?').unwrap_or((path, ""));

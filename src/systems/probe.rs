@@ -33,6 +33,12 @@ pub(super) async fn probe(
     }
 }
 
+pub(super) fn uses_http(file: &ParsedFile, driver: &dyn Driver) -> bool {
+    let mut declared = file.keys.ready.iter().chain(&file.keys.role);
+    let driver_probes = file.keys.role.is_none() && driver.cluster_api().is_some();
+    driver_probes || declared.any(|exchange| exchange.get_ref().request.is_some())
+}
+
 /// Carries out an exchange, and fails with its line of the file unless the reply is `ok`.
 async fn expect_ok<'a>(
     file: &'a ParsedFile,

@@ -177,6 +177,10 @@ impl System {
         probe::probe(&self.file, self.driver, node).await
     }
 
+    pub fn is_probed_over_http(&self) -> bool {
+        probe::uses_http(&self.file, self.driver)
+    }
+
     /// Sends the node `via` a request about `member`. For a transfer, `via` is the leader.
     pub async fn membership_request(
         &self,

@@ -9,3 +9,4 @@ mod lock;
 mod process;
 
 pub(crate) use folder::Workspace;
+pub(crate) use process::ProcessPoll;

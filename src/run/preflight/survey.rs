@@ -28,7 +28,7 @@ pub(super) struct RoutedRange<'a> {
 }
 
 impl Survey {
-    /// `more` adds facts of its own, with `say`.
+    /// `more` is a script that adds facts of its own, with the shell function `say`.
     pub async fn take(remote: &Remote, tools: &[&str], more: &str) -> Result<Survey> {
         let script = format!(
             "dir={} tools='{}'\n{}\n{more}",
@@ -65,6 +65,10 @@ impl Survey {
 
     pub fn device_of(&self, address: IpAddr) -> Option<&str> {
         self.addresses().find(|&(_, own)| own == address).map(|(device, _)| device)
+    }
+
+    pub fn is_own(&self, address: IpAddr) -> bool {
+        self.device_of(address).is_some()
     }
 
     /// The address at which our SSH connection arrived, whatever name or proxy led there.

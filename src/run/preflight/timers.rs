@@ -1,8 +1,8 @@
 //! Whether a host's undo timers outlive the controller. They are started from an SSH session, and
 //! systemd-logind can be set to kill all that a session started when the session ends.
 
+use super::check::{Check, Status};
 use super::survey::Survey;
-use super::{Check, Status};
 
 pub(super) fn check(survey: &Survey, user: &str) -> Check {
     let consequence = "If the controller dies or loses SSH, a fault stays until `keelhaul cleanup`";
@@ -67,7 +67,8 @@ mod tests {
             ("root", true, nobody, ops, true),
         ] {
             let facts = format!(
-                "logind present\nKillUserProcesses b {kills}\nKillOnlyUsers {only}\nKillExcludeUsers {excluded}"
+                "logind present\nKillUserProcesses b {kills}\n\
+                 KillOnlyUsers {only}\nKillExcludeUsers {excluded}"
             );
             let found = check(&Survey::of(&facts), user);
             assert_eq!(found.status == Status::Warning, warns, "{user}: {facts}");

@@ -10,8 +10,8 @@ use anyhow::Result;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use super::Run;
-use super::servers::Service;
+use super::context::Run;
+use super::running_system::RunningSystem;
 use crate::bundle::{self, ControllerEvent};
 use crate::history::fault::{EFFECT_NOT_LOOKED_FOR, FaultEvent};
 use crate::ids::{NodeId, PerSystem, SystemId};
@@ -19,17 +19,17 @@ use crate::nemesis::{Controller, Request, ServerInfo};
 
 pub(super) struct RunController {
     run: Arc<Run>,
-    services: PerSystem<Service>,
+    systems: PerSystem<RunningSystem>,
     /// The descriptions of the faults in force, by the faults' ids.
     descriptions: Mutex<HashMap<usize, String>>,
 }
 
 impl RunController {
-    pub fn new(run: Arc<Run>, services: PerSystem<Service>) -> RunController {
-        RunController { run, services, descriptions: Mutex::default() }
+    pub fn new(run: Arc<Run>, systems: PerSystem<RunningSystem>) -> RunController {
+        RunController { run, systems, descriptions: Mutex::default() }
     }
 
-    /// Counts the faults in force, and tells whoever is watching.
+    /// Counts the faults in force, and tells the user.
     fn announce(&self, event: FaultEvent) {
         let run = &self.run;
         match event {
@@ -77,40 +77,40 @@ impl Controller for RunController {
     }
 
     fn leaders(&self) -> PerSystem<Option<NodeId>> {
-        self.run.live.leaders().into_iter().map(|leader| leader.map(NodeId::from)).collect()
+        self.run.live.leaders()
     }
 
     fn voters(&self, system: SystemId) -> Vec<NodeId> {
-        self.run.live.voters(system.into()).into_iter().map(NodeId::from).collect()
+        self.run.live.voters(system)
     }
 
     fn is_healthy(&self) -> bool {
-        self.services.keys().all(|system| self.run.live.unhealthy(system.into()).is_none())
+        self.systems.keys().all(|system| self.run.live.unhealthy(system).is_none())
     }
 
     fn answers(&self, system: SystemId, node: NodeId) -> bool {
-        self.run.live.answers(system.into(), node.into())
+        self.run.live.answers(system, node)
     }
 
     fn server(&self, system: SystemId, node: NodeId) -> &ServerInfo {
-        &self.services[system].servers[node.index()]
+        &self.systems[system].servers[node]
     }
 
     fn set_under_fault(&self, system: SystemId, node: NodeId, is_under_fault: bool) {
         // A server that a fault has released must answer a new probe before it counts as back.
         let forget_last_probe = !is_under_fault;
-        self.run.live.set_excused(system.into(), node.into(), is_under_fault, forget_last_probe);
+        self.run.live.set_under_fault(system, node, is_under_fault, forget_last_probe);
         if !is_under_fault {
-            self.run.live.set_removed(system.into(), node.into(), false);
+            self.run.live.set_removed(system, node, false);
         }
     }
 
     fn note_stopped(&self, system: SystemId, node: NodeId) {
-        self.run.live.set_excused(system.into(), node.into(), true, true);
+        self.run.live.set_under_fault(system, node, true, true);
         let plan = &self.run.plan;
         self.run.recorder.controller_event(&ControllerEvent::Stopped {
-            system: plan.scenario.file.system[usize::from(system)].name.clone(),
-            node: plan.hosts.hosts[node.index()].name.clone(),
+            system: plan.scenario.section(system).name.clone(),
+            node: plan.node_name(node).to_owned(),
         });
     }
 
@@ -121,14 +121,13 @@ impl Controller for RunController {
         request: Request,
         node: NodeId,
     ) -> Result<bool> {
-        let nodes = &self.services[system].nodes;
-        let driver = self.run.plan.scenario.systems[usize::from(system)];
-        let answer =
-            driver.membership_request(&nodes[via.index()], request, &nodes[node.index()]).await;
+        let nodes = &self.systems[system].nodes;
+        let driver = self.run.plan.scenario.system(system);
+        let answer = driver.membership_request(&nodes[via], request, &nodes[node]).await;
         let scrubbed = self.run.scrubber.scrub(&format!("{answer:?}"));
         tracing::debug!(?request, via = via.index(), node = node.index(), answer = scrubbed);
         if request == Request::IsMember && answer == Ok(false) {
-            self.run.live.set_removed(system.into(), node.into(), true);
+            self.run.live.set_removed(system, node, true);
         }
         Ok(answer?)
     }
