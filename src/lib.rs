@@ -39,6 +39,8 @@ mod analysis;
 #[cfg(feature = "controller")]
 mod bundle;
 #[cfg(feature = "controller")]
+mod campaign;
+#[cfg(feature = "controller")]
 mod config_error;
 #[cfg(feature = "controller")]
 mod host;

@@ -13,14 +13,16 @@ use super::{Exit, Failure, output, overwrite};
 use crate::bundle::{HISTORY, archive};
 use crate::checker::{self, ModelKind, Report};
 use crate::history::{History, ReadOptions};
-use crate::report::counterexample::Page;
+use crate::report::counterexample::CheckPage;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// History files (JSON, EDN or Jepsen logs, gzipped or not), bundles or their archives, or - for standard input
+    /// History files (JSON, EDN or Jepsen logs, gzipped or not), bundles or their archives, or -
+    /// for standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-    /// register, kv, mutex or multi-register; or for those workloads, set, watch, lease or lock [default: chosen from the operations]
+    /// register, kv, mutex or multi-register; or for those workloads, set, watch, lease or lock
+    /// [default: chosen from the operations]
     #[arg(long)]
     model: Option<ModelKind>,
     /// The initial value of every key, or a map of them for multi-register [default: absent]
@@ -47,7 +49,8 @@ pub(super) struct Args {
     #[arg(long)]
     nil_matches_any: bool,
     /// Whether values are Jepsen's [key value] tuples [default: told from the content]
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true")]
     independent: Option<bool>,
     /// Check only the events of this system
     #[arg(long, value_name = "NAME")]
@@ -76,38 +79,38 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
         return Err(Failure::input(anyhow!("--export takes one input, or several with --merge")));
     }
     overwrite::check_flags(args.html.as_deref(), None, &args.inputs)?;
-    let mut page = Page::default();
-    // One bad file must not hide the verdicts of the others.
-    let exits = groups.map(|inputs| judge(inputs, &args, &mut page).unwrap_or_else(complain));
-    let mut exit = exits.max().unwrap_or(Exit::Pass);
-    if let Some(path) = args.html.as_ref().filter(|_| !page.is_empty()) {
-        exit = exit.max(write_page(path, &page).unwrap_or_else(complain));
+    let mut page = CheckPage::default();
+    let mut exit = Exit::Pass;
+    for inputs in groups {
+        // An error is printed at once, so that one bad file does not hide the others' verdicts.
+        exit = exit.max(judge(inputs, &args, &mut page).unwrap_or_else(Failure::print));
+    }
+    if let Some(path) = &args.html
+        && !page.is_empty()
+        && let Err(failure) = write_page(path, &page)
+    {
+        exit = exit.max(failure.print());
     }
     Ok(exit)
 }
 
-fn complain(failure: Failure) -> Exit {
-    output::notice(format_args!("error: {:#}", failure.error));
-    failure.exit
+fn write_page(path: &Path, page: &CheckPage) -> Result<(), Failure> {
+    output::file(path, &page.render()?).map_err(Failure::input)
 }
 
-fn write_page(path: &Path, page: &Page) -> Result<Exit, Failure> {
-    let written = std::fs::write(path, page.render()?);
-    written.with_context(|| format!("cannot write {}", path.display())).map_err(Failure::input)?;
-    Ok(Exit::Pass)
-}
-
-fn judge(inputs: &[PathBuf], args: &Args, page: &mut Page) -> Result<Exit, Failure> {
+/// Checks one history, which with `--merge` has several inputs, or else exports it.
+fn judge(inputs: &[PathBuf], args: &Args, page: &mut CheckPage) -> Result<Exit, Failure> {
     let names: Vec<_> = inputs.iter().map(|input| input.display().to_string()).collect();
     let name = names.join(" + ");
     let history = read(inputs, args).map_err(Failure::input)?;
     for warning in history.warnings() {
-        output::notice(format_args!("warning: {name}: {warning}"));
+        output::warning(format_args!("{name}: {warning}"));
     }
     if let Some(Export::Edn) = args.export {
+        // A reader that has seen enough, such as `head`, closes the pipe. That is no error.
         return match history.write_edn(io::stdout().lock()) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(Exit::Pass),
+            Ok(()) | Err(_) => Ok(Exit::Pass),
         };
     }
     let options = checker::Options {
@@ -119,7 +122,7 @@ fn judge(inputs: &[PathBuf], args: &Args, page: &mut Page) -> Result<Exit, Failu
     let report =
         checker::check(&history, &options).context(name.clone()).map_err(Failure::input)?;
     if args.json {
-        let line = Line { input: &name, report: &report, warnings: history.warnings() };
+        let line = JsonLine { input: &name, report: &report, warnings: history.warnings() };
         output::result(serde_json::to_string(&line)?);
     } else {
         print(&name, &report);
@@ -143,6 +146,7 @@ fn read(inputs: &[PathBuf], args: &Args) -> anyhow::Result<History> {
     }
 }
 
+/// An input's name for messages, and its history's bytes.
 fn open(input: &Path) -> anyhow::Result<(String, Box<dyn Read>)> {
     if input == Path::new("-") {
         return Ok(("standard input".into(), Box::new(io::stdin())));
@@ -162,15 +166,15 @@ fn open(input: &Path) -> anyhow::Result<(String, Box<dyn Read>)> {
 
 /// The history of a bundle, or of a folder in Jepsen's store.
 fn history_in(folder: &Path) -> anyhow::Result<PathBuf> {
-    let mut paths =
-        ["history.jsonl", "history.jsonl.gz", "history.edn"].map(|f| folder.join(f)).into_iter();
-    paths.find(|path| path.is_file()).with_context(|| {
+    let paths = [HISTORY, "history.jsonl.gz", "history.edn"].map(|name| folder.join(name));
+    paths.into_iter().find(|path| path.is_file()).with_context(|| {
         format!("{} holds no history.jsonl; name a bundle or a history file", folder.display())
     })
 }
 
+/// What `--json` prints for one input.
 #[derive(Serialize)]
-struct Line<'a> {
+struct JsonLine<'a> {
     input: &'a str,
     #[serde(flatten)]
     report: &'a Report,
@@ -178,18 +182,19 @@ struct Line<'a> {
 }
 
 /// The most violations that are printed as text. `--json` has them all.
-const VIOLATIONS_MAX: usize = 10;
+const MAX_VIOLATIONS: usize = 10;
 
 fn print(name: &str, report: &Report) {
     output::result(format_args!("{}: {name} ({})", report.verdict, report.scope()));
-    for violation in report.violations.iter().take(VIOLATIONS_MAX) {
+    for violation in report.violations.iter().take(MAX_VIOLATIONS) {
         output::result(format_args!("\n  {}", violation.title()));
         output::result(format_args!("  {}", violation.explanation));
         for detail in &violation.details {
             output::result(format_args!("    {detail}"));
         }
     }
-    if let more @ 1.. = report.violations.len().saturating_sub(VIOLATIONS_MAX) {
+    if report.violations.len() > MAX_VIOLATIONS {
+        let more = report.violations.len() - MAX_VIOLATIONS;
         output::result(format_args!("\n  and {more} more; --json lists all violations"));
     }
     if !report.violations.is_empty() {

@@ -3,8 +3,8 @@
 use anyhow::anyhow;
 use futures_util::future::join_all;
 
-use super::plan::{self, Common};
-use super::{Exit, Failure, hosts, output};
+use super::scenario_args::ScenarioArgs;
+use super::{Exit, Failure, hosts, output, plan};
 use crate::host::Workspace;
 use crate::run::{KEY_ROOT, attach};
 
@@ -16,7 +16,7 @@ pub(super) struct Args {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    common: Common,
+    common: ScenarioArgs,
 }
 
 pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
@@ -25,34 +25,28 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
             "name the hosts with --hosts or --nodes. A lab leaves nothing to clean"
         )));
     }
-    let checked = args
-        .scenario
-        .as_ref()
-        .map(|name| plan::check(name, &args.common, &[]))
-        .transpose()
-        .map_err(Failure::input)?;
+    let checked = args.scenario.as_ref().map(|name| plan::check(name, &args.common, &[]));
+    let checked = checked.transpose().map_err(Failure::input)?;
     let mut hosts = args.common.hosts.load(&[]).map_err(Failure::input)?;
     hosts::unlock_keys(&mut hosts)?;
-    let (runtime, workspaces, mut exit) =
-        (tokio::runtime::Runtime::new()?, hosts.workspaces(), Exit::Pass);
-    let outcomes = runtime
-        .block_on(join_all(workspaces.iter().map(|workspace| clean_up(workspace, args.force))));
-    for (workspace, outcome) in workspaces.iter().zip(outcomes) {
-        match outcome {
-            Ok(found) => output::result(format_args!(
-                "{}: {}",
-                workspace.name(),
-                if found { "cleaned" } else { "nothing to clean" }
-            )),
-            Err(error) => {
-                output::notice(format_args!("error: {error:#}"));
-                exit = Exit::HarnessError;
-            }
+
+    let runtime = tokio::runtime::Runtime::new()?;
+    let workspaces = hosts.workspaces();
+    let cleanups = workspaces.iter().map(|workspace| clean_up(workspace, args.force));
+    let results = runtime.block_on(join_all(cleanups));
+    let mut exit = Exit::Pass;
+    for (workspace, result) in workspaces.iter().zip(results) {
+        let host = workspace.name();
+        match result {
+            Ok(true) => output::result(format_args!("{host}: cleaned")),
+            Ok(false) => output::result(format_args!("{host}: nothing to clean")),
+            Err(error) => exit = Failure::from(error).print(),
         }
     }
-    // Only once no run holds the hosts, since its keys would go too.
-    if let Some(checked) =
-        checked.filter(|checked| checked.plan.scenario.attaches() && exit == Exit::Pass)
+    // Keys are deleted only if every host is free, since a live run's keys would be deleted too.
+    if let Some(checked) = checked
+        && checked.plan.scenario.attaches()
+        && exit == Exit::Pass
     {
         runtime.block_on(attach::purge_all(&checked.plan, &workspaces))?;
         output::result(format_args!("no key is left under {KEY_ROOT}"));

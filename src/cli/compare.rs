@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::anyhow;
 
 use super::{Exit, Failure, output, overwrite};
 use crate::report::compare::Comparison;
@@ -20,16 +20,14 @@ pub(super) struct Args {
 
 pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
     overwrite::check_flags(args.html.as_deref(), None, &[args.a.clone(), args.b.clone()])?;
-    let comparison = Comparison::new([&args.a, &args.b]).map_err(|error| {
-        Failure::input(anyhow::anyhow!(
+    let comparison = Comparison::new(&args.a, &args.b).map_err(|error| {
+        Failure::input(anyhow!(
             "{error:#}. Name two bundles; `keelhaul report BUNDLE` gives one a new summary"
         ))
     })?;
     output::result(comparison.text());
-    if let Some(file) = args.html {
-        std::fs::write(&file, comparison.page()?)
-            .with_context(|| format!("cannot write {}", file.display()))
-            .map_err(Failure::input)?;
+    if let Some(path) = &args.html {
+        output::file(path, &comparison.page()?).map_err(Failure::input)?;
     }
     Ok(Exit::Pass)
 }

@@ -1,12 +1,11 @@
-//! `keelhaul completions` and `keelhaul man`
+//! `keelhaul completions` and `keelhaul man`. Each takes the definition of the whole command line.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Context;
-use clap::CommandFactory;
+use anyhow::{Context, Result};
 
 use super::overwrite::{self, Output};
-use super::{Cli, Exit, Failure, output};
+use super::{Exit, Failure, output};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -20,40 +19,43 @@ pub(super) struct ManArgs {
     folder: Option<PathBuf>,
 }
 
-/// The shells would offer the hidden commands too.
-fn public() -> clap::Command {
-    let all = Cli::command();
-    let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
-    clap::Command::new("keelhaul")
-        .version(env!("CARGO_PKG_VERSION"))
-        .args(all.get_arguments().cloned())
-        .subcommands(shown)
-}
-
-pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
+pub(super) fn execute(args: Args, cli: clap::Command) -> Result<Exit, Failure> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut public(), "keelhaul", &mut script);
+    let mut public = without_hidden_commands(&cli);
+    clap_complete::generate(args.shell, &mut public, "keelhaul", &mut script);
     output::result(String::from_utf8_lossy(&script));
     Ok(Exit::Pass)
 }
 
-pub(super) fn man(args: ManArgs) -> Result<Exit, Failure> {
+pub(super) fn man(args: ManArgs, cli: clap::Command) -> Result<Exit, Failure> {
     if let Some(folder) = args.folder {
-        let mut pages = vec!["keelhaul.1".to_owned()];
-        pages.extend(public().get_subcommands().map(|of| format!("keelhaul-{}.1", of.get_name())));
-        for page in pages {
-            overwrite::check_folder(&folder, &[(&page, Output::ManPage)])
-                .map_err(Failure::input)?;
-        }
-        let written = std::fs::create_dir_all(&folder)
-            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
-        written
-            .with_context(|| format!("cannot write to {}", folder.display()))
-            .map_err(Failure::input)?;
+        write_man_pages(cli, &folder).map_err(Failure::input)?;
     } else {
         let mut page = Vec::new();
-        clap_mangen::Man::new(Cli::command()).render(&mut page)?;
+        clap_mangen::Man::new(cli).render(&mut page)?;
         output::result(String::from_utf8_lossy(&page));
     }
     Ok(Exit::Pass)
+}
+
+/// clap's completions would offer the hidden commands too.
+fn without_hidden_commands(cli: &clap::Command) -> clap::Command {
+    let public = cli.get_subcommands().filter(|command| !command.is_hide_set());
+    clap::Command::new("keelhaul")
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(cli.get_arguments().cloned())
+        .subcommands(public.cloned())
+}
+
+fn write_man_pages(cli: clap::Command, folder: &Path) -> Result<()> {
+    let mut pages = vec!["keelhaul.1".to_owned()];
+    for command in without_hidden_commands(&cli).get_subcommands() {
+        pages.push(format!("keelhaul-{}.1", command.get_name()));
+    }
+    for page in pages {
+        overwrite::check_folder(folder, &[(&page, Output::ManPage)])?;
+    }
+    std::fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(cli, folder))
+        .with_context(|| format!("cannot write to {}", folder.display()))
 }

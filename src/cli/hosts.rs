@@ -1,7 +1,7 @@
 //! The flags that name hosts, and asking for their keys' passphrases.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -13,7 +13,8 @@ use crate::scenario::{Hosts, Selection};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Hosts")]
 pub(super) struct HostArgs {
-    /// Our TOML, a list with a host a line, or an Ansible inventory. Without hosts, a local lab is made
+    /// Our TOML, a list with a host a line, or an Ansible inventory. Without hosts, a local lab is
+    /// made
     #[arg(long, value_name = "FILE", env = HOSTS_VARIABLE)]
     hosts: Option<PathBuf>,
     /// Hosts as ssh takes them, instead of a file
@@ -41,35 +42,34 @@ impl HostArgs {
         self.hosts.is_some() || !self.nodes.is_empty()
     }
 
-    /// The same hosts, for another command in any folder.
+    /// The flags that name the same hosts to another command, whatever folder that runs in.
     pub fn flags(&self) -> Vec<String> {
-        let absolute = |file: &PathBuf| {
-            std::path::absolute(file)
-                .ok()
-                .filter(|_| file != "none")
-                .unwrap_or(file.clone())
-                .display()
-                .to_string()
-        };
-        let flags = [
-            ("--hosts", self.hosts.as_ref().filter(|_| self.nodes.is_empty()).map(absolute)),
-            ("--nodes", Some(self.nodes.join(",")).filter(|nodes| !nodes.is_empty())),
+        let has_nodes = !self.nodes.is_empty();
+        let values = [
+            ("--hosts", self.hosts.as_deref().filter(|_| !has_nodes).map(absolute)),
+            ("--nodes", has_nodes.then(|| self.nodes.join(","))),
             ("--group", self.group.clone()),
             ("--user", self.user.clone()),
-            ("--key", self.key.as_ref().map(absolute)),
-            ("--ssh-config", self.ssh_config.as_ref().map(absolute)),
+            ("--key", self.key.as_deref().map(absolute)),
+            ("--ssh-config", self.ssh_config.as_deref().map(absolute)),
         ];
-        let given =
-            flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten();
-        given
-            .chain(self.accept_new_host_keys.then(|| "--accept-new-host-keys".to_owned()))
-            .collect()
+        let mut flags = Vec::new();
+        for (flag, value) in values {
+            if let Some(value) = value {
+                flags.extend([flag.to_owned(), value]);
+            }
+        }
+        if self.accept_new_host_keys {
+            flags.push("--accept-new-host-keys".to_owned());
+        }
+        flags
     }
 
-    /// The cleanup command gets `more` words before the hosts'.
-    pub fn load(&self, more: &[String]) -> Result<Hosts> {
+    /// The hosts come with the command that cleans them up, which begins with `cleanup_arguments`.
+    pub fn load(&self, cleanup_arguments: &[String]) -> Result<Hosts> {
+        let flags = self.flags();
         let words: Vec<String> =
-            more.iter().cloned().chain(self.flags()).map(|word| quote(&word)).collect();
+            cleanup_arguments.iter().chain(&flags).map(|word| quote(word)).collect();
         let hosts = Hosts::load(Selection {
             file: self.hosts.as_deref(),
             nodes: &self.nodes,
@@ -84,27 +84,32 @@ impl HostArgs {
             cleanup: format!("keelhaul cleanup {}", words.join(" ")),
         })?;
         for warning in &hosts.warnings {
-            output::notice(format_args!("warning: {warning}"));
+            output::warning(warning);
         }
         Ok(hosts)
     }
 }
 
+/// The word `none` is kept as it is, since to ssh it means that there is no file.
+fn absolute(file: &Path) -> String {
+    let absolute = std::path::absolute(file).ok().filter(|_| file != "none");
+    absolute.as_deref().unwrap_or(file).display().to_string()
+}
+
 /// Asks once for each encrypted key, unless the environment has the answer or an agent has keys.
 pub(super) fn unlock_keys(hosts: &mut Hosts) -> Result<()> {
-    let (terminal, mut known) = (console::Term::stderr(), HashMap::new());
-    for login in hosts.hosts.iter_mut().map(|host| &mut host.login) {
-        let may_ask = terminal.is_term() && !login.has_agent_keys();
+    let terminal = console::Term::stderr();
+    let from_environment = std::env::var(PASSPHRASE_VARIABLE).ok();
+    let mut answers: HashMap<PathBuf, String> = HashMap::new();
+    for host in &mut hosts.hosts {
+        let login = &mut host.login;
+        let may_ask = from_environment.is_none() && terminal.is_term() && !login.has_agent_keys();
         for key in login.keys.iter_mut().filter(|key| key.is_encrypted()) {
-            if may_ask
-                && !known.contains_key(&key.file)
-                && std::env::var_os(PASSPHRASE_VARIABLE).is_none()
-            {
+            if may_ask && !answers.contains_key(&key.file) {
                 terminal.write_str(&format!("Passphrase for {}: ", key.file.display()))?;
-                known.insert(key.file.clone(), terminal.read_secure_line()?);
+                answers.insert(key.file.clone(), terminal.read_secure_line()?);
             }
-            key.passphrase =
-                known.get(&key.file).cloned().or_else(|| std::env::var(PASSPHRASE_VARIABLE).ok());
+            key.passphrase = answers.get(&key.file).or(from_environment.as_ref()).cloned();
         }
     }
     Ok(())

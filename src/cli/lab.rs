@@ -1,17 +1,25 @@
-//! `keelhaul lab`
+//! `keelhaul lab`, and the lab that a command makes for itself when it is given no hosts.
 
 use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+
+use anyhow::{Result, anyhow};
 
 use super::Failure;
+use super::progress::ProgressDisplay;
+use crate::campaign::child;
+use crate::host::Architecture;
 use crate::lab::{Lab, MAX_HOSTS, TOOLS};
-use crate::scenario::programs;
+use crate::run::Plan;
+use crate::scenario::programs::{self, ProgramLocation};
 
 pub(super) const DEFAULT_NODES: u8 = 3;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// How many hosts
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_NODES, value_parser = clap::value_parser!(u8).range(1..=i64::from(MAX_HOSTS)))]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_NODES)]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..=i64::from(MAX_HOSTS)))]
     nodes: u8,
     /// The command to run, such as a shell. The lab ends with it
     #[arg(last = true, required = true, value_name = "COMMAND")]
@@ -26,45 +34,74 @@ pub(super) struct InitArgs {
 
 pub(super) fn execute(args: Args) -> Result<u8, Failure> {
     let program = &args.command[0];
-    which::which(program).map_err(|_| {
-        Failure::input(anyhow::anyhow!(
-            "cannot find the command {program:?}; check its name, or give its path"
-        ))
-    })?;
+    if which::which(program).is_err() {
+        let error =
+            anyhow!("cannot find the command {program:?}; check its name, or give its path");
+        return Err(Failure::input(error));
+    }
     run_in_lab(args.nodes, args.command)
 }
 
-/// Runs this same command again in a lab, where it will find a hosts file like any other.
-pub(super) fn rerun_in_lab(hosts: u8) -> Result<u8, Failure> {
-    run_in_lab(
-        hosts,
-        [std::env::current_exe()?.into()].into_iter().chain(std::env::args_os().skip(1)).collect(),
-    )
+/// The hidden command that is a lab's first process.
+pub(super) fn init(args: InitArgs) -> Result<u8, Failure> {
+    let lab: Lab = serde_json::from_str(&args.lab).map_err(Failure::input)?;
+    Ok(lab.init(args.parent)?)
+}
+
+/// Runs this same command again in a lab that fits the plan, and returns its exit code. There the
+/// command finds a hosts file like any other.
+pub(super) fn rerun_in_lab(plan: &Plan) -> Result<u8, Failure> {
+    if let Some(parent) = child::parent_id() {
+        crate::lab::die_with(parent)?;
+    }
+    let program = std::env::current_exe()?;
+    let arguments = std::env::args_os().skip(1);
+    // A lab has no network, so programs are downloaded first. That starts threads, and a process
+    // with threads cannot make a lab, so after a download this process starts afresh.
+    if download_missing_programs(plan).map_err(Failure::input)? {
+        return Err(std::process::Command::new(program).args(arguments).exec().into());
+    }
+    let mut command = vec![program.into()];
+    command.extend(arguments);
+    run_in_lab(u8::try_from(plan.hosts.hosts.len())?, command)
+}
+
+/// Says whether anything had to be downloaded.
+fn download_missing_programs(plan: &Plan) -> Result<bool> {
+    if !cfg!(target_os = "linux") {
+        // Making the lab is about to fail, with a better message than any from here.
+        return Ok(false);
+    }
+    let system = nix::sys::utsname::uname()?;
+    let machine = system.machine().to_string_lossy().replace("arm64", "aarch64");
+    let architecture = Architecture::from_uname(&machine)?;
+    let mut has_downloaded = false;
+    for program in &plan.programs.wanted {
+        if let ProgramLocation::ToDownload { .. } = program.location(architecture)? {
+            let runtime = tokio::runtime::Runtime::new()?;
+            let display = ProgressDisplay::new();
+            let show_progress = |name: &str, done, total| display.download(name, done, total);
+            let downloaded = runtime.block_on(program.obtain(architecture, &show_progress));
+            display.finish();
+            downloaded?;
+            has_downloaded = true;
+        }
+    }
+    Ok(has_downloaded)
 }
 
 fn run_in_lab(hosts: u8, command: Vec<OsString>) -> Result<u8, Failure> {
-    let sshd = programs::find(
-        "sshd",
-        "Run `scripts/setup`, or install openssh-server; its service need not run",
-    );
-    let tools = TOOLS.map(|(tool, package)| {
-        programs::find(tool, &format!("Run `scripts/setup`, or install {package}"))
-    });
-    let missing: Vec<String> = tools
-        .iter()
-        .chain([&sshd])
-        .filter_map(|found| found.as_ref().err())
-        .map(ToString::to_string)
-        .collect();
+    let mut missing = Vec::new();
+    for (tool, package) in TOOLS {
+        let remedy = format!("Run `scripts/setup`, or install {package}");
+        missing.extend(programs::find(tool, &remedy).err().map(|error| error.to_string()));
+    }
+    let remedy = "Run `scripts/setup`, or install openssh-server; its service need not run";
+    let sshd = programs::find("sshd", remedy);
+    missing.extend(sshd.as_ref().err().map(ToString::to_string));
     if cfg!(target_os = "linux") && !missing.is_empty() {
-        return Err(Failure::input(anyhow::anyhow!(
-            "the lab lacks programs:\n  {}",
-            missing.join("\n  ")
-        )));
+        let error = anyhow!("the lab lacks programs:\n  {}", missing.join("\n  "));
+        return Err(Failure::input(error));
     }
     Ok(Lab { hosts, sshd: sshd.unwrap_or_default(), command }.run()?)
-}
-
-pub(super) fn init(args: InitArgs) -> Result<u8, Failure> {
-    Ok(serde_json::from_str::<Lab>(&args.lab).map_err(Failure::input)?.init(args.parent)?)
 }

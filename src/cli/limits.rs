@@ -1,4 +1,4 @@
-//! Limits that several commands share.
+//! The flags that limit a check, which several commands share.
 
 use std::time::Duration;
 
@@ -6,14 +6,12 @@ use bytesize::ByteSize;
 
 use crate::checker;
 
-/// The most runs that one command makes.
-pub(super) const MAX_RUNS: usize = 100_000;
-
 /// What the check of one history may cost.
 #[derive(clap::Args)]
 pub(super) struct CheckLimits {
     /// Give up on the keys that are undecided after this long
-    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "60s")]
+    #[arg(value_parser = humantime::parse_duration)]
     time_limit: Duration,
     /// Give up on a key whose search needs more than this
     #[arg(long, value_name = "SIZE", default_value = "2GiB")]

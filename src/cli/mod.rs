@@ -1,15 +1,17 @@
-//! Flags to calls, one file a command. The only place that prints or exits.
+//! Flags to calls, a file for each command. The only place that prints or exits.
 
 mod check;
-mod child;
 mod cleanup;
 mod compare;
 mod completions;
 mod doctor;
 mod drive;
-mod exit;
+mod dry_run;
+mod failure;
+mod foreground;
 mod hosts;
 mod init;
+mod judge;
 mod lab;
 mod limits;
 mod list;
@@ -20,25 +22,28 @@ mod overwrite;
 mod plan;
 mod progress;
 mod report;
+mod risks;
 mod run;
-mod signals;
+mod run_args;
+mod scenario_args;
 mod suite;
 mod sweep;
 mod timeline;
 
+use std::ffi::OsStr;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use exit::{Exit, Failure};
+use crate::campaign::Exit;
+use failure::Failure;
+
+const EXIT_CODES: &str = "Exit codes: 0 pass, 1 fail, 2 unknown, 130 interrupted, \
+                          254 bad arguments or input, 255 harness error.";
 
 /// A black-box tester for replicated stores.
 #[derive(Parser)]
-#[command(
-    name = "keelhaul",
-    version,
-    after_help = "Exit codes: 0 pass, 1 fail, 2 unknown, 130 interrupted, 254 bad arguments or input, 255 harness error."
-)]
+#[command(name = "keelhaul", version, after_help = EXIT_CODES)]
 struct Cli {
     /// Trace to stderr; twice for more
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
@@ -50,7 +55,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run scenarios: deploy, inject faults under load, and judge
-    Run(run::Args),
+    Run(run_args::RunArgs),
     /// Check histories for linearizability
     Check(check::Args),
     /// Find leader flaps and their cause in servers' logs
@@ -84,10 +89,7 @@ enum Command {
 /// Runs the command line.
 pub fn main() -> ExitCode {
     if let Some(passphrase) = std::env::var_os(crate::host::ASKPASS_VARIABLE) {
-        // A jump host's `ssh` is asking. Only a passphrase is given; any other question gets a no.
-        let is_for_key =
-            std::env::args().nth(1).is_some_and(|question| question.contains("passphrase"));
-        output::result(if is_for_key { passphrase.to_string_lossy() } else { "no".into() });
+        answer_ssh(&passphrase);
         return ExitCode::SUCCESS;
     }
     let cli = match Cli::try_parse() {
@@ -99,14 +101,21 @@ pub fn main() -> ExitCode {
         }
     };
     logging::start(cli.verbose);
-    let code = dispatch(cli.command).unwrap_or_else(|failure| {
-        output::notice(format_args!("error: {:#}", failure.error));
-        failure.exit.code()
-    });
-    code.into()
+    dispatch(cli.command).unwrap_or_else(|failure| failure.print().code()).into()
 }
 
-/// A command that runs another in a lab ends with that one's code, whatever it is.
+/// A jump host's `ssh` starts this program to ask a question. A question about a key's passphrase
+/// gets that passphrase. Any other, such as whether to trust a new host key, gets a no.
+fn answer_ssh(passphrase: &OsStr) {
+    let question = std::env::args().nth(1).unwrap_or_default();
+    if question.contains("passphrase") {
+        output::result(passphrase.to_string_lossy());
+    } else {
+        output::result("no");
+    }
+}
+
+/// Gives a bare exit code, since a lab ends with the code of whatever command it ran.
 fn dispatch(command: Command) -> Result<u8, Failure> {
     match command {
         Command::Run(args) => run::execute(args),
@@ -120,8 +129,8 @@ fn dispatch(command: Command) -> Result<u8, Failure> {
         Command::Doctor(args) => doctor::execute(args),
         Command::Cleanup(args) => cleanup::execute(args).map(Exit::code),
         Command::Compare(args) => compare::execute(args).map(Exit::code),
-        Command::Completions(args) => completions::execute(args).map(Exit::code),
-        Command::Man(args) => completions::man(args).map(Exit::code),
+        Command::Completions(args) => completions::execute(args, Cli::command()).map(Exit::code),
+        Command::Man(args) => completions::man(args, Cli::command()).map(Exit::code),
         Command::Drive(args) => drive::execute(args).map(Exit::code),
         Command::LabInit(args) => lab::init(args),
     }

@@ -44,7 +44,7 @@ impl Output {
     }
 
     /// Whether keelhaul wrote the file that begins with `start`, as this kind of output.
-    fn begins_with(self, start: &str) -> bool {
+    fn recognises(self, start: &str) -> bool {
         let first_line = start.lines().next().unwrap_or_default();
         match self {
             Output::Page => first_line == "<!doctype html>" && start.contains("· keelhaul</title>"),
@@ -64,7 +64,9 @@ pub(super) fn check_flags(
     csv: Option<&Path>,
     inputs: &[PathBuf],
 ) -> Result<(), Failure> {
-    if let Some((html, _)) = html.zip(csv).filter(|(html, csv)| is_one_place(html, csv)) {
+    if let (Some(html), Some(csv)) = (html, csv)
+        && is_one_place(html, csv)
+    {
         let error = anyhow!("--html and --csv both name {}. Give each its own", html.display());
         return Err(Failure::input(error));
     }
@@ -106,7 +108,7 @@ fn check(path: &Path, kind: Output, inputs: &[PathBuf]) -> Result<()> {
     File::open(path)
         .and_then(|file| file.take(START_BYTES).read_to_end(&mut start))
         .with_context(|| format!("would overwrite {name}, which cannot be read"))?;
-    if !kind.begins_with(&String::from_utf8_lossy(&start)) {
+    if !kind.recognises(&String::from_utf8_lossy(&start)) {
         bail!("would overwrite {name}, which is not {} that keelhaul wrote", kind.noun());
     }
     Ok(())

@@ -2,81 +2,94 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicI64, Ordering};
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 
 use super::output;
 use crate::bundle::Counts;
 use crate::run::Progress;
-use crate::time::{Nanos, SECOND};
+use crate::time::{Nanos, SECOND, seconds};
 
-/// Without a terminal, counts get a line this often.
-const COUNTS_EVERY: Nanos = 10 * SECOND;
+/// Without a terminal, the counts of operations get one line in each period of this length.
+const COUNTS_PERIOD: Nanos = 10 * SECOND;
+const STATUS_TEMPLATE: &str = "{spinner} {elapsed:>4} {prefix:.bold}  {wide_msg}";
+const DOWNLOAD_TEMPLATE: &str = "{wide_bar} {bytes}/{total_bytes}, {eta} left";
 
-pub(super) struct Display {
-    all: MultiProgress,
-    bar: ProgressBar,
+pub(super) struct ProgressDisplay {
+    bars: MultiProgress,
+    /// The live line. It is hidden when stderr is not a terminal.
+    status: ProgressBar,
     downloads: Mutex<HashMap<String, ProgressBar>>,
-    counted: AtomicI64,
+    /// The number of the last period in which counts were printed.
+    last_counts_period: AtomicI64,
 }
 
-impl Display {
-    pub fn new() -> Display {
-        let all = MultiProgress::new();
-        let bar = all.add(ProgressBar::new_spinner());
-        if let Ok(style) =
-            ProgressStyle::with_template("{spinner} {elapsed:>4} {prefix:.bold}  {wide_msg}")
-        {
-            bar.set_style(style);
+impl ProgressDisplay {
+    pub fn new() -> ProgressDisplay {
+        let bars = MultiProgress::new();
+        let status = bars.add(ProgressBar::new_spinner());
+        if let Ok(style) = ProgressStyle::with_template(STATUS_TEMPLATE) {
+            status.set_style(style);
         }
-        if !bar.is_hidden() {
-            bar.enable_steady_tick(Duration::from_millis(120));
+        if !status.is_hidden() {
+            status.enable_steady_tick(Duration::from_millis(120));
         }
-        Display { all, bar, downloads: Mutex::default(), counted: AtomicI64::new(0) }
+        ProgressDisplay {
+            bars,
+            status,
+            downloads: Mutex::default(),
+            last_counts_period: AtomicI64::new(0),
+        }
     }
 
     pub fn show(&self, time: Nanos, progress: Progress) {
-        let line = |text: &str| {
-            self.bar.suspend(|| output::notice(format_args!("{:6.1} s  {text}", time as f64 / 1e9)))
-        };
         match progress {
             Progress::Phase(phase) => {
-                line(&phase);
-                self.bar.set_prefix(phase);
+                self.print_line(time, &phase);
+                self.status.set_prefix(phase);
             }
-            Progress::News(news) => line(&format!("  {news}")),
+            Progress::News(news) => self.print_line(time, &format!("  {news}")),
             Progress::Download { what, done, all } => self.download(&what, done, all),
-            Progress::Counts(counts) if counts == Counts::default() => {}
-            Progress::Counts(counts) if !self.bar.is_hidden() => {
-                self.bar.set_message(format!("operations: {counts}"))
-            }
-            Progress::Counts(counts) => {
-                if self.counted.swap(time / COUNTS_EVERY, Ordering::Relaxed) != time / COUNTS_EVERY
-                {
-                    line(&format!("  operations: {counts}"));
-                }
-            }
+            Progress::Counts(counts) => self.show_counts(time, counts),
         }
     }
 
-    pub fn download(&self, what: &str, done: u64, all: Option<u64>) {
-        let mut bars = self.downloads.lock().unwrap_or_else(PoisonError::into_inner);
-        let bar = bars.entry(what.to_owned()).or_insert_with(|| {
-            self.bar.suspend(|| output::notice(format_args!("downloading {what}")));
-            let style =
-                ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left")
-                    .unwrap_or_else(|_| ProgressStyle::default_bar());
-            self.all.add(ProgressBar::new(all.unwrap_or(0)).with_style(style))
+    fn print_line(&self, time: Nanos, text: &str) {
+        self.status.suspend(|| output::notice(format_args!("{:6.1} s  {text}", seconds(time))));
+    }
+
+    fn show_counts(&self, time: Nanos, counts: Counts) {
+        if counts == Counts::default() {
+            return;
+        }
+        if !self.status.is_hidden() {
+            self.status.set_message(format!("operations: {counts}"));
+            return;
+        }
+        let period = time / COUNTS_PERIOD;
+        if self.last_counts_period.swap(period, Ordering::Relaxed) != period {
+            self.print_line(time, &format!("  operations: {counts}"));
+        }
+    }
+
+    /// Shows that `done` bytes of the download `name` have come, out of `total` if that is known.
+    pub fn download(&self, name: &str, done: u64, total: Option<u64>) {
+        let mut downloads = self.downloads.lock();
+        let bar = downloads.entry(name.to_owned()).or_insert_with(|| {
+            self.status.suspend(|| output::notice(format_args!("downloading {name}")));
+            let style = ProgressStyle::with_template(DOWNLOAD_TEMPLATE)
+                .unwrap_or_else(|_| ProgressStyle::default_bar());
+            self.bars.add(ProgressBar::new(total.unwrap_or(0)).with_style(style))
         });
         bar.set_position(done);
-        if Some(done) == all {
+        if Some(done) == total {
             bar.finish_and_clear();
         }
     }
 
     pub fn finish(&self) {
-        self.bar.finish_and_clear();
+        self.status.finish_and_clear();
     }
 }

@@ -1,159 +1,120 @@
 //! `keelhaul run` with several scenarios, repeats or shards: one run after another.
 
+use std::num::NonZeroUsize;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use indexmap::IndexMap;
 
-use super::limits::MAX_RUNS;
-use super::plan::{self, Checked};
-use super::run::Args;
-use super::{Exit, Failure, child, output, signals};
-use crate::analysis::Outcome;
+use super::plan::{self, CheckedPlan};
+use super::run_args::RunArgs;
+use super::{Exit, Failure, dry_run, judge, output, risks};
 use crate::analysis::nights::Nights;
 use crate::analysis::runs::Run;
-use crate::bundle::{Bundle, RESULTS};
-use crate::report::index::Index;
+use crate::bundle::RESULTS;
+use crate::campaign::child::RunCommand;
+use crate::campaign::suite::{self, Suite};
+use crate::campaign::{Runner, RunnerSettings, Shard, StopReason, TrialResult};
+use crate::report::index::RunIndex;
 use crate::scenario::known::Known;
-use crate::scenario::{Catalog, text_file};
 
-/// A built-in name is taken as such even beside a folder of that name, as results/ has.
-pub(super) fn is_folder(name: &str) -> bool {
-    Path::new(name).is_dir() && Catalog::Scenarios.get(name).is_none()
+/// A suite's scenarios after checking, each under the file or name that the user gave.
+#[derive(Default)]
+struct CheckedScenarios<'a> {
+    plans: IndexMap<&'a str, CheckedPlan>,
+    /// Those that cannot be read, each with its error.
+    unreadable: Vec<(&'a str, String)>,
 }
 
-/// A folder may also hold hosts, systems, schedules and known failures, none of which has a `system`.
-fn scenarios(name: &str) -> Result<Vec<String>> {
-    if !is_folder(name) {
-        return Ok(vec![name.to_owned()]);
-    }
-    let is_scenario = |file: &std::path::PathBuf| {
-        let table = || text_file::read(file).ok()?.parse::<toml::Table>().ok();
-        file.extension().is_some_and(|ending| ending == "toml")
-            && table().is_none_or(|table| table.contains_key("system"))
-    };
-    let entries =
-        std::fs::read_dir(name).with_context(|| format!("cannot read the folder {name}"))?;
-    let mut files: Vec<String> = entries
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(is_scenario)
-        .map(|file| file.display().to_string())
-        .collect();
-    ensure!(
-        !files.is_empty(),
-        "the folder {name} holds no scenario: no .toml file there has a [system]"
-    );
-    files.sort();
-    Ok(files)
-}
-
-pub(super) fn execute(args: Args, known: &[Known]) -> Result<Exit, Failure> {
-    let names = args
-        .scenarios
-        .iter()
-        .map(|name| scenarios(name))
-        .collect::<Result<Vec<_>>>()
-        .map_err(Failure::input)?
-        .concat();
+pub(super) fn execute(args: &RunArgs, known: &[Known]) -> Result<Exit, Failure> {
     let repeats = args.repeat.map_or(1, usize::from);
-    if repeats.saturating_mul(names.len()) > MAX_RUNS {
-        return Err(Failure::input(anyhow!("that is more than {MAX_RUNS} runs; lower --repeat")));
-    }
-    // Every scenario has a run before any has its second.
-    let all = (1..=repeats).flat_map(|repeat| names.iter().map(move |name| (name, repeat)));
-    let due: Vec<(&String, usize)> = all
-        .enumerate()
-        .filter(|(at, _)| args.shard.is_none_or(|shard| shard.holds(*at)))
-        .map(|(_, run)| run)
-        .collect();
-    let (mut unreadable, mut plans, mut exit) =
-        (Vec::new(), std::collections::HashMap::<&String, Checked>::new(), Exit::Pass);
-    for name in names.iter().filter(|name| due.iter().any(|(own, _)| own == name)) {
-        match plan::check(name, &args.common, &[]) {
-            Ok(checked) if args.dry_run => {
-                output::result(format_args!("{}\n", plan::describe(&checked)))
-            }
-            Ok(checked) => drop(plans.insert(name, checked)),
-            Err(error) => {
-                output::notice(format_args!("error: {name}: {error:#}"));
-                exit = Exit::BadInput;
-                unreadable.push((name, format!("{error:#}")));
-            }
-        }
-    }
-    if due.is_empty() {
+    let shard = args.shard.unwrap_or(Shard::WHOLE);
+    let suite = Suite::new(&args.scenarios, repeats, shard).map_err(Failure::input)?;
+    if suite.runs.is_empty() {
         output::notice("This shard has no run to make.");
+        return Ok(Exit::Pass);
+    }
+    let CheckedScenarios { plans, unreadable } = check_scenarios(&suite, args);
+    let mut exit = if unreadable.is_empty() { Exit::Pass } else { Exit::BadInput };
+    if args.dry_run || (!unreadable.is_empty() && !args.keep_going) {
         return Ok(exit);
     }
-    if args.dry_run || (exit != Exit::Pass && !args.keep_going) {
-        return Ok(exit);
+    for checked in plans.values() {
+        risks::confirm(&checked.plan).map_err(Failure::input)?;
     }
-    plans
-        .values_mut()
-        .try_for_each(|checked| plan::confirm(&mut checked.plan))
-        .map_err(Failure::input)?;
-    let (results, mut runs, mut last_words) =
-        (args.out.as_deref().unwrap_or(Path::new(RESULTS)), Vec::new(), None);
-    for (name, why) in unreadable {
-        let name = Path::new(name).file_stem().unwrap_or("unnamed".as_ref()).to_string_lossy();
-        runs.push(Run::not_made(
-            &Bundle::create_dated(results, &name).map_err(Failure::input)?,
-            &name,
-            why,
-        )?);
+
+    let results = args.out.as_deref().unwrap_or(Path::new(RESULTS));
+    let mut summaries = Vec::new();
+    for (scenario, why) in unreadable {
+        let summary = suite::record_unreadable(scenario, why, results);
+        summaries.push(summary.map_err(Failure::of_trial)?);
     }
-    let runtime = tokio::runtime::Runtime::new()?;
-    let interrupt = runtime.block_on(async { signals::interruption() })?;
-    for (nth, &(name, repeat)) in due.iter().enumerate() {
-        let Some(Checked { plan, .. }) = plans.get(name) else { continue };
-        output::notice(format_args!("\n[{}/{}] {}", nth + 1, due.len(), plan.scenario.name));
-        let bundle = Bundle::create_dated(results, &plan.scenario.name).map_err(Failure::input)?;
-        let mut command =
-            child::command(name, &bundle.folder, &args.common, &args.handling.limits, &[], repeat)?;
-        let ended = runtime
-            .block_on(child::finish(command.env(child::AGREED_VARIABLE, "1"), &interrupt))?;
-        let (own, run) = (Exit::of(ended.status.code()), Run::read(&bundle.folder).ok());
-        // A run's verdict is counted below, less its known failures.
-        exit = exit.max(if run.as_ref().is_some_and(|run| own == run.verdict.into()) {
-            Exit::Pass
-        } else {
-            own
-        });
-        exit = super::report::handle(&bundle, exit, args.handling.archive && run.is_some(), &[]);
-        let has_failed = run.as_ref().is_some_and(|run| run.outcome(known) == Outcome::Fail);
-        if let Some(left) = run.as_ref().map(|run| &run.left_behind).filter(|left| !left.is_empty())
-        {
-            last_words = Some(format!(
-                "error: left behind: {}. Run: {}",
-                left.join("; "),
-                plan.hosts.cleanup
-            ));
-        }
-        let why = || {
-            format!(
-                "The run ended with {}, and left no summary. Its output says why.",
-                ended.status
-            )
-        };
-        runs.push(run.map_or_else(|| Run::not_made(&bundle, &plan.scenario.name, why()), Ok)?);
-        if interrupt.is_cancelled() || last_words.is_some() {
-            break;
-        }
-        if has_failed && !args.keep_going && nth + 1 < due.len() {
+
+    let command = args.common.run_command(&args.judging.limits)?;
+    let mut runner = Runner::new(RunnerSettings {
+        command: RunCommand { risks_agreed: true, ..command },
+        jobs: NonZeroUsize::MIN,
+        stop_at_failure_unless: (!args.keep_going).then_some(known),
+    })?;
+    let total = suite.runs.len();
+    let mut trials = (1..).zip(&suite.runs).filter_map(|(number, run)| {
+        let name = &plans.get(run.scenario.as_str())?.plan.scenario.name;
+        output::notice(format_args!("\n[{number}/{total}] {name}"));
+        Some((number, run.trial(name, results, args.common.seed)))
+    });
+    while let Some((number, result)) = runner.next_result(|| trials.next()) {
+        let result = result.map_err(Failure::of_trial)?;
+        exit = exit.max(finish_run(&result, args));
+        summaries.extend(result.summary);
+        if runner.stop_reason() == Some(StopReason::Failure) && number < total {
             output::notice("Stopped at the first failure. --keep-going makes the other runs too.");
-            break;
         }
     }
-    let index = Index { folder: results, nights: Nights::new(&runs, known, true), damaged: &[] };
+
+    exit = exit.max(print_index(&summaries, results, known));
+    runner.left_behind().iter().for_each(output::error);
+    if runner.stop_reason() == Some(StopReason::Interrupted) {
+        exit = exit.max(Exit::Interrupted);
+    }
+    Ok(exit)
+}
+
+/// Checks every scenario before any is run. Prints each error, and in a dry run each plan.
+fn check_scenarios<'a>(suite: &'a Suite, args: &RunArgs) -> CheckedScenarios<'a> {
+    let mut scenarios = CheckedScenarios::default();
+    for scenario in &suite.scenarios {
+        match plan::check(scenario, &args.common, &[]) {
+            Ok(checked) => {
+                if args.dry_run {
+                    output::result(format_args!("{}\n", dry_run::describe(&checked)));
+                }
+                scenarios.plans.insert(scenario, checked);
+            }
+            Err(error) => {
+                output::error(format_args!("{scenario}: {error:#}"));
+                scenarios.unreadable.push((scenario, format!("{error:#}")));
+            }
+        }
+    }
+    scenarios
+}
+
+/// Archives a run if that was asked for. Gives the exit code of all but the run's verdict.
+fn finish_run(result: &TrialResult, args: &RunArgs) -> Exit {
+    let mut exit = suite::exit_beyond_verdict(result);
+    if args.judging.archive && result.own_summary().is_some() {
+        exit = exit.max(judge::archive(&result.bundle));
+    }
+    exit
+}
+
+/// Prints what the runs found, and gives the exit code of their verdicts.
+fn print_index(summaries: &[Run], results: &Path, known: &[Known]) -> Exit {
+    let nights = Nights::new(summaries, known, true);
+    let index = RunIndex { folder: results, nights, damaged: &[] };
     output::result(format_args!(
         "\n{}\n\nFor the index of all runs: keelhaul report {}",
         index.text(),
         results.display()
     ));
-    last_words.into_iter().for_each(output::notice);
-    Ok(exit.max(index.outcome().into()).max(if interrupt.is_cancelled() {
-        Exit::Interrupted
-    } else {
-        Exit::Pass
-    }))
+    index.outcome().into()
 }

@@ -4,168 +4,212 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::templates;
 use crate::analysis::runs::Run;
 use crate::bundle::{SCENARIO, SUMMARY, archive};
+use crate::time::Nanos;
 use crate::words::{format_duration, with_commas};
 
-const SECTIONS: [&str; 3] = ["Versions and hosts", "Settings", "Outcomes"];
+/// Stands for a fact that a run does not have.
 const MISSING: &str = "-";
+/// In a terminal, a longer cell runs over instead of widening its whole column.
+const MAX_COLUMN_WIDTH: usize = 44;
 
-/// For each section, facts by their names.
-type Side = [IndexMap<String, String>; 3];
+/// Facts about one run, by their names.
+type Facts = IndexMap<String, String>;
+
+/// All that is compared, for one run.
+struct RunFacts {
+    versions: Facts,
+    settings: Facts,
+    outcomes: Facts,
+}
 
 #[derive(Serialize)]
 pub(crate) struct Comparison {
     names: [String; 2],
-    sections: Vec<Section>,
+    sections: [ComparisonSection; 3],
 }
 
 #[derive(Serialize)]
-struct Section {
+struct ComparisonSection {
     title: &'static str,
-    rows: Vec<[String; 3]>,
+    rows: Vec<ComparisonRow>,
 }
 
-/// A folder may have been pruned, but an archive is whole or damaged.
-fn file(path: &Path, name: &str) -> Result<Option<String>> {
-    match path.is_file() {
-        true => archive::with_file(path, name, |file| Ok(Some(std::io::read_to_string(file)?))),
-        false => Ok(std::fs::read_to_string(path.join(name)).ok()),
-    }
-}
-
-/// As `--set` would name each.
-fn flatten(value: &Value, path: &str, settings: &mut IndexMap<String, String>) {
-    let mut under = |key: &str, value| {
-        flatten(value, format!("{path}.{key}").trim_start_matches('.'), settings)
-    };
-    match value {
-        Value::Object(table) => table
-            .iter()
-            .filter(|(key, _)| *key != "description")
-            .for_each(|(key, value)| under(key, value)),
-        Value::Array(items) if items.iter().any(Value::is_object) => {
-            items.iter().enumerate().for_each(|(at, item)| {
-                under(item["name"].as_str().unwrap_or(&at.to_string()), item)
-            });
-        }
-        other => drop(settings.insert(
-            path.to_owned(),
-            other.as_str().map_or_else(|| other.to_string(), String::from),
-        )),
-    }
-}
-
-fn side(path: &Path) -> Result<Side> {
-    let (run, [mut versions, mut settings, mut outcomes]) = (Run::read(path)?, Side::default());
-    let summary: Value = serde_json::from_str(&file(path, SUMMARY)?.unwrap_or_default())?;
-    let list = |name: &str| summary[name].as_array().into_iter().flatten();
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let mut add = |name: String, fact: String| {
-        let known = versions.entry(name).or_default();
-        if !known.split(", ").any(|other| other == fact) {
-            *known = format!("{known}, {fact}").trim_start_matches(", ").to_owned();
-        }
-    };
-    add("systems".to_owned(), run.versions());
-    for binary in list("binaries") {
-        add(
-            text(&binary["name"]),
-            format!("{} ({:.8})", text(&binary["version"]), text(&binary["sha256"]))
-                .trim()
-                .to_owned(),
-        );
-    }
-    add(
-        "hosts".to_owned(),
-        format!(
-            "{}{}",
-            list("hosts").count(),
-            if summary["lab"] == true { " in a lab" } else { "" }
-        ),
-    );
-    list("hosts").for_each(|host| {
-        add(
-            "kernels".to_owned(),
-            format!("{} {}", text(&host["kernel"]), text(&host["architecture"])),
-        )
-    });
-    match file(path, SCENARIO)?.and_then(|text| toml::from_str::<Value>(&text).ok()) {
-        Some(scenario) => flatten(&scenario, "", &mut settings),
-        None => drop(settings.insert(SCENARIO.to_owned(), "not kept".to_owned())),
-    }
-    let mut kinds = BTreeMap::<String, String>::new();
-    run.findings.iter().for_each(|finding| {
-        _ = kinds.entry(format!("{}, {}", finding.check, finding.kind)).or_insert(finding.label())
-    });
-    let (figures, time) =
-        (run.figures, |time: Option<i64>| time.map_or(MISSING.to_owned(), format_duration));
-    let facts = [
-        ("faults", list("faults").count().to_string()),
-        ("operations", run.operations.to_string()),
-        (
-            "needless losses",
-            figures.needless_losses.map_or(MISSING.to_owned(), |losses| losses.to_string()),
-        ),
-        ("longest recovery", time(figures.recovery)),
-        ("no write succeeded for", time(figures.unavailable)),
-        ("latency, median", time(figures.latency_p50)),
-        ("latency, 99th percentile", time(figures.latency_p99)),
-    ];
-    outcomes.insert("verdict".to_owned(), run.verdict.to_string());
-    let counts = [
-        ("acknowledged writes", figures.acknowledged_writes),
-        ("lost writes", figures.lost_writes),
-    ];
-    let counts = counts.into_iter().filter_map(|(name, count)| Some((name, with_commas(count?))));
-    outcomes.extend(counts.chain(facts).map(|(name, fact)| (name.to_owned(), fact)).chain(kinds));
-    Ok([versions, settings, outcomes])
+/// One fact, with its value in each of the runs A and B.
+#[derive(Serialize)]
+struct ComparisonRow {
+    name: String,
+    a: String,
+    b: String,
 }
 
 impl Comparison {
-    /// Every outcome, and whatever else differs.
-    pub fn new(paths: [&Path; 2]) -> Result<Comparison> {
-        let (a, b) = (side(paths[0])?, side(paths[1])?);
-        let section = |nth: usize| {
-            let names =
-                a[nth].keys().chain(b[nth].keys().filter(|name| !a[nth].contains_key(*name)));
-            let fact = |side: &Side, name: &String| {
-                side[nth].get(name).map_or(MISSING.to_owned(), String::clone)
-            };
-            let rows = names.map(|name| [name.clone(), fact(&a, name), fact(&b, name)]);
-            Section {
-                title: SECTIONS[nth],
-                rows: rows.filter(|[_, a, b]| a != b || nth == 2).collect(),
-            }
+    /// Every outcome of two bundles or archives, and whatever else differs between them.
+    pub fn new(path_a: &Path, path_b: &Path) -> Result<Comparison> {
+        let a = RunFacts::read(path_a)?;
+        let b = RunFacts::read(path_b)?;
+        let differing = |title, a, b| {
+            let mut rows = side_by_side(a, b);
+            rows.retain(|row| row.a != row.b);
+            ComparisonSection { title, rows }
         };
-        Ok(Comparison {
-            names: paths.map(|path| path.display().to_string()),
-            sections: (0..SECTIONS.len()).map(section).collect(),
-        })
+        let sections = [
+            differing("Versions and hosts", &a.versions, &b.versions),
+            differing("Settings", &a.settings, &b.settings),
+            ComparisonSection { title: "Outcomes", rows: side_by_side(&a.outcomes, &b.outcomes) },
+        ];
+        Ok(Comparison { names: [path_a, path_b].map(|path| path.display().to_string()), sections })
     }
 
     pub fn text(&self) -> String {
-        let rows = || self.sections.iter().flat_map(|section| &section.rows);
-        let [name, first] = [0, 1]
-            .map(|column| rows().map(|row| row[column].chars().count()).max().unwrap_or(0).min(44));
-        let mut text = format!(
-            "A: {}\nB: {}\n\n  {:name$}  {:first$}  B",
-            self.names[0], self.names[1], "", "A"
-        );
-        for Section { title, rows } in &self.sections {
-            text += &format!("\n{title}{}", if rows.is_empty() { ": the same" } else { "" });
-            text.extend(rows.iter().map(|[what, a, b]| {
-                format!("\n{} {what:name$}  {a:first$}  {b}", if a == b { ' ' } else { '*' })
-            }));
+        let name_width = self.column_width(|row| &row.name);
+        let a_width = self.column_width(|row| &row.a);
+        let [path_a, path_b] = &self.names;
+        let mut text = format!("A: {path_a}\nB: {path_b}\n");
+        text += &format!("\n  {:name_width$}  {:a_width$}  B", "", "A");
+        for section in &self.sections {
+            text += &format!("\n{}", section.title);
+            if section.rows.is_empty() {
+                text += ": the same";
+            }
+            for ComparisonRow { name, a, b } in &section.rows {
+                let mark = if a == b { ' ' } else { '*' };
+                text += &format!("\n{mark} {name:name_width$}  {a:a_width$}  {b}");
+            }
         }
         text
     }
 
-    pub fn page(&self) -> Result<String> {
-        super::html::render("compare.html", json!(self))
+    fn column_width(&self, column: fn(&ComparisonRow) -> &str) -> usize {
+        let rows = self.sections.iter().flat_map(|section| &section.rows);
+        let longest = rows.map(|row| column(row).chars().count()).max();
+        longest.unwrap_or(0).min(MAX_COLUMN_WIDTH)
     }
+
+    pub fn page(&self) -> Result<String> {
+        templates::render("compare.html", self)
+    }
+}
+
+/// A row for each fact that either run has.
+fn side_by_side(a: &Facts, b: &Facts) -> Vec<ComparisonRow> {
+    let names: IndexSet<&String> = a.keys().chain(b.keys()).collect();
+    let value = |facts: &Facts, name: &str| facts.get(name).map_or(MISSING, |text| text).to_owned();
+    let row =
+        |name: &String| ComparisonRow { name: name.clone(), a: value(a, name), b: value(b, name) };
+    names.into_iter().map(row).collect()
+}
+
+impl RunFacts {
+    fn read(path: &Path) -> Result<RunFacts> {
+        let run = Run::read(path)?;
+        let summary: Value = serde_json::from_str(&read_file(path, SUMMARY)?.unwrap_or_default())?;
+        Ok(RunFacts {
+            versions: versions(&run, &summary),
+            settings: settings(read_file(path, SCENARIO)?),
+            outcomes: outcomes(&run, &summary),
+        })
+    }
+}
+
+/// A file of a bundle or of its archive. A pruned folder may lack the file; an archive that lacks
+/// it is damaged.
+fn read_file(bundle: &Path, name: &str) -> Result<Option<String>> {
+    if bundle.is_file() {
+        archive::with_file(bundle, name, |file| Ok(Some(std::io::read_to_string(file)?)))
+    } else {
+        Ok(std::fs::read_to_string(bundle.join(name)).ok())
+    }
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map(Vec::as_slice).unwrap_or_default()
+}
+
+fn text_of(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn versions(run: &Run, summary: &Value) -> Facts {
+    // A fact may have several values, as when the hosts' kernels differ.
+    let mut facts: IndexMap<&str, IndexSet<String>> = IndexMap::new();
+    let mut add = |name, value: String| facts.entry(name).or_default().insert(value);
+    add("systems", run.versions());
+    for binary in items(&summary["binaries"]) {
+        let build = format!("{} ({:.8})", text_of(&binary["version"]), text_of(&binary["sha256"]));
+        add(text_of(&binary["name"]), build.trim().to_owned());
+    }
+    let hosts = items(&summary["hosts"]);
+    let place = if summary["lab"] == true { " in a lab" } else { "" };
+    add("hosts", format!("{}{place}", hosts.len()));
+    for host in hosts {
+        add("kernels", format!("{} {}", text_of(&host["kernel"]), text_of(&host["architecture"])));
+    }
+    let joined = |(name, values): (&str, _)| (name.to_owned(), Vec::from_iter(values).join(", "));
+    facts.into_iter().map(joined).collect()
+}
+
+fn settings(scenario: Option<String>) -> Facts {
+    let mut settings = Facts::new();
+    if let Some(scenario) = scenario.and_then(|text| toml::from_str::<Value>(&text).ok()) {
+        flatten(&scenario, "", &mut settings);
+    } else {
+        settings.insert(SCENARIO.to_owned(), "not kept".to_owned());
+    }
+    settings
+}
+
+/// Adds each setting within `value`, under the path by which `--set` would name it.
+fn flatten(value: &Value, path: &str, settings: &mut Facts) {
+    let path_of = |key: &str| format!("{path}.{key}").trim_start_matches('.').to_owned();
+    if let Value::Object(table) = value {
+        for (key, inner) in table.iter().filter(|(key, _)| *key != "description") {
+            flatten(inner, &path_of(key), settings);
+        }
+    } else if items(value).iter().any(Value::is_object) {
+        for (index, item) in items(value).iter().enumerate() {
+            let key = item["name"].as_str().map_or_else(|| index.to_string(), String::from);
+            flatten(item, &path_of(&key), settings);
+        }
+    } else {
+        let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+        settings.insert(path.to_owned(), text);
+    }
+}
+
+fn outcomes(run: &Run, summary: &Value) -> Facts {
+    let figures = &run.figures;
+    let duration = |time: Option<Nanos>| time.map_or(MISSING.to_owned(), format_duration);
+    let needless_losses = figures.needless_losses.map(|losses| losses.to_string());
+    let mut facts = Facts::new();
+    let mut add = |name: &str, value: String| facts.insert(name.to_owned(), value);
+    add("verdict", run.verdict.to_string());
+    if let Some(count) = figures.acknowledged_writes {
+        add("acknowledged writes", with_commas(count));
+    }
+    if let Some(count) = figures.lost_writes {
+        add("lost writes", with_commas(count));
+    }
+    add("faults", items(&summary["faults"]).len().to_string());
+    add("operations", run.operations.to_string());
+    add("needless losses", needless_losses.unwrap_or(MISSING.to_owned()));
+    add("longest recovery", duration(figures.recovery));
+    add("no write succeeded for", duration(figures.unavailable));
+    add("latency, median", duration(figures.latency_p50));
+    add("latency, 99th percentile", duration(figures.latency_p99));
+
+    // Findings come worst first, so each kind keeps its worst label.
+    let mut labels_by_kind = BTreeMap::new();
+    for finding in &run.findings {
+        let kind = format!("{}, {}", finding.check, finding.kind);
+        labels_by_kind.entry(kind).or_insert(finding.label());
+    }
+    facts.extend(labels_by_kind);
+    facts
 }

@@ -30,7 +30,6 @@ mod running_system;
 mod self_tests;
 mod servers;
 mod store_choice;
-pub(crate) mod sweep;
 mod tear_down;
 mod transfers;
 mod watched_process;

@@ -24,6 +24,11 @@ pub(crate) struct Override {
 }
 
 impl Override {
+    /// The argument that gives another command this override.
+    pub fn as_flag(&self) -> String {
+        format!("--set={}={}", self.path, self.value)
+    }
+
     /// What is not TOML is text, which saves quoting `30s` and `1.13.1` through a shell.
     pub(super) fn parsed_value(&self) -> Value {
         // As a number, the version 17.10 would become 17.1.

@@ -1,0 +1,28 @@
+//! Many runs from one command.
+//!
+//! A **trial** is one run that is yet to be made. The [`Runner`] takes trials one at a time, makes
+//! each in a child process, and hands back what came of it. A campaign decides which trials to
+//! make and what their results add up to: a [`suite`] repeats scenarios, and a [`sweep`] covers a
+//! grid of settings. Nothing here prints.
+
+pub(crate) mod child;
+mod exit;
+mod left_behind;
+pub(crate) mod results;
+mod resume;
+mod runner;
+mod shard;
+mod signals;
+pub(crate) mod suite;
+pub(crate) mod sweep;
+mod trial;
+
+pub(crate) use exit::Exit;
+pub(crate) use left_behind::LeftBehind;
+pub(crate) use runner::{Runner, RunnerSettings, StopReason};
+pub(crate) use shard::Shard;
+pub(crate) use signals::interruption;
+pub(crate) use trial::{TrialError, TrialResult};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,8 @@
+//! The names of the reports' files, beside those that `bundle` names.
+
+pub(crate) const JUNIT: &str = "junit.xml";
+pub(crate) const MARKDOWN: &str = "summary.md";
+/// The page of a folder of runs, or of a sweep.
+pub(crate) const INDEX_PAGE: &str = "index.html";
+pub(crate) const RUNS_CSV: &str = "runs.csv";
+pub(crate) const SWEEP_CSV: &str = "sweep.csv";
