@@ -7,6 +7,10 @@ use crate::time::Nanos;
 
 /// The name of the check of the run itself: its faults, its servers and its recordings.
 pub(crate) const RUN: &str = "run";
+/// The check of a system's leaders.
+pub(crate) const STABILITY: &str = "stability";
+/// The kind of finding that a schedule's `check` step gives when it does not hold.
+pub(crate) const UNMET_CHECK: &str = "unmet-check";
 
 /// A run's verdict. The variants are in order of severity, and the most severe finding decides.
 #[derive(

@@ -21,7 +21,7 @@ mod traffic;
 
 pub(crate) use check_report::CheckReport;
 pub(crate) use checks::leadership_summary;
-pub(crate) use finding::{Finding, Outcome, RUN};
+pub(crate) use finding::{Finding, Outcome, RUN, STABILITY, UNMET_CHECK};
 pub(crate) use run::{Analysis, analyse, timelines};
 pub(crate) use server_logs::clocks;
 pub(crate) use summary::Figures;

@@ -1,6 +1,6 @@
 //! A run's verdict in one sentence, which claims only what was checked.
 
-use crate::analysis::{Analysis, Outcome, SystemAnalysis};
+use crate::analysis::{Analysis, Outcome, SystemAnalysis, UNMET_CHECK};
 use crate::checker::{PassClaim, RunCoverage};
 use crate::words::{counted, listed};
 
@@ -39,26 +39,36 @@ fn passed(analysis: &Analysis) -> String {
 
 /// `through 3 faults`
 fn faults(analysis: &Analysis) -> String {
-    let all = analysis.faults.len();
-    let through = format!("through {}", counted(all, "fault", "faults"));
-    match analysis.faults.iter().filter(|fault| !fault.confirmed).count() {
-        _ if all == 0 => "with no fault".to_owned(),
-        0 => through,
-        unchecked if unchecked == all => format!("{through} whose effect was not checked"),
-        unchecked => format!("{through} ({unchecked} with no check of the effect)"),
+    let total = analysis.faults.len();
+    let unchecked = analysis.faults.iter().filter(|fault| !fault.confirmed).count();
+    let through = format!("through {}", counted(total, "fault", "faults"));
+    if total == 0 {
+        "with no fault".to_owned()
+    } else if unchecked == 0 {
+        through
+    } else if unchecked == total {
+        format!("{through} whose effect was not checked")
+    } else {
+        format!("{through} ({unchecked} with no check of the effect)")
     }
 }
 
 fn failed(analysis: &Analysis) -> String {
-    let clause = |system: &SystemAnalysis| {
-        let failures: Vec<&str> =
-            system.checks.iter().filter_map(|check| check.failure.as_deref()).collect();
-        (!failures.is_empty()).then(|| format!("{} {}", system.title(), failures.join(", and ")))
-    };
-    let clauses: Vec<String> = analysis.systems.iter().filter_map(clause).collect();
-    match analysis.findings.first().map(|finding| finding.kind.as_str()) {
-        _ if !clauses.is_empty() => clauses.join("; ") + ".",
-        Some("unmet-check") => "A check of the schedule did not hold.".to_owned(),
-        _ => "A server exited or panicked with no fault to blame.".to_owned(),
+    let clauses: Vec<String> = analysis.systems.iter().filter_map(failures_of).collect();
+    if !clauses.is_empty() {
+        return clauses.join("; ") + ".";
     }
+    // No system failed a check of its own, so the failure is among the findings of the whole run.
+    if analysis.findings.first().is_some_and(|worst| worst.kind == UNMET_CHECK) {
+        "A check of the schedule did not hold.".to_owned()
+    } else {
+        "A server exited or panicked with no fault to blame.".to_owned()
+    }
+}
+
+/// `etcd 3.4.23 did not recover`, with a phrase for each check that the system failed.
+fn failures_of(system: &SystemAnalysis) -> Option<String> {
+    let failures: Vec<&str> =
+        system.checks.iter().filter_map(|check| check.failure.as_deref()).collect();
+    (!failures.is_empty()).then(|| format!("{} {}", system.title(), failures.join(", and ")))
 }

@@ -1,7 +1,7 @@
 //! Whether the schedule was carried out: each fault took effect and was healed, no step was
 //! skipped, and each `check` step held.
 
-use crate::analysis::finding::{Finding, Outcome};
+use crate::analysis::finding::{Finding, Outcome, UNMET_CHECK};
 use crate::analysis::recorded_run::RecordedRun;
 use crate::history::fault::{Fault, FaultEvent};
 
@@ -19,7 +19,7 @@ pub(super) fn check(run: &RecordedRun) -> Vec<Finding> {
             let text = format!("The step {kind} was skipped: {reason}.");
             findings.push(Finding::new(outcome, "skipped-step", Some(*time), text));
         } else if let FaultEvent::Unmet { text } = event {
-            findings.push(Finding::new(Outcome::Fail, "unmet-check", Some(*time), text));
+            findings.push(Finding::new(Outcome::Fail, UNMET_CHECK, Some(*time), text));
         }
     }
     findings

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::interface::{CheckInput, CheckOutput};
 use crate::analysis::check_report::CheckReport;
-use crate::analysis::finding::Finding;
+use crate::analysis::finding::{Finding, STABILITY};
 use crate::analysis::system::SystemAnalysis;
 use crate::checker::Verdict;
 use crate::leadership::Timeline;
@@ -19,7 +19,7 @@ pub(super) fn check(input: &CheckInput) -> Result<CheckOutput> {
         notes.map(|note| Finding::new(note.verdict.into(), note.kind, note.time, &note.text));
 
     let mut report = CheckReport {
-        name: "stability",
+        name: STABILITY,
         verdict: None,
         summary: "no verdict, since this system has no leader".to_owned(),
         // Even a system without a leader can fail to recover.

@@ -1,5 +1,6 @@
 //! Draws violations: the conflicting operations among their neighbours, a lane for each client.
 
+mod axis;
 mod layout;
 
 use minijinja::value::Serde;
@@ -10,29 +11,35 @@ use crate::checker::{Report, Verdict, Violation};
 use crate::history::{History, excerpt};
 
 /// What a page may spend on figures and on the list of inputs. Together they stay under 1 MB.
-const FIGURE_BYTES_MAX: usize = 600_000;
-const TEXT_BYTES_MAX: usize = 50_000;
+const MAX_FIGURE_BYTES: usize = 600_000;
+const MAX_TEXT_BYTES: usize = 50_000;
+/// About what a section takes besides its name, its notes and its figures.
+const SECTION_BYTES: usize = 100;
+/// The most operations of a violation that a figure shows.
+const MAX_OPERATIONS: usize = 32;
+const MAX_NOTES: usize = 8;
+const MAX_NAME_BYTES: usize = 400;
 
 /// A violation of `history` as an HTML fragment that needs no other file, script or style.
 pub(crate) fn figure(history: &History, violation: &Violation) -> anyhow::Result<String> {
-    let rows: Vec<_> = violation.details.iter().take(layout::LISTED_MAX).collect();
+    let listed: Vec<_> = violation.details.iter().take(MAX_OPERATIONS).collect();
     render(
         include_str!("figure.html"),
         context! {
             style => Value::from_safe_string(include_str!("figure.css").into()),
             title => violation.title(),
             explanation => &violation.explanation,
-            chart => Value::from(Serde(layout::chart(history, &rows))),
-            lines => rows.iter().map(ToString::to_string).collect::<Vec<_>>(),
-            unlisted => violation.details.len() - rows.len(),
+            layout => Value::from(Serde(layout::of(history, &listed))),
+            lines => listed.iter().map(ToString::to_string).collect::<Vec<_>>(),
+            unlisted => violation.details.len() - listed.len(),
         },
     )
 }
 
 /// The page of `keelhaul check --html`.
 #[derive(Default, Serialize)]
-pub(crate) struct Page {
-    sections: Vec<Section>,
+pub(crate) struct CheckPage {
+    sections: Vec<InputSection>,
     /// Inputs that did not fit.
     omitted: usize,
     #[serde(skip)]
@@ -41,8 +48,9 @@ pub(crate) struct Page {
     text_bytes: usize,
 }
 
+/// The verdict on one input.
 #[derive(Serialize)]
-struct Section {
+struct InputSection {
     name: String,
     verdict: Verdict,
     scope: String,
@@ -52,35 +60,36 @@ struct Section {
     undrawn: usize,
 }
 
-impl Page {
+impl CheckPage {
     pub fn is_empty(&self) -> bool {
         self.sections.is_empty()
     }
 
     pub fn add(&mut self, name: &str, history: &History, report: &Report) -> anyhow::Result<()> {
-        if self.text_bytes > TEXT_BYTES_MAX {
+        if self.text_bytes > MAX_TEXT_BYTES {
             self.omitted += 1;
             return Ok(());
         }
         let mut figures = Vec::new();
         for violation in &report.violations {
             let figure = figure(history, violation)?;
-            if self.figure_bytes + figure.len() > FIGURE_BYTES_MAX {
+            if self.figure_bytes + figure.len() > MAX_FIGURE_BYTES {
                 break;
             }
             self.figure_bytes += figure.len();
             figures.push(figure);
         }
-        let notes = report.reasons.iter().chain(history.warnings()).take(8).cloned();
-        let section = Section {
-            name: if name.len() > 400 { excerpt(name) } else { name.into() },
+        let notes = report.reasons.iter().chain(history.warnings()).take(MAX_NOTES).cloned();
+        let section = InputSection {
+            name: if name.len() > MAX_NAME_BYTES { excerpt(name) } else { name.into() },
             verdict: report.verdict,
             scope: report.scope(),
             notes: notes.collect(),
             undrawn: report.violations.len() - figures.len(),
             figures,
         };
-        self.text_bytes += 100 + name.len() + section.notes.iter().map(String::len).sum::<usize>();
+        let note_bytes: usize = section.notes.iter().map(String::len).sum();
+        self.text_bytes += SECTION_BYTES + name.len() + note_bytes;
         self.sections.push(section);
         Ok(())
     }
@@ -92,6 +101,6 @@ impl Page {
 }
 
 fn render(template: &str, context: Value) -> anyhow::Result<String> {
-    // The name's ending is what turns escaping on.
+    // minijinja escapes what it puts into a template only if the template's name ends in `.html`.
     Ok(Environment::new().render_named_str("counterexample.html", template, context)?)
 }

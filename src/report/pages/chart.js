@@ -1,220 +1,333 @@
 // Makes the charts zoom and pan on one time axis, and shows what happened around a moment.
-// The page is whole without it. Times are seconds, and the view lives in the URL's fragment.
+// The page is complete without this script. Times are in seconds unless their names say otherwise.
+// The view is kept in the URL's fragment, so that a reader can share it.
 "use strict";
 
-const NARROWEST = 0.002;
+const NARROWEST_VIEW = 0.002;
+// How much time is shown after following a link to a moment.
+const JUMP_VIEW = 10;
+// How many rows a table shows on each side of the picked moment.
 const ROWS_AROUND = 60;
+// A press that moves the pointer no further than this is a click, and not a drag.
+const CLICK_PIXELS = 4;
+// A mark that takes a smaller percentage of the axis has no room for its text.
+const NARROWEST_LABELLED_MARK = 3;
+const DAY = 86400;
+// The round lengths between ticks, on an axis that shows times of day.
+const CLOCK_STEPS = [30, 60, 300, 600, 1800, 3600, 21600, DAY];
 
 const charts = [...document.querySelectorAll(".chart")].map(readChart);
-const whole = { from: Math.min(...charts.map((c) => c.from)), to: Math.max(...charts.map((c) => c.to)) };
-const view = { ...whole, at: null };
+const whole = {
+  from: Math.min(...charts.map((chart) => chart.from)),
+  to: Math.max(...charts.map((chart) => chart.to)),
+};
+// What all charts show. `at` is the moment that the reader has picked, or null.
+const view = { from: whole.from, to: whole.to, at: null };
 
-function readChart(figure) {
-  const [from, to] = [Number(figure.dataset.from), Number(figure.dataset.to)];
-  const seconds = (percent) => (parseFloat(percent) / 100) * (to - from);
-  const marks = [...figure.querySelectorAll(".rows .mark, .shade")].map((element) => {
-    const start = from + seconds(element.style.left);
-    return { element, start, end: start + seconds(element.style.width) };
-  });
-  return { figure, from, to, marks, rows: figure.querySelector(".rows"), backdrop: figure.querySelector(".backdrop") };
-}
-
-function make(tag, text, className = "") {
-  return Object.assign(document.createElement(tag), { textContent: text, className });
-}
-
-const percent = (time) => (100 * (time - view.from)) / (view.to - view.from);
+const lengthOf = (range) => range.to - range.from;
+const isInView = (time) => time !== null && time >= view.from && time <= view.to;
+const percentOfView = (time) => (100 * (time - view.from)) / lengthOf(view);
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 
-function spell(chart, time, digits) {
-  const clock = chart.figure.dataset.clock;
-  if (!clock) return `${time.toFixed(digits)} s`;
-  const date = new Date(Number(clock) + Math.round(time * 1000)).toISOString();
-  return view.to - view.from > 86400 ? date.slice(5, 16).replace("T", " ") : date.slice(11, digits ? 23 : 19);
+// Recovers the marks' times from the positions at which the page drew them.
+function readChart(figure) {
+  const from = Number(figure.dataset.from);
+  const to = Number(figure.dataset.to);
+  const toSeconds = (percent) => (parseFloat(percent) / 100) * (to - from);
+  const marks = [...figure.querySelectorAll(".rows .mark, .shade")].map((element) => {
+    const start = from + toSeconds(element.style.left);
+    return { element, start, end: start + toSeconds(element.style.width) };
+  });
+  return {
+    figure,
+    from,
+    to,
+    marks,
+    // Only a chart of logs has a clock: its time 0, in milliseconds since 1970.
+    clockMs: figure.dataset.clock ? Number(figure.dataset.clock) : null,
+    rows: figure.querySelector(".rows"),
+    backdrop: figure.querySelector(".backdrop"),
+  };
+}
+
+// Drawing
+
+function createElement(tag, text, className = "") {
+  const element = document.createElement(tag);
+  element.textContent = text;
+  element.className = className;
+  return element;
+}
+
+function formatTime(chart, time, decimals) {
+  if (chart.clockMs === null) return `${time.toFixed(decimals)} s`;
+  // The slices are of a date such as 2026-12-24T02:00:00.000Z.
+  const date = new Date(chart.clockMs + Math.round(time * 1000)).toISOString();
+  if (lengthOf(view) > DAY) return date.slice(5, 16).replace("T", " ");
+  return date.slice(11, decimals ? 23 : 19);
+}
+
+// The shortest round length that cuts the view into at most nine parts.
+function tickStep(chart) {
+  const shortest = lengthOf(view) / 9;
+  const powerOfTen = 10 ** Math.floor(Math.log10(shortest));
+  const clockSteps = chart.clockMs !== null && shortest > 10 ? CLOCK_STEPS : [];
+  const decimalSteps = [1, 2, 5, 10].map((factor) => factor * powerOfTen);
+  return [...clockSteps, ...decimalSteps].find((step) => step >= shortest);
 }
 
 function drawAxis(chart) {
-  const least = (view.to - view.from) / 9;
-  const power = 10 ** Math.floor(Math.log10(least));
-  const steps = least > 10 && chart.figure.dataset.clock ? [30, 60, 300, 600, 1800, 3600, 21600, 86400] : [];
-  const step = [...steps, power, 2 * power, 5 * power, 10 * power].find((step) => step >= least);
-  const phase = (Number(chart.figure.dataset.clock ?? 0) / 1000) % step;
-  const [labels, rules] = [[], []];
-  for (let nth = Math.ceil((view.from + phase) / step); nth * step - phase <= view.to; nth++) {
-    const time = nth * step - phase;
-    labels.push(make("span", spell(chart, time, Math.max(0, -Math.floor(Math.log10(step) + 1e-9)))));
-    rules.push(make("span", "", "rule"));
-    labels.at(-1).style.left = rules.at(-1).style.left = `${percent(time)}%`;
+  const step = tickStep(chart);
+  const decimals = Math.max(0, -Math.floor(Math.log10(step) + 1e-9));
+  // On a clock, ticks fall on round times of day, and not at round distances from the time 0.
+  const offset = ((chart.clockMs ?? 0) / 1000) % step;
+  const labels = [];
+  const rules = [];
+  const firstTick = Math.ceil((view.from + offset) / step);
+  for (let tick = firstTick; tick * step - offset <= view.to; tick++) {
+    const time = tick * step - offset;
+    const label = createElement("span", formatTime(chart, time, decimals));
+    const rule = createElement("span", "", "rule");
+    label.style.left = `${percentOfView(time)}%`;
+    rule.style.left = label.style.left;
+    labels.push(label);
+    rules.push(rule);
   }
   chart.rows.querySelector(".axis").replaceChildren(...labels);
   chart.rows.querySelector(".rules").replaceChildren(...rules);
 }
 
-function drawCursor(chart, kind, time) {
-  const cursor = chart.backdrop.querySelector(kind);
-  cursor.hidden = time === null || time < view.from || time > view.to;
+function drawCursor(chart, selector, time) {
+  const cursor = chart.backdrop.querySelector(selector);
+  cursor.hidden = !isInView(time);
   if (cursor.hidden) return;
-  cursor.style.left = `${percent(time)}%`;
-  if (cursor.firstChild) cursor.firstChild.textContent = spell(chart, time, 3);
+  cursor.style.left = `${percentOfView(time)}%`;
+  const label = cursor.firstChild;
+  if (label) label.textContent = formatTime(chart, time, 3);
 }
 
-function draw(chart) {
-  for (const { element, start, end } of chart.marks) {
-    const [left, right] = [start, end].map((time) => clamp(percent(time), 0, 100));
-    element.hidden = end < view.from || start > view.to;
-    Object.assign(element.style, { left: `${left}%`, width: `${right - left}%` });
-    if (element.firstChild) element.firstChild.hidden = right - left < 3;
-  }
-  const scale = 100 / (chart.to - chart.from);
+function drawHoverCursors(time) {
+  for (const chart of charts) drawCursor(chart, ".hover", time);
+}
+
+function drawMark({ element, start, end }) {
+  const left = clamp(percentOfView(start), 0, 100);
+  const width = clamp(percentOfView(end), 0, 100) - left;
+  element.hidden = end < view.from || start > view.to;
+  element.style.left = `${left}%`;
+  element.style.width = `${width}%`;
+  const label = element.firstChild;
+  if (label) label.hidden = width < NARROWEST_LABELLED_MARK;
+}
+
+function drawChart(chart) {
+  chart.marks.forEach(drawMark);
+  // A plot's paths span 100 units for the whole chart, and its viewBox picks the part in view.
+  const unitsPerSecond = 100 / lengthOf(chart);
+  const left = (view.from - chart.from) * unitsPerSecond;
+  const width = lengthOf(view) * unitsPerSecond;
   for (const plot of chart.rows.querySelectorAll(".track svg")) {
-    plot.setAttribute("viewBox", `${(view.from - chart.from) * scale} 0 ${(view.to - view.from) * scale} 100`);
+    plot.setAttribute("viewBox", `${left} 0 ${width} 100`);
   }
   drawAxis(chart);
   drawCursor(chart, ".picked", view.at);
 }
 
-// Rows begin with their time in microseconds. Those from before that `lasts` accepts are shown too.
-function fill(box, rows, cells, lasts = () => false) {
-  const found = rows.findIndex((row) => row[0] >= Math.floor(view.at * 1e6) - 1);
+// The tables of log lines and operations. report/page_data.rs writes their rows.
+
+function readLogLine([startUs, node, number, text]) {
+  return { startUs, endUs: startUs, cells: [`${node}:${number}`, text] };
+}
+
+function readOperation([startUs, tookUs, process, node, key, action, outcome, isConflict]) {
+  const took = tookUs === null ? "" : `${(tookUs / 1000).toFixed(1)} ms`;
+  const cells = [took, `${process} on ${node}`, key, action, outcome];
+  return { startUs, endUs: startUs + (tookUs ?? 0), cells, isConflict };
+}
+
+function readTables(chart) {
+  const data = JSON.parse(chart.figure.querySelector("script").textContent);
+  return { logs: data.logs.map(readLogLine), operations: data.operations.map(readOperation) };
+}
+
+// Shows the rows around the picked moment, and the earlier operations that were still going then.
+function fillTable(box, rows) {
+  const pickedUs = view.at * 1e6;
+  // The URL rounds the moment to a microsecond, which must not put a link past its own row.
+  const found = rows.findIndex((row) => row.startUs >= Math.floor(pickedUs) - 1);
   const next = found < 0 ? rows.length : found;
   const first = Math.max(0, next - ROWS_AROUND);
-  const earlier = rows.slice(0, first).filter(lasts).slice(-ROWS_AROUND);
-  const lines = [...earlier, ...rows.slice(first, next + ROWS_AROUND)].map((row) => {
-    const line = make("tr", "", `${row === rows[next] ? "next" : ""} ${row[7] ? "conflict" : ""}`);
-    line.append(make("td", (row[0] / 1e6).toFixed(3)), ...cells(row).map((text) => make("td", text)));
-    return line;
+  const stillGoing = rows.slice(0, first).filter((row) => row.endUs >= pickedUs);
+  const shown = [...stillGoing.slice(-ROWS_AROUND), ...rows.slice(first, next + ROWS_AROUND)];
+  const tableRows = shown.map((row) => {
+    const tableRow = createElement("tr", "");
+    tableRow.classList.toggle("next", row === rows[next]);
+    tableRow.classList.toggle("conflict", Boolean(row.isConflict));
+    const cells = [(row.startUs / 1e6).toFixed(3), ...row.cells];
+    tableRow.append(...cells.map((text) => createElement("td", text)));
+    return tableRow;
   });
-  box.querySelector("tbody").replaceChildren(...lines);
-  box.scrollTop = (box.querySelector(".next")?.offsetTop ?? box.scrollHeight) - box.clientHeight / 2;
+  box.querySelector("tbody").replaceChildren(...tableRows);
+  const momentTop = box.querySelector(".next")?.offsetTop ?? box.scrollHeight;
+  box.scrollTop = momentTop - box.clientHeight / 2;
 }
 
 function drawMoment(chart) {
   const panel = chart.figure.querySelector(".moment");
   if (!panel) return;
   panel.hidden = view.at === null;
-  if (panel.hidden || chart.shown === view.at) return;
-  chart.shown = view.at;
-  chart.data ??= JSON.parse(chart.figure.querySelector("script").textContent);
-  panel.querySelector("h3").textContent = `Around ${spell(chart, view.at, 3)}, which the dark line marks`;
-  fill(panel.querySelector(".logs"), chart.data.logs, ([, node, number, text]) => [`${node}:${number}`, text]);
-  const cells = ([, took, process, node, key, action, outcome]) => {
-    return [took === null ? "" : `${(took / 1000).toFixed(1)} ms`, `${process} on ${node}`, key, action, outcome];
-  };
-  fill(panel.querySelector(".operations"), chart.data.operations, cells, ([call, took]) => call + took >= view.at * 1e6);
+  if (panel.hidden || chart.shownMoment === view.at) return;
+  chart.shownMoment = view.at;
+  chart.tables ??= readTables(chart);
+  const time = formatTime(chart, view.at, 3);
+  panel.querySelector("h3").textContent = `Around ${time}, which the dark line marks`;
+  fillTable(panel.querySelector(".logs"), chart.tables.logs);
+  fillTable(panel.querySelector(".operations"), chart.tables.operations);
 }
 
-let saving;
-function show(from, width, at = view.at) {
-  width = clamp(width, NARROWEST, whole.to - whole.from);
-  view.from = clamp(from, whole.from, whole.to - width);
-  Object.assign(view, { to: view.from + width, at });
-  charts.forEach(draw);
+// The view
+
+let saveTimer;
+
+// Shows `length` seconds from `from`, as far as the charts reach, with the moment `at` picked.
+function setView(from, length, at = view.at) {
+  const shownLength = clamp(length, NARROWEST_VIEW, lengthOf(whole));
+  view.from = clamp(from, whole.from, whole.to - shownLength);
+  view.to = view.from + shownLength;
+  view.at = at;
+  charts.forEach(drawChart);
   charts.forEach(drawMoment);
   // Browsers refuse to rewrite the URL at every frame of a drag.
-  clearTimeout(saving);
-  saving = setTimeout(save, 100);
+  clearTimeout(saveTimer);
+  saveTimer = setTimeout(saveViewInUrl, 100);
 }
 
-function save() {
-  const isWhole = view.to - view.from >= whole.to - whole.from - 1e-6;
-  const parts = Object.entries(isWhole ? { at: view.at } : view).filter(([, time]) => time !== null);
-  const fragment = parts.map(([name, time]) => `${name}=${Number(time.toFixed(6))}`).join("&");
-  history.replaceState(null, "", fragment ? `#${fragment}` : location.href.split("#")[0]);
+function saveViewInUrl() {
+  const isZoomed = lengthOf(view) < lengthOf(whole) - 1e-6;
+  const names = isZoomed ? ["from", "to"] : [];
+  if (view.at !== null) names.push("at");
+  const fragment = names.map((name) => `${name}=${Number(view[name].toFixed(6))}`).join("&");
+  const bareUrl = location.href.split("#")[0];
+  history.replaceState(null, "", fragment ? `#${fragment}` : bareUrl);
 }
 
-function open(fragment) {
-  const given = new URLSearchParams(fragment.slice(1));
-  const [from, to, at] = ["from", "to", "at"].map((name) => parseFloat(given.get(name))).map((n) => (isFinite(n) ? n : null));
-  if (from !== null && to !== null) show(from, to - from, at);
-  else show(whole.from, Infinity, at);
-}
-
-function zoom(factor, around) {
-  const width = clamp((view.to - view.from) * factor, NARROWEST, whole.to - whole.from);
-  show(around - (percent(around) / 100) * width, width);
-}
-
-function press(key) {
-  const width = view.to - view.from;
-  const centre = view.at !== null && view.at >= view.from && view.at <= view.to ? view.at : view.from + width / 2;
-  const step = (by) => {
-    const at = clamp(centre + (by * width) / 50, whole.from, whole.to);
-    show(clamp(view.from, at - width, at), width, at);
+function loadViewFromUrl() {
+  const parameters = new URLSearchParams(location.hash.slice(1));
+  const read = (name) => {
+    const time = parseFloat(parameters.get(name));
+    return isFinite(time) ? time : null;
   };
-  const action = {
+  const from = read("from");
+  const to = read("to");
+  if (from !== null && to !== null) setView(from, to - from, read("at"));
+  else setView(whole.from, Infinity, read("at"));
+}
+
+// Multiplies the view's length by `factor`. The time `fixed` stays where it is on the screen.
+function zoom(factor, fixed) {
+  const length = clamp(lengthOf(view) * factor, NARROWEST_VIEW, lengthOf(whole));
+  setView(fixed - (percentOfView(fixed) / 100) * length, length);
+}
+
+// The reader's actions
+
+// Does what a key or a button stands for, and says whether it stands for anything.
+function handleKey(key) {
+  const length = lengthOf(view);
+  const centre = isInView(view.at) ? view.at : view.from + length / 2;
+  const moveMoment = (direction) => {
+    const at = clamp(centre + (direction * length) / 50, whole.from, whole.to);
+    setView(clamp(view.from, at - length, at), length, at);
+  };
+  const actions = {
     "+": () => zoom(0.5, centre),
     "=": () => zoom(0.5, centre),
     "-": () => zoom(2, centre),
-    0: () => show(whole.from, Infinity),
-    PageUp: () => show(view.from - width / 2, width),
-    PageDown: () => show(view.from + width / 2, width),
-    ArrowLeft: () => step(-1),
-    ArrowRight: () => step(1),
-    Escape: () => show(view.from, width, null),
-  }[key];
-  action?.();
-  return Boolean(action);
+    0: () => setView(whole.from, Infinity),
+    PageUp: () => setView(view.from - length / 2, length),
+    PageDown: () => setView(view.from + length / 2, length),
+    ArrowLeft: () => moveMoment(-1),
+    ArrowRight: () => moveMoment(1),
+    Escape: () => setView(view.from, length, null),
+  };
+  actions[key]?.();
+  return key in actions;
 }
 
-function listen(chart) {
-  const { rows, backdrop, figure } = chart;
-  const timeAt = ({ clientX }) => {
-    const box = backdrop.getBoundingClientRect();
-    return view.from + clamp((clientX - box.left) / box.width, 0, 1) * (view.to - view.from);
-  };
-  let drag = null;
+function timeUnderPointer(chart, event) {
+  const box = chart.backdrop.getBoundingClientRect();
+  const share = clamp((event.clientX - box.left) / box.width, 0, 1);
+  return view.from + share * lengthOf(view);
+}
+
+// A drag pans, a click picks a moment, and Ctrl with the wheel zooms.
+function listenToPointer(chart) {
+  const rows = chart.rows;
+  let press = null;
   rows.onpointerdown = (event) => {
     if (event.button !== 0) return;
-    drag = { x: event.clientX, time: timeAt(event), moved: false };
+    press = { x: event.clientX, time: timeUnderPointer(chart, event), isDrag: false };
     rows.setPointerCapture(event.pointerId);
   };
   rows.onpointermove = (event) => {
-    if (drag && (drag.moved ||= Math.abs(event.clientX - drag.x) > 4)) {
-      show(view.from + drag.time - timeAt(event), view.to - view.from);
+    if (press && Math.abs(event.clientX - press.x) > CLICK_PIXELS) press.isDrag = true;
+    if (press?.isDrag) {
+      setView(view.from + press.time - timeUnderPointer(chart, event), lengthOf(view));
     }
-    charts.forEach((each) => drawCursor(each, ".hover", timeAt(event)));
+    drawHoverCursors(timeUnderPointer(chart, event));
   };
   rows.onpointerup = (event) => {
-    if (drag && !drag.moved) show(view.from, view.to - view.from, timeAt(event));
-    drag = null;
+    if (press && !press.isDrag) setView(view.from, lengthOf(view), timeUnderPointer(chart, event));
+    press = null;
   };
-  rows.onpointercancel = () => (drag = null);
-  rows.onpointerleave = () => charts.forEach((each) => drawCursor(each, ".hover", null));
-  // A plain wheel is left to scroll the page. A pinch on a touchpad comes with Ctrl.
-  const wheel = (event) => {
+  rows.onpointercancel = () => {
+    press = null;
+  };
+  rows.onpointerleave = () => drawHoverCursors(null);
+  const onWheel = (event) => {
+    // A plain wheel is left to scroll the page. A pinch on a touchpad comes with Ctrl.
     if (!event.ctrlKey && !event.metaKey) return;
     event.preventDefault();
-    zoom(Math.exp(clamp(event.deltaY, -50, 50) / 100), timeAt(event));
+    zoom(Math.exp(clamp(event.deltaY, -50, 50) / 100), timeUnderPointer(chart, event));
   };
-  rows.addEventListener("wheel", wheel, { passive: false });
-  rows.onkeydown = (event) => {
-    if (!event.ctrlKey && !event.metaKey && !event.altKey && press(event.key)) event.preventDefault();
-  };
-  for (const button of figure.querySelectorAll("button")) button.onclick = () => press(button.dataset.key);
-  figure.querySelector(".tools").hidden = false;
-  figure.classList.add("live");
+  rows.addEventListener("wheel", onWheel, { passive: false });
 }
 
-function follow(link) {
+function makeInteractive(chart) {
+  listenToPointer(chart);
+  chart.rows.onkeydown = (event) => {
+    const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
+    if (!hasModifier && handleKey(event.key)) event.preventDefault();
+  };
+  for (const button of chart.figure.querySelectorAll("button")) {
+    button.onclick = () => handleKey(button.dataset.key);
+  }
+  chart.figure.querySelector(".tools").hidden = false;
+  chart.figure.classList.add("live");
+}
+
+// Shows a link's moment on the chart of the system that it names, or else of its own section.
+function jumpTo(link) {
   const at = Number(link.hash.slice("#at=".length));
-  const named = charts.find((chart) => chart.figure.dataset.system === link.dataset.system);
-  const chart = named ?? charts.find((chart) => link.closest("section")?.contains(chart.figure)) ?? charts[0];
-  const width = Math.min(10, whole.to - whole.from);
-  show(at - width / 2, width, at);
+  const ofSystem = charts.find((chart) => chart.figure.dataset.system === link.dataset.system);
+  const ofSection = charts.find((chart) => link.closest("section")?.contains(chart.figure));
+  const chart = ofSystem ?? ofSection ?? charts[0];
+  const length = Math.min(JUMP_VIEW, lengthOf(whole));
+  setView(at - length / 2, length, at);
   chart.figure.scrollIntoView();
   chart.rows.focus({ preventScroll: true });
 }
 
 if (charts.length) {
-  charts.forEach(listen);
+  charts.forEach(makeInteractive);
   for (const link of document.querySelectorAll(".jump")) {
     link.hidden = false;
     link.onclick = (event) => {
       event.preventDefault();
-      follow(link);
+      jumpTo(link);
     };
   }
-  addEventListener("hashchange", () => open(location.hash));
-  open(location.hash);
+  addEventListener("hashchange", loadViewFromUrl);
+  loadViewFromUrl();
   if (location.hash) charts[0].figure.scrollIntoView();
 }

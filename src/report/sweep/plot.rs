@@ -76,14 +76,14 @@ fn plot(table: &SweepTable, axis: usize, quantity: &Quantity) -> Value {
         }));
     }
 
-    let mut lines = Vec::new();
+    let mut curves = Vec::new();
     for (index, (name, columns)) in series.iter().enumerate() {
         let mut points = Vec::new();
         for (&column, values) in columns {
             let mean = values.iter().sum::<f64>() / values.len() as f64;
             points.push(format!("{} {}", x(column), y(mean)));
         }
-        lines.push(json!({
+        curves.push(json!({
             "kind": format!("series s{}", index % SERIES_COLOURS),
             "name": name,
             "path": format!("M{}", points.join("L")),
@@ -95,7 +95,7 @@ fn plot(table: &SweepTable, axis: usize, quantity: &Quantity) -> Value {
         "title": quantity.title,
         "scale": [{"at": 100, "label": "0"}, {"at": 0, "label": top.to_string()}],
         "ticks": ticks,
-        "lines": lines,
+        "curves": curves,
         "dots": dots,
     })
 }
