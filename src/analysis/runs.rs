@@ -21,7 +21,6 @@ pub(crate) struct Run {
     pub findings: Vec<Finding>,
     pub figures: Figures,
     pub complete: bool,
-    pub left_behind: Vec<String>,
     pub origin: Timestamp,
     pub seed: u64,
     pub operations: Counts,

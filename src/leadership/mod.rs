@@ -40,5 +40,6 @@ pub(crate) use note::Note;
 #[allow(unused_imports)]
 pub(crate) use observation::{Detail, Evidence, Fact, Magnitude, Observation, ObservedNode, Term};
 pub(crate) use recovery::Outlook;
+pub(crate) use series::NonLeaderRole;
 pub(crate) use tenure::Tenure;
 pub(crate) use timeline::Timeline;

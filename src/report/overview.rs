@@ -28,7 +28,7 @@ pub(super) fn diagnoses(timeline: &Timeline) -> Vec<&Diagnosis> {
 
 /// The node that a diagnosis blames, as in `solaria at 192.168.100.30`.
 pub(super) fn suspect(timeline: &Timeline, diagnosis: &Diagnosis) -> Option<String> {
-    let node = &timeline.evidence.nodes[diagnosis.suspect?.index()];
+    let node = &timeline.evidence.nodes[diagnosis.suspect?];
     match node.address.as_ref().filter(|address| **address != node.name) {
         Some(address) => Some(format!("{} at {address}", node.name)),
         None => Some(node.name.clone()),

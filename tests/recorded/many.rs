@@ -103,7 +103,7 @@ fn a_misspelt_scenario_among_the_known_failures_gets_a_hint() {
     nights(&workdir, &[("weak-reads", "f")]);
     let report = || workdir.run("report results --known known.toml").exits(1);
     known(&workdir, "waek-reads", "linearizability", "stale-read");
-    report().says("`waek-reads`, which never output. Did you mean `weak-reads`?");
+    report().says("`waek-reads`, which never ran. Did you mean `weak-reads`?");
     // The scenario of another shard is no mistake.
     known(&workdir, "other-weak-reads", "linearizability", "stale-read");
     assert!(!report().stdout.contains("hint"));
