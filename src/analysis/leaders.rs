@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result};
 
-use super::server_logs;
+use super::server_logs::{self, RunLogs};
 use crate::bundle::{Bundle, ControllerEvent, Deployment, Manifest, SCENARIO};
 use crate::history::fault::Fault;
 use crate::leadership::{Evidence, Fact, Observation, RunContext, Timeline, TimelineInput};
@@ -36,10 +36,9 @@ pub(super) fn timeline(
     faults: &[Fault],
     end: Nanos,
 ) -> Result<Timeline> {
-    let (mut evidence, mut known_issues) =
-        server_logs::evidence(bundle, manifest, deployment, about)?;
+    let RunLogs { mut evidence, mut known_issues, coverage: logs } =
+        server_logs::read(bundle, manifest, deployment, &about.logs)?;
     known_issues.fit_to_config(&scenario_config(bundle, &deployment.name).unwrap_or_default());
-    let logs = server_logs::coverage(bundle, deployment, about, &evidence);
     let seen: Vec<Observation> = controller_events
         .iter()
         .filter_map(|(time, seen)| observation(&evidence, &deployment.name, *time, seen))

@@ -9,113 +9,71 @@ use jiff::tz::Offset;
 use super::availability::{MOST_OUTAGES_TOLD, Outage};
 use super::repeated_line::LineCounter;
 use crate::bundle::{Bundle, Deployment, HostFacts, Manifest, NodeFacts};
-use crate::leadership::{Evidence, KnownIssues, LogCoverage, NodeId, ObservedNode};
-use crate::logs::{self, Assume, Log, Meaning, Reader, Timed, Writer};
-use crate::systems::SystemSpec;
+use crate::leadership::{Evidence, KnownIssues, LogCoverage, NodeId};
+use crate::logs::{LogClock, LogFormat, LogOwner, LogReader, TimeDefaults};
 use crate::time::Nanos;
 use crate::version::Version;
 
+/// What one system's logs from a run held.
+pub(super) struct RunLogs {
+    pub evidence: Evidence,
+    pub known_issues: KnownIssues,
+    pub coverage: LogCoverage,
+}
+
 /// The clock of each node's log.
-pub(crate) fn clocks(manifest: &Manifest, deployment: &Deployment) -> Vec<Timed> {
+pub(crate) fn clocks(
+    manifest: &Manifest,
+    deployment: &Deployment,
+    format: &LogFormat,
+) -> Vec<LogClock> {
     let clock = |host: &HostFacts| {
         // Only the servers that keelhaul starts are sure to log in UTC.
         let offset = Offset::from_seconds(host.utc_offset).ok().filter(|_| deployment.attached);
-        let assume =
-            Assume { zone: offset.unwrap_or(Offset::UTC).to_time_zone(), now: manifest.origin };
-        Timed { assume, origin: manifest.origin.as_nanosecond() as Nanos + host.clock_correction() }
+        let zone = offset.unwrap_or(Offset::UTC).to_time_zone();
+        let origin = manifest.origin.as_nanosecond() as Nanos + host.clock_correction();
+        LogClock::new(format, TimeDefaults { zone, now: manifest.origin }, origin)
     };
     manifest.hosts.iter().map(clock).collect()
 }
 
-pub(super) fn evidence(
+pub(super) fn read(
     bundle: &Bundle,
     manifest: &Manifest,
     deployment: &Deployment,
-    about: &SystemSpec,
-) -> Result<(Evidence, KnownIssues)> {
-    let (clocks, origin) = (clocks(manifest, deployment), manifest.origin.as_nanosecond() as Nanos);
-    let each_log = |read: &mut dyn FnMut(usize, &str, &Timed, File) -> std::io::Result<()>| {
-        deployment.nodes.iter().zip(&clocks).enumerate().try_for_each(|(place, (node, clock))| {
-            let path = bundle.path(&node.log);
-            File::open(&path)
-                .and_then(|file| read(place, &node.log, clock, file))
-                .with_context(|| format!("cannot read {}", path.display()))
-        })
+    format: &LogFormat,
+) -> Result<RunLogs> {
+    let origin = manifest.origin.as_nanosecond() as Nanos;
+    let version = deployment.version.as_deref().and_then(Version::find);
+    let name_and_address = |node: &NodeFacts| {
+        (node.name.clone(), SocketAddr::new(node.address, deployment.raft_port).to_string())
     };
-    match about.logs.dialect {
-        Some(dialect) => {
-            let address =
-                |node: &NodeFacts| SocketAddr::new(node.address, deployment.raft_port).to_string();
-            let nodes: Vec<(&str, String)> =
-                deployment.nodes.iter().map(|node| (node.name.as_str(), address(node))).collect();
-            let version = deployment.version.as_deref().and_then(Version::find);
-            let mut reader = Reader::for_cluster(
-                dialect,
-                version,
-                &nodes,
-                Assume { zone: jiff::tz::TimeZone::UTC, now: manifest.origin },
-            );
-            each_log(&mut |place, name, clock, file| {
-                reader.assume = clock.assume.clone();
-                reader
-                    .read(
-                        &Log {
-                            file: name,
-                            writer: Writer::Node { place, offset: clock.origin - origin },
-                        },
-                        file,
-                    )
-                    .1
-            })?;
-            let findings = reader.finish(origin).pop().context("a cluster always has findings")?;
-            Ok((findings.evidence, findings.known_issues))
-        }
-        None => {
-            let patterns = &about.logs.patterns;
-            let node = |node: &NodeFacts| ObservedNode {
-                name: node.name.clone(),
-                address: Some(node.address.to_string()),
-            };
-            let mut evidence = Evidence {
-                nodes: deployment.nodes.iter().map(node).collect(),
-                ..Evidence::default()
-            };
-            each_log(&mut |place, name, clock, file| {
-                evidence.files.push(name.to_owned());
-                NodeId::new(place).map_or(Ok(()), |node| {
-                    logs::evidence(patterns, clock, node, file, &mut evidence)
-                })
-            })?;
-            Ok((evidence, KnownIssues::default()))
-        }
-    }
-}
-
-/// `evidence` is what [`evidence`] read from the logs.
-pub(super) fn coverage(
-    bundle: &Bundle,
-    deployment: &Deployment,
-    about: &SystemSpec,
-    evidence: &Evidence,
-) -> LogCoverage {
-    let is_silent = |(place, node): &(usize, &NodeFacts)| match about.logs.dialect {
+    let nodes = deployment.nodes.iter().map(name_and_address);
+    let mut reader = LogReader::for_cluster(&format, version, nodes);
+    let mut silent_nodes = Vec::new();
+    let logs = deployment.nodes.iter().zip(clocks(manifest, deployment, format));
+    for (node, (facts, clock)) in (0..).map_while(NodeId::new).zip(logs) {
+        let path = bundle.path(&facts.log);
+        let cannot_read = || format!("cannot read {}", path.display());
+        let owner = LogOwner::Node { node, offset: clock.origin - origin };
+        let file = File::open(&path).with_context(cannot_read)?;
+        let (contents, outcome) = reader.read(&facts.log, owner, &clock.defaults, file);
+        outcome.with_context(cannot_read)?;
+        let has_spoken = match format.sees_every_start() {
+            true => contents.known_lines > 0,
+            false => contents.has_timed_line,
+        };
         // A running server that keelhaul attaches to may have nothing to say.
-        _ if deployment.attached => false,
-        // Every server that starts logs its role, but a user's patterns need not match that line.
-        Some(_) => !evidence.observations.iter().any(|seen| seen.node.index() == *place),
-        None => bundle.path(&node.log).metadata().is_ok_and(|file| file.len() == 0),
-    };
-    let silent = deployment.nodes.iter().enumerate().filter(is_silent);
-    LogCoverage {
-        knows_wins: match about.logs.dialect {
-            Some(_) => true,
-            None => {
-                let patterns = &about.logs.patterns;
-                patterns.iter().any(|pattern| pattern.means == Meaning::Won)
-            }
-        },
-        silent_nodes: silent.map(|(_, node)| node.name.clone()).collect(),
+        if !has_spoken && !deployment.attached {
+            silent_nodes.push(facts.name.clone());
+        }
     }
+    let system = reader.finish(origin).pop().context("the run has no node")?;
+    Ok(RunLogs {
+        evidence: system.evidence,
+        known_issues: system.known_issues,
+        coverage: LogCoverage { knows_wins: format.knows_wins(), silent_nodes },
+    })
 }
 
 /// Gives each of the first outages the line that the servers logged most during it.
@@ -123,6 +81,7 @@ pub(super) fn quote_repeated_lines(
     bundle: &Bundle,
     manifest: &Manifest,
     deployment: &Deployment,
+    format: &LogFormat,
     outages: &mut [Outage],
 ) -> Result<()> {
     if outages.is_empty() {
@@ -130,9 +89,9 @@ pub(super) fn quote_repeated_lines(
     }
     let told = outages.iter_mut().take(MOST_OUTAGES_TOLD);
     let mut counters: Vec<_> = told.map(|outage| (outage, LineCounter::default())).collect();
-    for (node, clock) in deployment.nodes.iter().zip(clocks(manifest, deployment)) {
+    for (node, clock) in deployment.nodes.iter().zip(clocks(manifest, deployment, format)) {
         let path = bundle.path(&node.log);
-        let count = |number: u32, _: &str, time: Option<Nanos>, message: &str| {
+        let count = |number: u32, time: Option<Nanos>, message: &str| {
             for (outage, counter) in &mut counters {
                 if time.is_some_and(|time| (outage.start..outage.end).contains(&time)) {
                     counter.add(&node.log, number, message);

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail};
 
 use crate::checker::Verdict;
 use crate::leadership::Note;
-use crate::logs::{self, Assume, Contents, Log, Reader, Writer};
+use crate::logs::{LogContents, LogFormat, LogOwner, LogReader, TimeDefaults};
 use crate::words::listed;
 
 const MOST_FILES_NAMED: usize = 5;
@@ -16,15 +16,17 @@ const COMPRESSED: [&str; 4] = [".gz", ".xz", ".zst", ".bz2"];
 /// Files of these kinds may hold logs that are not read.
 const UNOPENED: [&str; 9] = ["zip", "tar", "tgz", "7z", "rar", "lz4", "lz", "Z", "journal"];
 
-pub(super) struct LogFiles {
-    pub reader: Reader,
+pub(super) struct LogFiles<'f> {
+    pub reader: LogReader<'f>,
     /// What every timeline has to say of its input.
     pub notes: Vec<Note>,
+    formats: &'f [&'f LogFormat],
+    defaults: TimeDefaults,
 }
 
-impl LogFiles {
-    pub fn new(assume: Assume) -> LogFiles {
-        LogFiles { reader: Reader::new(assume), notes: Vec::new() }
+impl<'f> LogFiles<'f> {
+    pub fn new(formats: &'f [&'f LogFormat], defaults: TimeDefaults) -> LogFiles<'f> {
+        LogFiles { reader: LogReader::new(formats), notes: Vec::new(), formats, defaults }
     }
 
     pub fn warn(&mut self, text: &str) {
@@ -47,16 +49,20 @@ impl LogFiles {
         if known_lines == 0 {
             let name =
                 if is_stdin { "standard input".to_owned() } else { input.display().to_string() };
+            let systems: Vec<&str> = self.formats.iter().map(|format| &*format.system).collect();
             bail!(
-                "{name} has no line about Raft that keelhaul knows. Give the log of a Consul, Nomad, Vault or etcd server, with its timestamps, at level INFO"
+                "{name} has no line about Raft that keelhaul knows. Give a server's log, with its \
+                 timestamps, at level INFO. The rules of {} were tried; --system names another",
+                listed(&systems)
             );
         }
         Ok(())
     }
 
     fn read_stdin(&mut self) -> Result<usize> {
-        let log = Log { file: "stdin", writer: Writer::Unknown { family: "-", label: "stdin" } };
-        let (contents, outcome) = self.reader.read(&log, std::io::stdin().lock());
+        let owner = LogOwner::Unknown { family: "-", label: "stdin" };
+        let input = std::io::stdin().lock();
+        let (contents, outcome) = self.reader.read("stdin", owner, &self.defaults, input);
         outcome.context("cannot read all of standard input")?;
         Ok(contents.known_lines)
     }
@@ -88,26 +94,26 @@ impl LogFiles {
         Ok(known_lines)
     }
 
-    fn read_file(&mut self, path: &Path) -> Result<Contents> {
+    fn read_file(&mut self, path: &Path) -> Result<LogContents> {
         let file = path.display().to_string();
         let stem = unrotated(&path.file_name().unwrap_or_default().to_string_lossy());
         let folder = path.parent().unwrap_or(Path::new(""));
         // `n1/server.log` is better called n1.
         let is_generic = ["server", "agent", "syslog", "messages", "journal"]
             .contains(&stem.as_str())
-            || logs::is_system(&stem);
+            || self.formats.iter().any(|format| format.system == stem);
         let label = folder
             .file_name()
             .filter(|_| is_generic)
             .map_or(stem.clone(), |name| name.to_string_lossy().into_owned());
         let input = File::open(path).map_err(|error| anyhow!("cannot read {file}: {error}"))?;
         let family = folder.join(&stem).display().to_string();
-        let writer = Writer::Unknown { family: &family, label: &label };
-        match self.reader.read(&Log { file: &file, writer }, input) {
+        let owner = LogOwner::Unknown { family: &family, label: &label };
+        match self.reader.read(&file, owner, &self.defaults, input) {
             (contents, Ok(())) => Ok(contents),
             (contents, Err(error)) if error.kind() == ErrorKind::UnexpectedEof => {
                 self.doubt(format!("{file} is cut off; the lines before the cut were read"));
-                Ok(Contents { looks_like_a_log: true, ..contents })
+                Ok(LogContents { looks_like_a_log: true, ..contents })
             }
             (_, Err(error)) => bail!("cannot read {file}: {error}"),
         }

@@ -4,21 +4,26 @@ use std::io::{BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::log_files::LogFiles;
 use super::{Exit, Failure, output};
 use crate::leadership::{Settings, Timeline, TimelineInput};
-use crate::logs::Assume;
+use crate::logs::{LogFormat, SystemEvidence, TimeDefaults};
 use crate::report;
+use crate::scenario::load_system;
+use crate::systems::{Config, System, built_in};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Logs of Consul, Nomad, Vault or etcd: files (also compressed), folders, or - for standard input
+    /// Servers' logs: files (also compressed), folders, or - for standard input
     #[arg(required = true, value_name = "LOG")]
     logs: Vec<PathBuf>,
+    /// Whose logs they are: a built-in system, or a system's file [default: any built-in system]
+    #[arg(long = "system", value_name = "NAME|FILE")]
+    systems: Vec<String>,
     /// Print the timeline as JSON
     #[arg(long)]
     json: bool,
@@ -32,8 +37,9 @@ pub(super) struct Args {
     #[arg(long, value_name = "ZONE", value_parser = zone, allow_hyphen_values = true)]
     timezone: Option<TimeZone>,
     /// The servers' election timeout. Losses further apart make a flap when it is longer
-    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = humantime::parse_duration)]
-    election_timeout: Duration,
+    /// [default: the system's own]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    election_timeout: Option<Duration>,
 }
 
 fn zone(text: &str) -> Result<TimeZone, &'static str> {
@@ -44,10 +50,10 @@ fn zone(text: &str) -> Result<TimeZone, &'static str> {
 
 pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
     super::overwrite::check_flags(args.html.as_deref(), args.csv.as_deref(), &args.logs)?;
-    let mut files = LogFiles::new(Assume {
-        zone: args.timezone.clone().unwrap_or(TimeZone::UTC),
-        now: Timestamp::now(),
-    });
+    let systems = systems(&args.systems).map_err(Failure::input)?;
+    let formats: Vec<&LogFormat> = systems.iter().map(|system| &system.spec().logs).collect();
+    let zone = args.timezone.clone().unwrap_or(TimeZone::UTC);
+    let mut files = LogFiles::new(&formats, TimeDefaults { zone, now: Timestamp::now() });
     let mut exit = Exit::Pass;
     for input in &args.logs {
         if let Err(error) = files.read_input(input) {
@@ -61,22 +67,22 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
             "Some times name no zone, and were read as UTC. If that is wrong, give --timezone",
         );
     }
-    let LogFiles { reader, notes } = files;
+    let LogFiles { reader, notes, .. } = files;
     let Some(first) = reader.first_time() else { return Ok(Exit::BadInput) };
-    let (origin, limits) = (
-        Timestamp::from_nanosecond(first.into())?,
-        Settings::default().limits(args.election_timeout),
-    );
-    let case = |found: crate::logs::Findings| TimelineInput {
-        system: found.system.to_owned(),
-        origin,
-        evidence: found.evidence,
-        limits,
-        known_issues: found.known_issues,
-        run: None,
+    let origin = Timestamp::from_nanosecond(first.into())?;
+    let timeline = |found: SystemEvidence| {
+        let system = systems[found.format];
+        let own_timeout = system.election_timeout(&Config::new());
+        Timeline::new(TimelineInput {
+            system: system.spec().name.to_owned(),
+            origin,
+            evidence: found.evidence,
+            limits: Settings::default().limits(args.election_timeout.unwrap_or(own_timeout)),
+            known_issues: found.known_issues,
+            run: None,
+        })
     };
-    let mut timelines: Vec<Timeline> =
-        reader.finish(first).into_iter().map(case).map(Timeline::new).collect();
+    let mut timelines: Vec<Timeline> = reader.finish(first).into_iter().map(timeline).collect();
     for timeline in &mut timelines {
         notes.iter().for_each(|note| timeline.add_note(note.clone()));
     }
@@ -103,6 +109,25 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
             .map_err(Failure::input)?;
     }
     Ok(timelines.iter().map(|timeline| Exit::from(timeline.verdict)).fold(exit, Exit::max))
+}
+
+/// The systems that `--system` names, or else every built-in one whose elections can be read.
+fn systems(names: &[String]) -> Result<Vec<&'static System>> {
+    let knows_wins = |system: &&System| system.spec().logs.knows_wins();
+    if names.is_empty() {
+        return Ok(built_in::all().iter().copied().filter(knows_wins).collect());
+    }
+    let load = |name: &String| {
+        let system = load_system(name)?;
+        ensure!(
+            knows_wins(&system),
+            "{} has no rule that finds an election in a log. Give it `log_rules`, or a [[log]] \
+             that means \"won\"",
+            system.label()
+        );
+        Ok(system)
+    };
+    names.iter().map(load).collect()
 }
 
 /// The worst system's timeline and, if there are several, all of them by name.

@@ -1,67 +1,69 @@
-//! How to read one system's logs, from the keys of its file.
-//!
-//! A system's schema embeds these keys by accepting them unread (`log`, `log_rules`, `log_marks`,
-//! `log_time`, `remedy` and `known_bug`) and giving the same text to [`LogFormat::parse`]. Serde's
-//! `flatten` would lose the places of errors.
+//! How to read one system's logs, and what to advise from them, as its file says.
 
-use std::ops::Range;
-
-use serde::Deserialize;
-use toml::Spanned;
-
-use super::{DIALECTS, Dialect, Meaning, Pattern};
-use crate::config_error::Problem;
-
-/// The keys of a system's file that concern its logs.
-#[derive(Deserialize)]
-struct LogKeys {
-    log_rules: Option<String>,
-    #[serde(default)]
-    log_marks: Vec<String>,
-    #[serde(default)]
-    log: Vec<RuleKeys>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct RuleKeys {
-    pattern: Spanned<String>,
-    means: Meaning,
-}
+use super::advice::Advice;
+use super::keys::{self, KeyError, LogKeys, Meaning, Text};
+use super::rule::Rule;
+use super::shared_table::{SHARED_TABLES, SharedTable};
+use super::stamp::TimeFormat;
 
 pub(crate) struct LogFormat {
-    pub dialect: Option<&'static Dialect>,
-    pub patterns: Vec<Pattern>,
+    /// The name of the system.
+    pub system: String,
+    /// The file and line of its first own rule that means `won`.
+    pub win_rule_place: Option<String>,
+    pub(super) own_rules: Vec<Rule>,
+    pub(super) shared_table: Option<&'static SharedTable>,
+    /// Where systems share a table, one of these in a line tells that the line is this system's.
+    pub(super) marks: Vec<String>,
+    pub(super) time_format: Option<TimeFormat>,
+    pub(super) advice: Advice,
 }
 
 impl LogFormat {
-    /// Reads the whole text of a system's file. `label` is what errors call that file.
-    pub fn parse(label: &str, source: &str) -> Result<LogFormat, (Range<usize>, Problem)> {
-        let keys: LogKeys = toml::from_str(source).map_err(|error| {
-            (error.span().unwrap_or_default(), Problem::Invalid(error.message().to_owned()))
-        })?;
-        let compile = |rule: &RuleKeys| {
-            let invalid = |why: &str| (rule.pattern.span(), Problem::Invalid(why.to_owned()));
-            if rule.pattern.get_ref().is_empty() {
-                return Err(invalid("an empty pattern fits every line; give one"));
-            }
-            let regex = regex::Regex::new(rule.pattern.get_ref()).map_err(|error| {
-                let error = error.to_string();
-                let why = error.rsplit("error: ").next().unwrap_or_default();
-                invalid(&format!("this is not a regular expression: {why}"))
-            })?;
-            if regex.capture_names().flatten().any(|name| name != "term") {
-                return Err(invalid("the only group with a meaning is (?<term>…)"));
-            }
-            let line = 1 + source[..rule.pattern.span().start].matches('\n').count();
-            Ok(Pattern { regex, means: rule.means, place: format!("{label}, line {line}") })
-        };
-        let is_named = |dialect: &&Dialect| {
-            keys.log_rules.as_deref() == Some(dialect.rules.name) && dialect.marks == keys.log_marks
-        };
+    /// Reads the log keys from the whole text of a system's file. `label` is that file's name.
+    pub fn parse(label: &str, source: &str) -> Result<LogFormat, KeyError> {
+        let keys: LogKeys = keys::from_toml(source)?;
+        let own_rules: Vec<Rule> = keys.log.iter().map(Rule::compile).collect::<Result<_, _>>()?;
+        let win_rule_place = own_rules.iter().find(|rule| rule.means == Meaning::Won).map(|rule| {
+            let line = 1 + source[..rule.span.start].matches('\n').count();
+            format!("{label}, line {line}")
+        });
         Ok(LogFormat {
-            dialect: DIALECTS.into_iter().find(is_named),
-            patterns: keys.log.iter().map(compile).collect::<Result<_, _>>()?,
+            win_rule_place,
+            own_rules,
+            shared_table: keys.log_rules.as_ref().map(shared_table).transpose()?,
+            time_format: keys.log_time.as_ref().map(time_format).transpose()?,
+            advice: Advice::from_keys(&keys)?,
+            marks: keys.log_marks,
+            system: keys.name,
         })
     }
+
+    /// Whether some rule recognises the line with which a node wins. Every shared table has one.
+    pub fn knows_wins(&self) -> bool {
+        self.shared_table.is_some() || self.win_rule_place.is_some()
+    }
+
+    /// Whether the log of every server that starts gives an observation. A shared table reads the
+    /// role that a server starts in, but a file's own rules need not.
+    pub fn sees_every_start(&self) -> bool {
+        self.shared_table.is_some()
+    }
+
+    pub(super) fn uses(&self, table: &SharedTable) -> bool {
+        self.shared_table.is_some_and(|own| own.name == table.name)
+    }
+}
+
+fn shared_table(name: &Text) -> Result<&'static SharedTable, KeyError> {
+    SHARED_TABLES.iter().find(|table| table.name == name.get_ref()).ok_or_else(|| {
+        let known = SHARED_TABLES.iter().map(|table| table.name);
+        keys::unknown(name.span(), "table of log rules", name.get_ref(), known)
+    })
+}
+
+fn time_format(format: &Text) -> Result<TimeFormat, KeyError> {
+    let why = "give a format with the month, the day and the time to the second, such as \
+               \"%d %b %Y %H:%M:%S%.f\"";
+    TimeFormat::new(format.get_ref()).ok_or_else(|| keys::invalid(format, why))
 }

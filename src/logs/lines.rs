@@ -1,49 +1,118 @@
 //! A log as a stream of records, with lines that were wrapped by pasting joined again.
 
+use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Read};
 
-use super::stamp::is_stamped;
+use super::stamp::{TimeFormat, has_time_of_day};
 
 /// The rest of a longer line is skipped, so that no input can fill the memory.
 const RECORD_BYTES: usize = 64 << 10;
 const BUFFER_BYTES: usize = 256 << 10;
+/// How far into a line a collector's prefix can put the start of JSON, or of a banner.
+const JSON_REACH: usize = 120;
+const BANNER_REACH: usize = 60;
+const ESCAPE: u8 = 0x1b;
 
-/// A record, as one line or several.
+/// A record as it is in the file, on one line or several.
 #[derive(Default)]
-pub(super) struct Raw {
+pub(super) struct RawRecord {
+    /// The number of its first line.
     pub number: u32,
     pub bytes: Vec<u8>,
     /// Where in `bytes` each later line begins.
-    pub breaks: Vec<usize>,
-    /// The longest first line of any record so far, which in a wrapped log is the column of the wrap.
-    width: usize,
+    breaks: Vec<usize>,
+    /// The longest first line of any record so far. In a wrapped log, the column of the wrap.
+    widest: usize,
 }
 
-impl Raw {
+impl RawRecord {
     /// Whether it has a time or is JSON, and holds none of the zero bytes of a binary format.
     pub fn is_timed_text(&self) -> bool {
-        (is_stamped(&self.bytes) || self.bytes.starts_with(b"{\"")) && !self.bytes.contains(&0)
+        (has_time_of_day(&self.bytes) || self.bytes.starts_with(b"{\"")) && !self.bytes.contains(&0)
     }
 
-    /// A wrap at a word drops a space, where a wrap at a column does not. This puts one back at
-    /// every break that is not at the log's widest column or, with `all`, at every break.
-    pub fn with_spaces(&self, all: bool) -> Vec<u8> {
-        let starts = || [0].into_iter().chain(self.breaks.iter().copied());
-        let pieces = || {
-            starts()
-                .zip(self.breaks.iter().copied().chain([self.bytes.len()]))
-                .map(|(from, to)| &self.bytes[from..to])
-        };
+    pub fn is_one_line(&self) -> bool {
+        self.breaks.is_empty()
+    }
 
-        let spaced = |piece: &[u8]| (all || piece.len() != self.width) && !piece.ends_with(b" ");
-        pieces()
-            .flat_map(|piece| piece.iter().copied().chain(spaced(piece).then_some(b' ')))
-            .collect()
+    pub fn lines(&self) -> impl Iterator<Item = &[u8]> {
+        let starts = [0].into_iter().chain(self.breaks.iter().copied());
+        let ends = self.breaks.iter().copied().chain([self.bytes.len()]);
+        starts.zip(ends).map(|(start, end)| &self.bytes[start..end])
+    }
+
+    /// The ways to join its lines. A wrap at a word drops a space, and a wrap at a column does not.
+    /// So they have a space at every break, at none, and at those short of the widest column.
+    pub fn joins(&self) -> [Vec<u8>; 3] {
+        [self.join(|_| true), self.bytes.clone(), self.join(|line| line.len() != self.widest)]
+    }
+
+    fn join(&self, lost_a_space: impl Fn(&[u8]) -> bool) -> Vec<u8> {
+        let mut joined = Vec::with_capacity(self.bytes.len() + self.breaks.len() + 1);
+        for line in self.lines() {
+            joined.extend_from_slice(line);
+            if lost_a_space(line) && !line.ends_with(b" ") {
+                joined.push(b' ');
+            }
+        }
+        joined
+    }
+
+    fn clear(&mut self) {
+        self.bytes.clear();
+        self.breaks.clear();
     }
 }
 
-/// Opens gzip, xz, zstd, bzip2 and UTF-16, told from the first bytes.
-fn decoded<'a>(input: impl Read + 'a) -> io::Result<impl BufRead + 'a> {
+/// Calls `take` with each record. A line with no time of its own is joined to the record before,
+/// unless it is part of a start-up banner. Times may also be in one of `time_formats`.
+pub(super) fn each_record(
+    input: impl Read,
+    time_formats: &[&TimeFormat],
+    mut take: impl FnMut(&RawRecord),
+) -> io::Result<()> {
+    let mut input = decoded(input)?;
+    let mut record = RawRecord::default();
+    let mut line = RawRecord::default();
+    let mut number = 0_u32;
+    let outcome = loop {
+        number = number.saturating_add(1);
+        line.clear();
+        line.number = number;
+        match read_line(&mut input, &mut line.bytes) {
+            Ok(true) => {}
+            Ok(false) => break Ok(()),
+            Err(error) => break Err(error),
+        }
+        if starts_record(&line.bytes, time_formats) {
+            take(&record);
+            line.widest = record.widest.max(line.bytes.len());
+            std::mem::swap(&mut record, &mut line);
+        } else if record.bytes.is_empty() || is_banner(&record.bytes) {
+            take(&record);
+            record.clear();
+            take(&line);
+        } else if !line.bytes.is_empty() && record.bytes.len() < RECORD_BYTES {
+            record.breaks.push(record.bytes.len());
+            record.bytes.extend_from_slice(&line.bytes);
+        }
+    };
+    take(&record);
+    outcome
+}
+
+/// Reads a line without its ending. Returns false at the end of the input.
+pub(super) fn read_line(input: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
+    let length = input.by_ref().take(RECORD_BYTES as u64).read_until(b'\n', line)?;
+    if length == RECORD_BYTES && !line.ends_with(b"\n") {
+        input.skip_until(b'\n')?;
+    }
+    while line.pop_if(|byte| matches!(byte, b'\n' | b'\r')).is_some() {}
+    Ok(length > 0)
+}
+
+/// Opens gzip, xz, zstd, bzip2 and UTF-16, which their first bytes tell apart.
+pub(super) fn decoded<'a>(input: impl Read + 'a) -> io::Result<impl BufRead + 'a> {
     let mut input = BufReader::with_capacity(BUFFER_BYTES, input);
     let plain: Box<dyn Read> = match input.fill_buf()? {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
@@ -59,45 +128,28 @@ fn decoded<'a>(input: impl Read + 'a) -> io::Result<impl BufRead + 'a> {
     Ok(BufReader::with_capacity(BUFFER_BYTES, text))
 }
 
-/// Calls `take` with each record. A line with no time of its own is joined to the record before,
-/// unless it is part of a start-up banner.
-pub(super) fn each_record(input: impl Read, mut take: impl FnMut(&Raw)) -> io::Result<()> {
-    let mut input = decoded(input)?;
-    let (mut record, mut line) = (Raw::default(), Raw::default());
-    let outcome = loop {
-        let number = line.number.max(record.number).saturating_add(1);
-        line.bytes.clear();
-        line.breaks.clear();
-        line.number = number;
-        match input.by_ref().take(RECORD_BYTES as u64).read_until(b'\n', &mut line.bytes) {
-            Ok(0) => break Ok(()),
-            Ok(RECORD_BYTES) if !line.bytes.ends_with(b"\n") => drop(input.skip_until(b'\n')?),
-            Ok(_) => {}
-            Err(error) => break Err(error),
-        }
-        while line.bytes.pop_if(|byte| matches!(byte, b'\n' | b'\r')).is_some() {}
-        let head = &line.bytes[..line.bytes.len().min(120)];
-        if is_stamped(&line.bytes)
-            || memchr::memmem::find(head, b"{\"").is_some()
-            || is_banner(head)
-        {
-            take(&record);
-            line.width = record.width.max(line.bytes.len());
-            std::mem::swap(&mut record, &mut line);
-        } else if record.bytes.is_empty() || is_banner(&record.bytes) {
-            take(&record);
-            record.bytes.clear();
-            record.breaks.clear();
-            take(&line);
-        } else if !line.bytes.is_empty() && record.bytes.len() < RECORD_BYTES {
-            record.breaks.push(record.bytes.len());
-            record.bytes.extend_from_slice(&line.bytes);
-        }
-    };
-    take(&record);
-    outcome
+/// A line as text, without a terminal's colours.
+pub(super) fn plain_text(bytes: &[u8]) -> Cow<'_, str> {
+    // The lossy conversion is several times slower, even on valid text.
+    let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
+    match memchr::memchr(ESCAPE, bytes) {
+        Some(_) => console::strip_ansi_codes(&text).into_owned().into(),
+        None => text,
+    }
 }
 
+fn starts_record(line: &[u8], time_formats: &[&TimeFormat]) -> bool {
+    has_time_of_day(line)
+        || has_within(line, JSON_REACH, b"{\"")
+        || is_banner(line)
+        || time_formats.iter().any(|format| format.find(line).is_some())
+}
+
+/// HashiCorp's servers begin the parts of their start-up banner with an arrow.
 fn is_banner(line: &[u8]) -> bool {
-    memchr::memmem::find(&line[..line.len().min(60)], b"==> ").is_some()
+    has_within(line, BANNER_REACH, b"==> ")
+}
+
+fn has_within(line: &[u8], reach: usize, wanted: &[u8]) -> bool {
+    memchr::memmem::find(&line[..line.len().min(reach)], wanted).is_some()
 }

@@ -1,142 +1,150 @@
 //! Working out which names, addresses and ids in a cluster's logs are the same node.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
-use super::Alias;
-use crate::leadership::{NodeId, ObservedNode};
+use super::reading::{NameKind, NodeNames};
+use crate::ids::{NodeId, PerNode};
+use crate::leadership::ObservedNode;
 
-/// Name, address and id, in the order of [`Alias`].
-type Names = [Option<String>; 3];
-
-const ADDRESS: usize = 1;
-
+/// Each entry is a node as far as is known. Entries are merged when a line ties their names.
 #[derive(Default)]
 pub(super) struct Roster {
-    entries: Vec<Entry>,
-    by_name: [HashMap<String, NodeId>; 3],
+    entries: PerNode<RosterEntry>,
+    /// One map for each [`NameKind`].
+    by_name: [FxHashMap<String, NodeId>; 3],
 }
 
 #[derive(Default)]
-struct Entry {
-    names: Names,
-    /// What to call it if no line names it: its host, or its file.
+struct RosterEntry {
+    names: NodeNames,
+    /// What to call the node if no line names it: its host, or its file.
     label: Option<String>,
     merged_into: Option<NodeId>,
-}
-
-fn parts<'a>(alias: &Alias<'a>) -> [Option<&'a str>; 3] {
-    [alias.name, alias.address, alias.id]
 }
 
 impl Roster {
     /// None once there are more nodes than any cluster has.
     pub fn add(&mut self, label: Option<&str>) -> Option<NodeId> {
-        let id = NodeId::new(self.entries.len())?;
-        self.entries.push(Entry { label: label.map(String::from), ..Entry::default() });
-        Some(id)
+        let entry = NodeId::new(self.entries.len())?;
+        self.entries.push(RosterEntry { label: label.map(String::from), ..Default::default() });
+        Some(entry)
     }
 
-    pub fn root(&self, mut node: NodeId) -> NodeId {
-        while let Some(next) = self.entries[node.index()].merged_into {
-            node = next;
+    /// Adds a node that is known to be none of the others.
+    pub fn add_distinct(&mut self, names: &NodeNames) -> Option<NodeId> {
+        let entry = self.add(None)?;
+        self.entries[entry].names = names.clone();
+        for (kind, name) in names.iter() {
+            self.by_name[kind as usize].entry(name.to_owned()).or_insert(entry);
         }
-        node
+        Some(entry)
     }
 
-    fn names(&self, node: NodeId) -> &Names {
-        &self.entries[self.root(node).index()].names
+    pub fn entries(&self) -> impl Iterator<Item = NodeId> + use<> {
+        (0..self.entries.len()).filter_map(NodeId::new)
     }
 
-    pub fn is_named(&self, node: NodeId) -> bool {
-        self.names(node)[0].is_some()
+    /// The entry that `entry` has been merged into, or else itself.
+    pub fn root(&self, mut entry: NodeId) -> NodeId {
+        while let Some(next) = self.entries[entry].merged_into {
+            entry = next;
+        }
+        entry
     }
 
-    /// The node that a line speaks of.
-    pub fn resolve(&mut self, alias: &Alias) -> Option<NodeId> {
-        // The address is tried first, as the hardest to share.
-        let known = [ADDRESS, 2, 0].into_iter().find_map(|part| {
-            let node = *self.by_name[part].get(parts(alias)[part]?)?;
-            self.names(node)[ADDRESS]
-                .as_deref()
-                .zip(alias.address)
-                .is_none_or(|(known, given)| known == given)
-                .then_some(node)
-        });
-        let node = match known {
-            Some(node) => node,
-            None if alias.known() > 0 => self.add(None)?,
-            None => return None,
-        };
-        Some(self.learn(node, alias))
+    fn names(&self, entry: NodeId) -> &NodeNames {
+        &self.entries[self.root(entry)].names
     }
 
-    /// Whether `alias` must be another node than `node`.
-    pub fn contradicts(&self, node: NodeId, alias: &Alias) -> bool {
-        let differ = |a: Option<&str>, b: Option<&str>| a.zip(b).is_some_and(|(a, b)| a != b);
-        let names = self.names(node);
-        parts(alias).into_iter().enumerate().any(|(part, given)| {
-            let other = given
-                .and_then(|given| self.by_name[part].get(given))
-                .map(|&other| self.names(other));
-            differ(names[part].as_deref(), given)
-                || other.is_some_and(|other| {
-                    differ(names[ADDRESS].as_deref(), other[ADDRESS].as_deref())
-                })
+    fn entry_named(&self, kind: NameKind, name: &str) -> Option<NodeId> {
+        self.by_name[kind as usize].get(name).copied()
+    }
+
+    pub fn is_named(&self, entry: NodeId) -> bool {
+        self.names(entry).name.is_some()
+    }
+
+    /// The node that a line calls by `names`. It is added if it is new.
+    pub fn resolve(&mut self, names: &NodeNames) -> Option<NodeId> {
+        if names.is_empty() {
+            return None;
+        }
+        // The address is tried first, since two nodes are least likely to share that.
+        let known =
+            [NameKind::Address, NameKind::Id, NameKind::Name].into_iter().find_map(|kind| {
+                let entry = self.entry_named(kind, names.get(kind)?)?;
+                Some(entry).filter(|_| !self.names(entry).differs_from(names, NameKind::Address))
+            });
+        let entry = known.or_else(|| self.add(None))?;
+        Some(self.learn(entry, names))
+    }
+
+    /// Whether `names` must be those of another node than `entry`.
+    pub fn contradicts(&self, entry: NodeId, names: &NodeNames) -> bool {
+        let known = self.names(entry);
+        let has_other_address = |other| known.differs_from(self.names(other), NameKind::Address);
+        names.iter().any(|(kind, name)| {
+            known.differs_from(names, kind)
+                || self.entry_named(kind, name).is_some_and(has_other_address)
         })
     }
 
-    /// Gives `node` the names of `alias`, and merges it with the nodes that had them.
-    pub fn learn(&mut self, node: NodeId, alias: &Alias) -> NodeId {
-        let mut node = self.root(node);
-        for (part, given) in parts(alias).into_iter().enumerate() {
-            let Some(given) = given else { continue };
-            match self.by_name[part].get(given) {
-                Some(&other) => node = self.merge(node, self.root(other)),
-                None => drop(self.by_name[part].insert(given.to_owned(), node)),
+    /// Gives `entry` these names, merges it with the entries that had them, and returns the result.
+    pub fn learn(&mut self, entry: NodeId, names: &NodeNames) -> NodeId {
+        let mut entry = self.root(entry);
+        for (kind, name) in names.iter() {
+            if let Some(other) = self.entry_named(kind, name) {
+                entry = self.merge(entry, self.root(other));
+            } else {
+                self.by_name[kind as usize].insert(name.to_owned(), entry);
             }
-            self.entries[node.index()].names[part].get_or_insert_with(|| given.to_owned());
+            self.entries[entry].names.fill(kind, name);
         }
-        node
+        entry
     }
 
-    /// Two addresses are two nodes, whatever else they share.
+    /// Two addresses are two nodes, whatever else they share, so then `a` is returned as it is.
     fn merge(&mut self, a: NodeId, b: NodeId) -> NodeId {
-        let addresses = self.names(a)[ADDRESS].as_ref().zip(self.names(b)[ADDRESS].as_ref());
-        if a == b || addresses.is_some_and(|(a, b)| a != b) {
+        if a == b || self.names(a).differs_from(self.names(b), NameKind::Address) {
             return a;
         }
-        let (kept, gone) = (a.min(b), a.max(b));
-        let merged = Entry { merged_into: Some(kept), ..Entry::default() };
-        let gone = std::mem::replace(&mut self.entries[gone.index()], merged);
-        let entry = &mut self.entries[kept.index()];
-        for (name, other) in entry
-            .names
-            .iter_mut()
-            .chain([&mut entry.label])
-            .zip(gone.names.into_iter().chain([gone.label]))
-        {
-            *name = name.take().or(other);
+        let older = a.min(b);
+        let pointer = RosterEntry { merged_into: Some(older), ..RosterEntry::default() };
+        let newer = std::mem::replace(&mut self.entries[a.max(b)], pointer);
+        let merged = &mut self.entries[older];
+        for (kind, name) in newer.names.iter() {
+            merged.names.fill(kind, name);
         }
-        kept
+        merged.label = merged.label.take().or(newer.label);
+        older
     }
 
-    pub fn node(&self, node: NodeId) -> ObservedNode {
-        let Entry { names: [name, address, id], label, .. } =
-            &self.entries[self.root(node).index()];
-        let host = address.as_deref().map(|address| {
-            address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']'])
-        });
-        let name = name.as_deref().or(label.as_deref()).or(host).or(id.as_deref());
+    pub fn describe(&self, entry: NodeId) -> ObservedNode {
+        let RosterEntry { names, label, .. } = &self.entries[self.root(entry)];
+        let host = names.address.as_deref().map(without_port);
+        let name = names.name.as_deref().or(label.as_deref()).or(host).or(names.id.as_deref());
         ObservedNode { name: name.unwrap_or("unnamed").to_owned(), address: host.map(String::from) }
     }
 
-    /// What tells a node from another of the same name.
-    pub fn distinction(&self, node: NodeId) -> Option<&str> {
-        let [_, address, id] = self.names(node);
-        address.as_deref().or(id.as_deref())
+    /// Describes `entries`, calling those that share a name by their addresses or ids instead.
+    pub fn describe_apart(&self, entries: &PerNode<NodeId>) -> PerNode<ObservedNode> {
+        let mut nodes: PerNode<ObservedNode> =
+            entries.iter().map(|&entry| self.describe(entry)).collect();
+        let mut uses = FxHashMap::<String, usize>::default();
+        for node in &nodes {
+            *uses.entry(node.name.clone()).or_default() += 1;
+        }
+        for (node, &entry) in nodes.iter_mut().zip(entries) {
+            if uses[&node.name] > 1 {
+                let names = self.names(entry);
+                let numbered = || format!("{} #{}", node.name, entry.index() + 1);
+                node.name = names.address.clone().or(names.id.clone()).unwrap_or_else(numbered);
+            }
+        }
+        nodes
     }
+}
 
-    pub fn len(&self) -> usize {
-        self.entries.len()
-    }
+fn without_port(address: &str) -> &str {
+    address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']'])
 }

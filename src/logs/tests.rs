@@ -2,42 +2,88 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::*;
-use crate::leadership::Fact;
+use crate::ids::NodeId;
+use crate::leadership::{Fact, Magnitude, Observation};
+use crate::systems::built_in;
+use crate::time::{MILLISECOND, Nanos};
 
-fn assume() -> Assume {
-    Assume { zone: TimeZone::UTC, now: "2027-01-02T00:00:00Z".parse().unwrap() }
+fn defaults() -> TimeDefaults {
+    TimeDefaults { zone: TimeZone::UTC, now: "2027-01-02T00:00:00Z".parse().unwrap() }
 }
 
-fn read(text: &str) -> Vec<Findings> {
-    let mut reader = Reader::new(assume());
-    reader
-        .read(
-            &Log { file: "f", writer: Writer::Unknown { family: "f", label: "me" } },
-            text.as_bytes(),
-        )
-        .1
-        .unwrap();
+fn built_in_formats() -> Vec<&'static LogFormat> {
+    let formats = built_in::all().iter().map(|system| &system.spec().logs);
+    formats.filter(|format| format.knows_wins()).collect()
+}
+
+fn read_as(formats: &[&LogFormat], text: &str) -> Vec<SystemEvidence> {
+    let mut reader = LogReader::new(formats);
+    let owner = LogOwner::Unknown { family: "f", label: "me" };
+    reader.read("f", owner, &defaults(), text.as_bytes()).1.unwrap();
     reader.finish(0)
+}
+
+fn read(text: &str) -> Vec<SystemEvidence> {
+    read_as(&built_in_formats(), text)
 }
 
 /// `SYSTEM NODE Fact PEER TERM` for each observation.
 fn gist(text: &str) -> Vec<String> {
-    let tell = |found: &Findings, seen: &crate::leadership::Observation| {
-        let (peer, term) = (
-            seen.peer.map(|peer| found.evidence.name(peer).to_owned()),
-            seen.term.map(|term| term.to_string()),
-        );
-        let words = [
-            found.system.to_owned(),
+    let describe = |found: &SystemEvidence, seen: &Observation| {
+        let mut words = vec![
+            built_in_formats()[found.format].system.clone(),
             found.evidence.name(seen.node).to_owned(),
             format!("{:?}", seen.fact),
         ];
-        words.into_iter().chain(peer).chain(term).collect::<Vec<_>>().join(" ")
+        words.extend(seen.peer.map(|peer| found.evidence.name(peer).to_owned()));
+        words.extend(seen.term.map(|term| term.to_string()));
+        words.join(" ")
     };
-    read(text)
-        .iter()
-        .flat_map(|found| found.evidence.observations.iter().map(move |seen| tell(found, seen)))
-        .collect()
+    let mut lines = Vec::new();
+    for found in read(text) {
+        lines.extend(found.evidence.observations.iter().map(|seen| describe(&found, seen)));
+    }
+    lines
+}
+
+#[test]
+fn a_file_has_its_own_time_format_and_signals_with_magnitudes() {
+    let file = r#"
+        name = "store"
+        log_time = "%d %b %Y %H:%M:%S%.f"
+        [[log]]
+        phrases = ["sync took "]
+        after = '^(?<duration>[^ ]+)'
+        means = "signal"
+        signal = "slow-sync"
+    "#;
+    let format = LogFormat::parse("store.toml", file).ok().unwrap();
+    let log = "7:M 01 Jan 1970 00:00:02.500 # sync took 1.5s\n7:M 01 Jan 1970 00:00:03.0 # idle";
+    let evidence = read_as(&[&format], log).remove(0).evidence;
+    let [seen] = evidence.observations[..] else { panic!("{:?}", evidence.observations) };
+    assert_eq!((seen.fact, seen.time), (Fact::Signal, 2500 * MILLISECOND));
+    let detail = evidence.detail(&seen).unwrap();
+    assert_eq!(detail.signal.as_deref(), Some("slow-sync"));
+    assert_eq!(detail.magnitude, Some(Magnitude::Duration(1500 * MILLISECOND)));
+}
+
+#[test]
+fn vaults_lock_counts_only_where_it_has_no_raft() {
+    let lock = "2026-12-25T09:00:01.000Z [INFO]  core: acquired lock, enabling active operation";
+    let raft = "2026-12-25T09:00:00.000Z [INFO]  storage.raft: election won: term=3";
+    assert_eq!(gist(lock), ["vault me Won"]);
+    assert_eq!(gist(&format!("{raft}\n{lock}")), ["vault me Won 3"]);
+}
+
+#[test]
+fn a_log_has_a_timed_line_only_if_a_time_can_be_read() {
+    let has_timed_line = |text: &str| {
+        let formats = built_in_formats();
+        let owner = LogOwner::Unknown { family: "f", label: "me" };
+        LogReader::new(&formats).read("f", owner, &defaults(), text.as_bytes()).0.has_timed_line
+    };
+    assert!(has_timed_line("starting\n2026-12-25 09:00:00 listening"));
+    assert!(!has_timed_line("starting\n09:00:00 listening"));
 }
 
 #[test]
@@ -122,16 +168,14 @@ fn the_products_own_lines_count_only_where_rafts_are_missing() {
 
 #[test]
 fn a_hosts_clock_offset_is_taken_off_its_log() {
-    let nodes = [("a", "10.0.0.1:4647".to_owned()), ("b", "10.0.0.2:4647".to_owned())];
-    let mut reader = Reader::for_cluster(&nomad::DIALECT, None, &nodes, assume());
-    let log = "1970-01-01T00:00:09.000Z [ERROR] nomad.raft: peer has newer term, stopping replication: peer=\"{Voter x 10.0.0.1:4647}\"";
-    reader
-        .read(
-            &Log { file: "f", writer: Writer::Node { place: 1, offset: 4_000_000_000 } },
-            log.as_bytes(),
-        )
-        .1
-        .unwrap();
+    let nodes = [("a", "10.0.0.1:4647"), ("b", "10.0.0.2:4647")];
+    let nodes = nodes.map(|(name, address)| (name.to_owned(), address.to_owned()));
+    let format = &built_in::find("nomad").unwrap().spec().logs;
+    let mut reader = LogReader::for_cluster(&format, None, nodes);
+    let log = "1970-01-01T00:00:09.000Z [ERROR] nomad.raft: peer has newer term, stopping \
+               replication: peer=\"{Voter x 10.0.0.1:4647}\"";
+    let owner = LogOwner::Node { node: NodeId::new(1).unwrap(), offset: 4_000_000_000 };
+    reader.read("f", owner, &defaults(), log.as_bytes()).1.unwrap();
     let evidence = reader.finish(1_000_000_000).remove(0).evidence;
     let seen = evidence.observations[0];
     assert_eq!(

@@ -175,7 +175,7 @@ fn each_log_line(
     system: &SystemAnalysis,
     visit: &mut dyn FnMut(LineKey, &str),
 ) -> Result<()> {
-    let clocks = analysis::clocks(&analysis.manifest, &system.deployment);
+    let clocks = analysis::clocks(&analysis.manifest, &system.deployment, &system.about.logs);
     for (index, (facts, clock)) in system.deployment.nodes.iter().zip(&clocks).enumerate() {
         let node = NodeId::from(index);
         let path = bundle.path(&facts.log);
@@ -183,7 +183,7 @@ fn each_log_line(
         let file = File::open(&path).with_context(unreadable)?;
         // A line with no time of its own gets that of the line before it.
         let mut time = 0;
-        let read = clock.each_line(file, |number, _, own_time, message| {
+        let read = clock.each_line(file, |number, own_time, message| {
             time = own_time.unwrap_or(time);
             if !message.is_empty() {
                 visit(LineKey { time, node, number }, message);

@@ -13,7 +13,7 @@ use super::log_excerpt::log_tail;
 use super::resources::Resources;
 use super::running_system::RunningSystem;
 use crate::ids::{NodeId, SystemId};
-use crate::logs::{Assume, Meaning, Timed};
+use crate::logs::{LogReader, WinLine};
 use crate::nemesis::Request;
 use crate::workload::{Ability, self_test};
 
@@ -27,39 +27,30 @@ pub(super) async fn test_patterns(
     resources: &Resources,
     system: SystemId,
 ) -> Result<()> {
-    let patterns = &run.plan.scenario.system(system).spec().logs.patterns;
-    let wins = || patterns.iter().filter(|pattern| pattern.means == Meaning::Won);
-    let Some(first) = wins().next() else { return Ok(()) };
+    let format = &run.plan.scenario.system(system).spec().logs;
+    let Some(place) = &format.win_rule_place else { return Ok(()) };
     let deadline = Instant::now() + LOG_TIMEOUT;
-    let clock = Timed {
-        assume: Assume { zone: jiff::tz::TimeZone::UTC, now: run.recorder.origin },
-        origin: 0,
-    };
     loop {
-        // Whether a line that fits has a time.
-        let mut fitted = None;
+        let mut best = WinLine::Missing;
         for process in resources.processes.iter().filter(|process| process.system == system) {
-            clock.each_line(&process.log(run)[..], |_, line, time, _| {
-                let fits = wins().any(|pattern| pattern.regex.is_match(line));
-                fitted = fitted.max(fits.then_some(time.is_some()));
-            })?;
+            best = best.max(LogReader::find_win(format, &process.log(run)[..])?);
         }
-        let why = match fitted {
-            Some(true) => return Ok(()),
-            Some(false) => {
-                "the lines that fit this pattern have no time that keelhaul can read. \
-                 Have the server log one, such as 2026-12-25T09:00:00.123Z"
+        let why = match best {
+            WinLine::Timed => return Ok(()),
+            WinLine::Untimed => {
+                "the lines that fit this pattern have no time that keelhaul can read. Have the \
+                 server log one such as 2026-12-25T09:00:00.123Z, or give its format in `log_time`"
             }
-            None if Instant::now() < deadline => {
+            WinLine::Missing if Instant::now() < deadline => {
                 run.sleep(READ_LOGS_EVERY).await?;
                 continue;
             }
-            None => {
+            WinLine::Missing => {
                 "a node leads, but no line of any log fits this pattern. \
                  Correct it by the logs under nodes/ in the bundle"
             }
         };
-        return Err(BadInput(format!("{}: {why}", first.place)).into());
+        return Err(BadInput(format!("{place}: {why}")).into());
     }
 }
 

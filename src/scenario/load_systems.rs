@@ -48,6 +48,12 @@ pub(super) fn load(
     Ok(definitions)
 }
 
+/// Reads one system with no scenario around it: a built-in one by its name, or else a file.
+pub(crate) fn load_system(name_or_path: &str) -> Result<&'static System> {
+    let text = fetch(Catalog::Systems, name_or_path, Path::new(""))?;
+    Ok(parse(&text, &SystemSection::default(), None)?.system)
+}
+
 fn no_such_system(name: &str) -> String {
     let names = Catalog::Systems.names();
     if name.is_empty() {

@@ -32,6 +32,7 @@ use sources::Sources;
 pub(crate) use attach::Attach;
 pub(crate) use builtin::Catalog;
 pub(crate) use hosts::{Hosts, Selection};
+pub(crate) use load_systems::load_system;
 pub(crate) use merge::Override;
 pub(crate) use sources::unknown;
 

@@ -299,3 +299,16 @@ fn a_log_that_was_not_read_whole_is_no_pass_and_the_json_says_why() {
         timeline["warnings"][0].as_str().unwrap().contains("no known line in logs/config.json")
     );
 }
+
+#[test]
+fn a_renamed_copy_of_a_built_in_system_has_the_same_timeline_and_remedies() {
+    let workdir = WorkDir::new();
+    let file = workdir.run("list consul").exits(0).stdout;
+    workdir.write("mine.toml", file.replacen("name = \"consul\"", "name = \"mine\"", 1));
+    NODES.iter().for_each(|node| workdir.write(&format!("logs/{node}.log"), storm(node)));
+    let mut timeline = workdir.run("timeline logs --system mine.toml --json").exits(1).json();
+    assert_eq!(timeline["system"], "mine");
+    timeline["system"] = json!("consul");
+    assert_eq!(timeline, clean());
+    workdir.run("timeline logs --system galera").exits(254).says("no rule that finds an election");
+}

@@ -21,6 +21,7 @@ pub(super) fn check(input: &CheckInput) -> Result<CheckOutput> {
         input.bundle,
         &input.run.manifest,
         deployment,
+        &input.system.about.logs,
         &mut availability.outages,
     )?;
 
