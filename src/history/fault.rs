@@ -73,8 +73,11 @@ pub(crate) struct Effect {
     pub loss_percent: Option<u8>,
     /// The longest that a partial fault holds a packet.
     pub longest_delay: Option<Nanos>,
-    /// The nodes that are stopped, paused, removed or damaged.
+    /// The nodes that are stopped, paused, slowed, removed or damaged.
     pub stops: Vec<String>,
+    /// The longest that those nodes are held up, where they are only slowed and that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub longest_stall: Option<Nanos>,
     /// The nodes that are told to hand the lead over.
     pub unseats: Vec<String>,
     /// The system that `stops` and `unseats` are about. None for every system.
@@ -102,13 +105,14 @@ impl Quorum<'_> {
 }
 
 impl Effect {
-    /// Whether the fault slows or thins the traffic too little to cost a leader its majority.
+    /// Whether the fault slows the traffic or the servers too little to cost a leader its majority.
     pub fn is_mild(&self, election_timeout: Nanos) -> bool {
         // hashicorp/raft's leader steps down after half a timeout without a reply, and waits up to
         // a fifth of one between heartbeats. So a round trip of a quarter is the least that matters.
         let is_short = |delay: Nanos| delay < election_timeout / 8;
         self.loss_percent.is_some_and(|percent| percent < LEAST_DISRUPTIVE_LOSS_PERCENT)
             || self.longest_delay.is_some_and(is_short)
+            || self.longest_stall.is_some_and(is_short)
     }
 
     pub fn is_of_unknown_size(&self) -> bool {

@@ -26,7 +26,9 @@ pub(crate) use remote::Remote;
 pub(crate) use script::{newest_file, quote, write_script};
 pub(crate) use ssh::{ASKPASS_VARIABLE, Login, PASSPHRASE_VARIABLE, expand_home};
 pub(crate) use transport::{ClockReading, Output, SudoRefused};
-pub(crate) use workspace::{ProcessPoll, Workspace};
+pub(crate) use workspace::{
+    CAN_LIMIT_CPU, DataDisk, LAB_VARIABLE, ProcessPoll, REMOVE_LAB_CPU_LIMITS, Workspace,
+};
 
 #[cfg(test)]
 mod tests;

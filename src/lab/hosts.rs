@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use nix::mount::{MsFlags, mount};
 
-use crate::host::{HostEntry, HostsFile};
+use crate::host::{HostEntry, HostsFile, LAB_VARIABLE};
 
 /// On the lab's private /run, so nothing of it reaches the machine's disk.
 const FOLDER: &str = "/run/keelhaul-lab";
@@ -89,8 +89,9 @@ fn configure_sshd(sshd: &Path) -> Result<()> {
     fs::copy(&sshd, folder.join("bin/sshd"))?;
     let mut config = format!(
         "AuthorizedKeysFile {FOLDER}/client.key.pub\nStrictModes no\nUsePAM no\nPasswordAuthentication no\n\
-         PermitRootLogin prohibit-password\nMaxStartups 100\nSetEnv \"PATH={}\"\n",
-        search_path().to_string_lossy().replace(['"', '\n'], "")
+         PermitRootLogin prohibit-password\nMaxStartups 100\nSetEnv \"PATH={}\" {LAB_VARIABLE}={}\n",
+        search_path().to_string_lossy().replace(['"', '\n'], ""),
+        std::env::var(LAB_VARIABLE)?
     );
     // From OpenSSH 9.8 sshd is several programs, which an unpacked copy must be told the way to.
     for (helper, option) in [("sshd-session", "SshdSessionPath"), ("sshd-auth", "SshdAuthPath")] {

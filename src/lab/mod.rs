@@ -7,6 +7,8 @@
 mod hosts;
 #[cfg(target_os = "linux")]
 mod isolate;
+#[cfg(target_os = "linux")]
+mod sweeper;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -45,8 +47,11 @@ pub(crate) struct Lab {
 impl Lab {
     /// Runs the command in a new lab and returns its exit code. No thread may have been started.
     pub fn run(&self) -> Result<u8> {
+        let name = format!("lab{:08x}", fastrand::u32(..));
+        let _sweeper = sweeper::Sweeper::start(&name)?;
         isolate::enter()?;
         let mut init = std::process::Command::new("/proc/self/exe");
+        init.env(crate::host::LAB_VARIABLE, name);
         init.args([INIT_COMMAND, &std::process::id().to_string(), &serde_json::to_string(self)?]);
         isolate::supervise(&mut init)
     }

@@ -34,6 +34,11 @@ pub(crate) trait Fault:
     /// Refuses keys that make no sense, and a step or an environment where the fault cannot work.
     fn validate(&self, step: &StepContext) -> Checked<()>;
 
+    /// For a fault whose needs depend on its keys.
+    fn needs(&self) -> &'static [Need] {
+        Self::NEEDS
+    }
+
     /// The scripts that inject, confirm and heal the fault, and its effect on the cluster.
     fn plan(&self, context: &FaultContext) -> FaultPlan;
 

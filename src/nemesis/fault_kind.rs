@@ -18,7 +18,6 @@ pub(crate) struct FaultKind {
     pub name: &'static str,
     pub summary: &'static str,
     pub may_be_instant: bool,
-    pub needs: &'static [Need],
     pub in_mix: InMix,
     pub may_overlap_in_mix: bool,
     pub key_names: fn() -> &'static [&'static str],
@@ -34,7 +33,6 @@ impl FaultKind {
             name: F::NAME,
             summary: F::SUMMARY,
             may_be_instant: F::MAY_BE_INSTANT,
-            needs: F::NEEDS,
             in_mix: F::IN_MIX,
             may_overlap_in_mix: F::MAY_OVERLAP_IN_MIX,
             key_names: keys::names::<F>,
@@ -51,6 +49,7 @@ pub(crate) trait AnyFault: Debug + Send + Sync {
     /// The fault's own keys, as a step would give them.
     fn to_table(&self) -> Table;
     fn validate(&self, step: &StepContext) -> Checked<()>;
+    fn needs(&self) -> &'static [Need];
     fn plan(&self, context: &FaultContext) -> FaultPlan;
     #[cfg_attr(not(test), allow(dead_code, reason = "no command shrinks schedules yet"))]
     fn simpler(&self) -> Vec<Arc<dyn AnyFault>>;
@@ -67,6 +66,10 @@ impl<F: Fault> AnyFault for F {
 
     fn validate(&self, step: &StepContext) -> Checked<()> {
         Fault::validate(self, step)
+    }
+
+    fn needs(&self) -> &'static [Need] {
+        Fault::needs(self)
     }
 
     fn plan(&self, context: &FaultContext) -> FaultPlan {

@@ -1,5 +1,7 @@
 //! What a fault needs before it can be injected. Preflight and deployment walk these lists.
 
+use crate::host::DataDisk;
+
 /// One thing that the run must check or set up, if its schedule has a fault that needs it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Need {
@@ -11,7 +13,8 @@ pub(crate) enum Need {
     Kernel(KernelFeature),
     /// No host may share the controller's clock, as a container does.
     OwnClock,
-    Setup(ServerSetup),
+    /// The servers of the fault's system keep their data on a disk of this kind, or a later one.
+    DataDisk(DataDisk),
     /// The servers that run at the time must be new enough to hand the lead over when told to.
     LeaderTransfer,
     /// The program that `system.upgrade` names. The servers run it from this fault on.
@@ -27,16 +30,6 @@ pub(crate) struct KernelFeature {
     /// The program that `test` uses. On a host that lacks it, the test says nothing of the kernel.
     pub tool: &'static str,
     pub remedy: &'static str,
-}
-
-/// A change to each host, made before the servers of the fault's system start.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct ServerSetup {
-    /// Names the change's undo script on the host.
-    pub label: &'static str,
-    /// The shell functions that make the change and undo it. Each is given the system's name.
-    pub apply: &'static str,
-    pub undo: &'static str,
 }
 
 /// The kernel's network emulator, which the delays between an overlay's sites need too.

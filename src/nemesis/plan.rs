@@ -15,6 +15,7 @@ pub(crate) struct FaultContext<'a> {
     /// Numbers the run's faults, so that each can give what it makes on a host a name of its own.
     pub id: usize,
     pub step_name: Option<&'a str>,
+    pub duration: Duration,
     pub targets: &'a [NodeId],
     /// The other nodes, shuffled by the step's seed.
     pub others: Vec<NodeId>,
@@ -86,6 +87,10 @@ pub(crate) enum ServerEffect {
     Stopped,
     /// They may stall or exit.
     Impaired,
+    /// They run on, and fall behind by no more than `longest_stall`, if there is such a bound.
+    Slowed {
+        longest_stall: Option<Duration>,
+    },
 }
 
 /// The part of a fault that goes through the cluster's own API.
@@ -127,6 +132,11 @@ impl FaultContext<'_> {
         format!("{} on {}", self.system.name, self.target_names())
     }
 
+    /// How much of a stall of this `length` must be seen to confirm it. The heal may cut it short.
+    pub fn time_to_watch(&self, length: Duration) -> Duration {
+        length.min(self.duration * 3 / 4)
+    }
+
     /// A plan with one change on each target.
     pub fn on_targets(
         &self,
@@ -161,6 +171,9 @@ impl FaultPlan {
         if self.servers.is_some() {
             effect.stops = target_names();
             effect.system = Some(system.name.clone());
+        }
+        if let Some(ServerEffect::Slowed { longest_stall }) = self.servers {
+            effect.longest_stall = longest_stall.map(nanos);
         }
         if self.membership == Some(MembershipAction::Transfer) {
             effect.unseats = target_names();

@@ -5,7 +5,6 @@ use anyhow::Result;
 use super::context::Run;
 use crate::host::quote;
 use crate::ids::SystemId;
-use crate::nemesis::need::Need;
 use crate::scenario::secrets::redacted;
 use crate::systems::{PROGRAM, ServerCluster, ServerNode};
 
@@ -43,23 +42,8 @@ fn save_without_secrets(run: &Run, system: SystemId, node: &ServerNode) -> Resul
     Ok(())
 }
 
-/// Makes the changes that the schedule's faults need before the server starts, each once.
+/// Mounts the data disk that the schedule's faults need, if they need one.
 async fn prepare_for_faults(run: &Run, system: SystemId, node: &ServerNode) -> Result<()> {
-    let name = run.plan.scenario.system(system).spec().name;
-    let workspace = &node.workspace;
-    let mut setups = Vec::new();
-    for (of, need) in run.plan.needs() {
-        if let Need::Setup(setup) = need
-            && of == system
-            && !setups.contains(&setup)
-        {
-            setups.push(setup);
-        }
-    }
-    for setup in setups {
-        let apply = format!("{} {name}", setup.apply);
-        let undo = format!("{} {name}", setup.undo);
-        workspace.change(&workspace.next_change(setup.label), &apply, &undo, None).await?;
-    }
-    Ok(())
+    let Some(disk) = run.plan.data_disk(system) else { return Ok(()) };
+    node.workspace.mount_data_disk(run.plan.scenario.system(system).spec().name, disk).await
 }

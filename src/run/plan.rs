@@ -1,5 +1,6 @@
 //! What a run is to do.
 
+use crate::host::DataDisk;
 use crate::ids::{NodeId, PerSystem, SystemId};
 use crate::nemesis::need::Need;
 use crate::nemesis::schedule::{self, Step};
@@ -28,6 +29,15 @@ impl Plan {
     /// What the schedule's faults need, each with the system that its fault is on.
     pub(super) fn needs(&self) -> impl Iterator<Item = (SystemId, Need)> {
         schedule::needs(&self.steps)
+    }
+
+    /// The one kind of data disk that takes all of the faults on a system, if any needs a disk.
+    pub(super) fn data_disk(&self, system: SystemId) -> Option<DataDisk> {
+        let disks = self.needs().filter_map(|(of, need)| match need {
+            Need::DataDisk(disk) if of == system => Some(disk),
+            _ => None,
+        });
+        disks.max()
     }
 
     pub(super) fn node_name(&self, node: NodeId) -> &str {

@@ -15,6 +15,9 @@ const SHELL_FUNCTIONS: &str = concat!(
     include_str!("lock.sh"),
     include_str!("changes.sh"),
     include_str!("disk.sh"),
+    include_str!("disk_image.sh"),
+    include_str!("cpu_limit.sh"),
+    include_str!("stalls.sh"),
     include_str!("clock.sh"),
 );
 

@@ -7,6 +7,11 @@ uptime_seconds() {
     echo "${up%.*}"
 }
 
+uptime_milliseconds() {
+    read -r up _ </proc/uptime
+    echo "${up%.*}${up#*.}0"
+}
+
 # Whether a controller has renewed the lock in the last $1 seconds. Sets $renewed and $age.
 held() {
     read -r renewed 2>/dev/null <"$run/renewed" || return 1

@@ -32,7 +32,12 @@ impl Workspace {
 
     /// The script that runs `apply` a moment after it has itself ended, for a change that cuts SSH.
     pub fn delayed(&self, process: &str, apply: &str) -> String {
-        let command = format!("set -e\nsleep 0.5\n{}", self.standalone(apply));
+        self.in_background(process, &format!("sleep 0.5\n{apply}"))
+    }
+
+    /// The script that starts `script`, which may use the shell functions, as a process of the run.
+    pub fn in_background(&self, process: &str, script: &str) -> String {
+        let command = format!("set -e\n{}", self.standalone(script));
         format!("{}start {process}", self.define(process, &command))
     }
 

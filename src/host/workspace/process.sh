@@ -93,6 +93,7 @@ signal_until() {
 
 kill_family() { family_is_gone "$1" || signal_until "$1" KILL family_is_gone; }
 pause() { alive "$1" && signal_until "$1" STOP family_is_paused; }
+pause_group() { ! alive "$1" || kill -s STOP -- "-$pid"; }
 resume() { signal_family "$1" CONT; }
 
 # Runs $run/$1/command in a session of its own. Its parent waits for it, kills what it left

@@ -228,6 +228,7 @@ impl Executor<'_> {
         step.fault.plan(&FaultContext {
             id: self.next_fault_id,
             step_name: step.keys.name.as_deref(),
+            duration: step.duration(),
             targets,
             others: order.iter().copied().filter(|node| !targets.contains(node)).collect(),
             leader: cluster.leader(step.system),

@@ -2,10 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::common::data_disk::MOUNT;
 use super::common::processes::Processes;
 use crate::config_error::Checked;
+use crate::host::DataDisk;
 use crate::nemesis::fault::{Fault, MixDraw, StepContext};
-use crate::nemesis::need::{Need, ServerSetup};
+use crate::nemesis::need::Need;
 use crate::nemesis::plan::{FaultContext, FaultPlan, HostChange, ServerEffect};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -13,12 +15,8 @@ pub(super) struct DiskFull {}
 
 impl Fault for DiskFull {
     const NAME: &str = "disk-full";
-    const SUMMARY: &str = "Fills a server's data disk, which is then a small one in memory";
-    const NEEDS: &[Need] = &[
-        Need::Tool { program: "mount", package: "mount" },
-        // The data gets a file system of its own, so that the host's disk is never filled.
-        Need::Setup(ServerSetup { label: "disk", apply: "mount_disk", undo: "unmount_disk" }),
-    ];
+    const SUMMARY: &str = "Fills a server's data disk, which is then a small one of its own";
+    const NEEDS: &[Need] = &[MOUNT, Need::DataDisk(DataDisk::Memory)];
 
     fn validate(&self, step: &StepContext) -> Checked<()> {
         step.require_deployed()

@@ -61,7 +61,7 @@ impl FaultStep {
 /// What the faults among `steps` need, in the order of the steps, each with its fault's system.
 pub(crate) fn needs(steps: &[Step]) -> impl Iterator<Item = (SystemId, Need)> {
     let faults = steps.iter().filter_map(Step::as_fault);
-    faults.flat_map(|step| step.fault.kind().needs.iter().map(|&need| (step.system, need)))
+    faults.flat_map(|step| step.fault.needs().iter().map(|&need| (step.system, need)))
 }
 
 /// The steps of every pass, each with its own `seed` or else with one drawn from the run's.

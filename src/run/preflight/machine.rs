@@ -2,7 +2,7 @@
 
 use super::check::Check;
 use super::survey::Survey;
-use crate::host::Architecture;
+use crate::host::{Architecture, DataDisk, quote};
 use crate::nemesis::need::{KernelFeature, NETEM, Need};
 use crate::overlay::Kind;
 use crate::run::plan::Plan;
@@ -57,7 +57,7 @@ fn kernel_features(plan: &Plan) -> Vec<KernelFeature> {
 /// More lines for the survey's script, about the kernel's features.
 pub(super) fn questions(plan: &Plan) -> String {
     let question = |feature: KernelFeature| {
-        format!("! {} 2>/dev/null || say feature {}\n", feature.test, feature.name)
+        format!("! {} 2>/dev/null || say feature {}\n", feature.test, quote(feature.name))
     };
     kernel_features(plan).into_iter().map(question).collect()
 }
@@ -126,7 +126,11 @@ fn check_architecture(plan: &Plan, survey: &Survey) -> Check {
 
 fn check_disk(plan: &Plan, survey: &Survey, dir: &str) -> Check {
     let deployed = plan.scenario.file.system.iter().filter(|system| system.attach.is_none());
-    let needed = MEGABYTES_A_RUN + MEGABYTES_A_SERVER * deployed.count() as u64;
+    let systems = 0..plan.scenario.file.system.len();
+    let data_disks = systems.filter_map(|system| plan.data_disk(system.into()));
+    let needed = MEGABYTES_A_RUN
+        + MEGABYTES_A_SERVER * deployed.count() as u64
+        + data_disks.map(DataDisk::megabytes_on_host).sum::<u64>();
     let free = survey.free_megabytes();
     if free < needed {
         let text = format!(

@@ -54,6 +54,10 @@ impl<'a> Processes<'a> {
         }
     }
 
+    pub fn names(&self) -> &[&str] {
+        &self.names
+    }
+
     /// The script that has `lines` for each of the processes.
     pub fn script(&self, lines: impl Fn(&str) -> String) -> String {
         self.names.iter().map(|name| lines(name)).collect::<Vec<_>>().join("\n")
@@ -85,7 +89,7 @@ impl<'a> Processes<'a> {
             .confirmed_by(self.confirm_exit_script())
     }
 
-    fn confirm_exit_script(&self) -> String {
+    pub fn confirm_exit_script(&self) -> String {
         let confirm = |process: &&str| {
             let subject = if self.system.processes.len() == 1 { "it" } else { process };
             format!(
