@@ -13,6 +13,7 @@ mod partition;
 mod pause;
 mod remove;
 mod restart;
+mod slow_disk;
 mod transfer;
 mod upgrade;
 
@@ -34,5 +35,6 @@ pub(crate) static FAULTS: &[FaultKind] = &[
     FaultKind::of::<clock::Clock>(),
     FaultKind::of::<disk_full::DiskFull>(),
     FaultKind::of::<corrupt::Corrupt>(),
+    FaultKind::of::<slow_disk::SlowDisk>(),
     FaultKind::of::<command::Command>(),
 ];
