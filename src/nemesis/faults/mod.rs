@@ -14,6 +14,7 @@ mod pause;
 mod remove;
 mod restart;
 mod slow_disk;
+mod starve;
 mod transfer;
 mod upgrade;
 
@@ -36,5 +37,6 @@ pub(crate) static FAULTS: &[FaultKind] = &[
     FaultKind::of::<disk_full::DiskFull>(),
     FaultKind::of::<corrupt::Corrupt>(),
     FaultKind::of::<slow_disk::SlowDisk>(),
+    FaultKind::of::<starve::Starve>(),
     FaultKind::of::<command::Command>(),
 ];
