@@ -11,6 +11,7 @@ mod loss;
 mod overlay_down;
 mod partition;
 mod pause;
+mod power_loss;
 mod remove;
 mod restart;
 mod slow_disk;
@@ -38,5 +39,6 @@ pub(crate) static FAULTS: &[FaultKind] = &[
     FaultKind::of::<corrupt::Corrupt>(),
     FaultKind::of::<slow_disk::SlowDisk>(),
     FaultKind::of::<starve::Starve>(),
+    FaultKind::of::<power_loss::PowerLoss>(),
     FaultKind::of::<command::Command>(),
 ];
