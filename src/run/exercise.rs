@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::join_all;
+use futures_util::future::try_join_all;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
@@ -27,6 +28,7 @@ pub(super) async fn exercise(
     members: PerNode<Member>,
     systems: &PerSystem<RunningSystem>,
 ) -> Result<()> {
+    sync_data_disks(run, systems).await?;
     let sessions = sessions(run, systems);
     run.phase("running the workload");
     run.live.start();
@@ -52,6 +54,16 @@ pub(super) async fn exercise(
     sessions.iter().for_each(|session| session.stop());
     clients.join_all().await;
     outcome
+}
+
+/// A real cluster was installed long before it loses power, so what its first start wrote is on
+/// disk by then. Consul, for one, never syncs its node's id, and cannot start again without it.
+async fn sync_data_disks(run: &Run, systems: &PerSystem<RunningSystem>) -> Result<()> {
+    for system in systems.iter().filter(|system| run.plan.data_disk(system.id).is_some()) {
+        let name = run.plan.scenario.system(system.id).spec().name;
+        try_join_all(system.nodes.iter().map(|node| node.workspace.sync_data_disk(name))).await?;
+    }
+    Ok(())
 }
 
 /// A session of the workload for each system that no other runs on.

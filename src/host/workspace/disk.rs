@@ -41,4 +41,9 @@ impl Workspace {
         let undo = format!("unmount_disk {system}");
         self.change(&self.next_change("disk"), &apply, &undo, None).await
     }
+
+    /// Writes out all that is on a system's data disk, so that a loss of power keeps it.
+    pub async fn sync_data_disk(&self, system: &str) -> Result<()> {
+        self.run(&format!("sync --file-system \"$run/{system}/data\"")).await.map(drop)
+    }
 }

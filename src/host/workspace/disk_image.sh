@@ -117,8 +117,6 @@ checksum_data() { (cd "$run/$1/data" && find . -type f -exec cksum {} +); }
 cut_power() {
     disk=$run/$1.disk
     checksum_data "$1" >"$disk/before"
-    # keelhaul itself set the folder's owner, and a real disk would have had that long ago.
-    stat -c %u:%g "$run/$1/data" >"$disk/owner"
     echo unsynced >"$disk/root/unsynced"
     # The request is EXT4_IOC_SHUTDOWN, and 2 has it leave the journal unwritten. It would stop any
     # ext4, so it is sent only through a file that exists on no disk but this one.
@@ -128,10 +126,7 @@ cut_power() {
 }
 
 # Mounts the disk afresh, which replays its journal as a boot would.
-restore_power() {
-    unmount_image "$1" && mount_image "$1" || return 1
-    [ ! -s "$disk/owner" ] || chown "$(cat "$disk/owner")" "$run/$1/data"
-}
+restore_power() { unmount_image "$1" && mount_image "$1"; }
 
 # Succeeds if a write from just before the cut is gone, and a synced one is kept.
 lost_only_unsynced() {

@@ -126,8 +126,7 @@ fn check_architecture(plan: &Plan, survey: &Survey) -> Check {
 
 fn check_disk(plan: &Plan, survey: &Survey, dir: &str) -> Check {
     let deployed = plan.scenario.file.system.iter().filter(|system| system.attach.is_none());
-    let systems = 0..plan.scenario.file.system.len();
-    let data_disks = systems.filter_map(|system| plan.data_disk(system.into()));
+    let data_disks = plan.scenario.system_ids().filter_map(|system| plan.data_disk(system));
     let needed = MEGABYTES_A_RUN
         + MEGABYTES_A_SERVER * deployed.count() as u64
         + data_disks.map(DataDisk::megabytes_on_host).sum::<u64>();
