@@ -11,7 +11,7 @@ use super::error::Error;
 use super::options::Options;
 #[cfg(feature = "controller")]
 use super::report::Report;
-use super::report::{SetTotals, Verdict, Violation, ViolationKind};
+use super::report::{IsolationReport, SetTotals, Verdict, Violation, ViolationKind};
 use super::shape::HistoryShape;
 use crate::history::History;
 
@@ -61,6 +61,7 @@ pub(crate) struct Findings {
     pub keys: usize,
     /// The time spent on shrinking and describing violations, after the verdict was known.
     pub explain_time: Duration,
+    pub isolation: Option<IsolationReport>,
     pub set_totals: Option<SetTotals>,
 }
 

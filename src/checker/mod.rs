@@ -9,6 +9,8 @@ mod check;
 mod common;
 mod describe;
 mod error;
+mod isolation;
+mod isolation_level;
 mod lease;
 mod linearizable;
 mod lock;
@@ -23,10 +25,13 @@ mod watch;
 use std::time::Instant;
 
 pub use error::Error;
+pub use isolation_level::IsolationLevel;
 pub use linearizable::{Model, ModelReport, Operation, check_model};
 pub use model_kind::ModelKind;
 pub use options::Options;
-pub use report::{Detail, Key, Report, Seconds, Verdict, Violation, ViolationKind};
+pub use report::{
+    Detail, IsolationReport, Key, Report, Seconds, Verdict, Violation, ViolationKind,
+};
 #[cfg(feature = "controller")]
 pub(crate) use {
     check::{PassClaim, RunCoverage},
@@ -44,7 +49,11 @@ pub fn check(history: &History, options: &Options) -> Result<Report, Error> {
     let started = Instant::now();
     let model = match options.model {
         Some(model) => model,
-        None => registry::recognise(history)?,
+        None => match registry::recognise(history)? {
+            // A level asks of reads and writes what linearizability cannot answer.
+            ModelKind::MultiRegister if options.isolation.is_some() => ModelKind::RwRegister,
+            recognised => recognised,
+        },
     };
     let check = model.check();
     let findings = check.judge(history, options, Budget::new(options, started))?;
@@ -65,6 +74,7 @@ pub fn check(history: &History, options: &Options) -> Result<Report, Error> {
         violations: findings.violations,
         model,
         reasons: findings.doubts,
+        isolation: findings.isolation,
         set: findings.set_totals,
     })
 }

@@ -24,4 +24,8 @@ pub enum ModelKind {
     Lease,
     /// `commit`, under such a claim: no two holders work from one value.
     Lock,
+    /// Transactions that append unique elements to lists and read them, judged by isolation level.
+    ListAppend,
+    /// Transactions that write unique values to registers and read them, judged by isolation level.
+    RwRegister,
 }

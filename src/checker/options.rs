@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use super::isolation_level::IsolationLevel;
 use super::model_kind::ModelKind;
 
 /// What to check a history against, and what the check may cost.
@@ -11,6 +12,9 @@ use super::model_kind::ModelKind;
 pub struct Options {
     /// `None` chooses the model from the operations.
     pub model: Option<ModelKind>,
+    /// The level that the verdict of `list-append` and `rw-register` is for. `None` stands for
+    /// strict serializability, and leaves transactions of reads and writes to `multi-register`.
+    pub isolation: Option<IsolationLevel>,
     /// The initial state of every key, or for `multi-register` a map from keys to values.
     pub init: Option<serde_json::Value>,
     /// Let a read of null match any state, as Knossos does.
@@ -30,6 +34,7 @@ impl Default for Options {
     fn default() -> Options {
         Options {
             model: None,
+            isolation: None,
             init: None,
             nil_matches_any: false,
             time_limit: Some(Duration::from_secs(60)),

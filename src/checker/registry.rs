@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use super::check::Check;
 use super::error::Error;
+use super::isolation::{Datatype, Isolation};
 use super::linearizable::{Linearizability, ObjectModel};
 use super::model_kind::ModelKind;
 use super::shape::HistoryShape;
@@ -35,6 +36,8 @@ register_checks! {
     Lease => lease::LeaseCheck,
     Watch => watch::WatchCheck,
     Set => set::SetCheck,
+    ListAppend => Isolation(Datatype::List),
+    RwRegister => Isolation(Datatype::Register),
     MultiRegister => Linearizability(ObjectModel::MultiRegister),
     Mutex => Linearizability(ObjectModel::Mutex),
     Kv => Linearizability(ObjectModel::Kv),
@@ -123,7 +126,8 @@ mod tests {
         }
         assert_eq!(
             "queue".parse::<ModelKind>().unwrap_err().to_string(),
-            "the models are register, kv, mutex, multi-register, set, watch, lease and lock"
+            "the models are register, kv, mutex, multi-register, set, watch, lease, lock, \
+             list-append and rw-register"
         );
     }
 

@@ -1,9 +1,11 @@
 //! What a check found.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Serialize;
 
+use super::isolation_level::IsolationLevel;
 use super::model_kind::ModelKind;
 #[cfg(feature = "controller")]
 use crate::{history::excerpt, words::counted};
@@ -33,12 +35,15 @@ pub struct Report {
     pub keys: usize,
     /// How long it took.
     pub seconds: Seconds,
-    /// One violation for each key that has any.
+    /// One violation for each key that has any. For transactions, one for each kind of anomaly.
     pub violations: Vec<Violation>,
     /// The model that was given or chosen.
     pub model: ModelKind,
     /// Why the verdict is `unknown`. Beside a `fail`, the keys that stayed undecided.
     pub reasons: Vec<String>,
+    /// The answer for every isolation level, from the models `list-append` and `rw-register`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub isolation: Option<IsolationReport>,
     /// What the model `set` counted.
     #[serde(flatten)]
     pub(crate) set: Option<SetTotals>,
@@ -51,6 +56,9 @@ impl Report {
         let operations = counted(self.operations, "operation", "operations");
         let keys = counted(self.keys, "key", "keys");
         let mut scope = format!("{operations} on {keys}, {} model", self.model);
+        if let Some(isolation) = &self.isolation {
+            scope += &format!(" at {}", isolation.level);
+        }
         if let Some(set) = &self.set {
             let acknowledged =
                 counted(set.acknowledged_writes, "acknowledged write", "acknowledged writes");
@@ -75,6 +83,23 @@ pub(crate) struct SetTotals {
     pub lost_until: Option<i64>,
     /// The nodes whose own copy of every set was listed, with an index, and equalled the cluster's.
     pub replicas_compared: Vec<String>,
+}
+
+/// Which isolation levels a history of transactions allows. It displays as a sentence.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct IsolationReport {
+    /// The level that the verdict is for.
+    pub level: IsolationLevel,
+    /// The levels that no anomaly rules out.
+    pub allowed: Vec<IsolationLevel>,
+    /// The levels that an anomaly rules out. A level in neither list stayed undecided.
+    pub not_allowed: Vec<IsolationLevel>,
+    /// For each level that is not allowed, the gravest anomaly that rules it out.
+    pub ruled_out_by: BTreeMap<IsolationLevel, ViolationKind>,
+    /// Whether `allowed` is proven. Registers hide the order of their writes, so for `rw-register`
+    /// it says only that no anomaly could be inferred.
+    pub exact: bool,
 }
 
 /// The duration of each phase.
@@ -127,6 +152,32 @@ pub struct Violation {
     /// The `system` of the key, if the history names one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub system: Option<String>,
+    /// The parts of `explanation`, for an anomaly of transactions.
+    #[serde(flatten)]
+    pub(crate) anomaly: Option<AnomalyStory>,
+}
+
+/// What an anomaly of transactions means, and how the history shows it.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct AnomalyStory {
+    /// What the anomaly means for an application, in one line.
+    pub meaning: &'static str,
+    /// Each edge starts where the one before it ends. Empty if the anomaly is no cycle.
+    pub cycle: Vec<CycleEdge>,
+}
+
+/// Why one transaction must come before another.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct CycleEdge {
+    /// The index of the earlier transaction's invoke.
+    pub from: u64,
+    pub to: u64,
+    /// `ww`, `wr`, `rw`, `process` or `realtime`.
+    #[serde(rename = "type")]
+    pub kind: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<Key>,
+    pub explanation: String,
 }
 
 #[cfg(feature = "controller")]
@@ -185,6 +236,84 @@ pub enum ViolationKind {
     LateExpiry,
     /// Any other set of operations that fit no order.
     NoOrder,
+    /// Transactions overwrote one another in a cycle.
+    #[serde(rename = "G0")]
+    #[strum(serialize = "G0")]
+    G0,
+    /// A transaction read what an aborted one wrote.
+    #[serde(rename = "G1a")]
+    #[strum(serialize = "G1a")]
+    G1a,
+    /// A transaction read a state that another left only halfway through.
+    #[serde(rename = "G1b")]
+    #[strum(serialize = "G1b")]
+    G1b,
+    /// Transactions saw or overwrote one another's writes in a cycle.
+    #[serde(rename = "G1c")]
+    #[strum(serialize = "G1c")]
+    G1c,
+    /// A cycle in which one transaction missed a write: read skew.
+    #[serde(rename = "G-single")]
+    #[strum(serialize = "G-single")]
+    GSingle,
+    /// A cycle with several missed writes, no two of them in a row, such as a long fork.
+    #[serde(rename = "G-nonadjacent")]
+    #[strum(serialize = "G-nonadjacent")]
+    GNonadjacent,
+    /// A cycle with two missed writes in a row: write skew.
+    #[serde(rename = "G2-item")]
+    #[strum(serialize = "G2-item")]
+    G2Item,
+    /// A G0 cycle that rests on the order of one client's transactions.
+    #[serde(rename = "G0-process")]
+    #[strum(serialize = "G0-process")]
+    G0Process,
+    /// A G1c cycle that rests on the order of one client's transactions.
+    #[serde(rename = "G1c-process")]
+    #[strum(serialize = "G1c-process")]
+    G1cProcess,
+    /// A G-single cycle that rests on the order of one client's transactions.
+    #[serde(rename = "G-single-process")]
+    #[strum(serialize = "G-single-process")]
+    GSingleProcess,
+    /// A G-nonadjacent cycle that rests on the order of one client's transactions.
+    #[serde(rename = "G-nonadjacent-process")]
+    #[strum(serialize = "G-nonadjacent-process")]
+    GNonadjacentProcess,
+    /// A G2-item cycle that rests on the order of one client's transactions.
+    #[serde(rename = "G2-item-process")]
+    #[strum(serialize = "G2-item-process")]
+    G2ItemProcess,
+    /// A G0 cycle that rests on the order of transactions in real time.
+    #[serde(rename = "G0-realtime")]
+    #[strum(serialize = "G0-realtime")]
+    G0Realtime,
+    /// A G1c cycle that rests on the order of transactions in real time.
+    #[serde(rename = "G1c-realtime")]
+    #[strum(serialize = "G1c-realtime")]
+    G1cRealtime,
+    /// A G-single cycle that rests on the order of transactions in real time.
+    #[serde(rename = "G-single-realtime")]
+    #[strum(serialize = "G-single-realtime")]
+    GSingleRealtime,
+    /// A G-nonadjacent cycle that rests on the order of transactions in real time.
+    #[serde(rename = "G-nonadjacent-realtime")]
+    #[strum(serialize = "G-nonadjacent-realtime")]
+    GNonadjacentRealtime,
+    /// A G2-item cycle that rests on the order of transactions in real time.
+    #[serde(rename = "G2-item-realtime")]
+    #[strum(serialize = "G2-item-realtime")]
+    G2ItemRealtime,
+    /// Two transactions read one version of a key, and both went on to change it.
+    LostUpdate,
+    /// A read contradicts its own transaction's earlier reads or writes.
+    Internal,
+    /// A transaction read what it wrote only later.
+    FutureRead,
+    /// A list holds an element twice that was appended once.
+    DuplicateElements,
+    /// The reads of a list fit no single order of its appends.
+    IncompatibleOrder,
 }
 
 /// One operation of a violation. It displays as one line.

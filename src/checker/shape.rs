@@ -1,12 +1,44 @@
 //! A summary of a history's operations, by which a check recognises its own histories.
 
-use crate::history::{Function, History, Symbol};
+use crate::history::{Action, Function, History, Symbol};
 
 /// How many names outside [`Function`] are remembered. No check has nearly so many, and a damaged
 /// file may have a different one on every line.
 const OTHER_NAMES_MAX: usize = 16;
 
+/// What the transactions of a history look like.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum TransactionShape {
+    /// Some transaction appends to a list.
+    Appends,
+    /// Reads and writes in a form that only Elle and Jepsen's long-fork workload use: under another
+    /// `f` than `txn`, or without calls.
+    ElleRegisters,
+    /// Reads and writes under the `f` `txn`, or no transactions at all.
+    Plain,
+}
+
+impl TransactionShape {
+    fn of(history: &History) -> TransactionShape {
+        let values = &history.values;
+        if values.steps.count() == 0 {
+            return TransactionShape::Plain;
+        }
+        let mut transactions = history.operations.iter().filter(|op| op.value.steps().is_some());
+        let mut steps = transactions.clone().filter_map(|op| op.value.steps()).flatten();
+        let txn = values.find(&"txn".into());
+        if steps.any(|step| matches!(values.steps.get(step).action, Action::Append(_))) {
+            TransactionShape::Appends
+        } else if history.lacks_calls || transactions.any(|op| Some(op.f.value()) != txn) {
+            TransactionShape::ElleRegisters
+        } else {
+            TransactionShape::Plain
+        }
+    }
+}
+
 pub(crate) struct HistoryShape {
+    pub transactions: TransactionShape,
     /// The function of the first operation, unless the history is empty.
     pub first_function: Option<Function>,
     /// A bit for each [`Function`] that occurs.
@@ -31,6 +63,7 @@ impl HistoryShape {
         }
         let other_names = other_symbols.into_iter().filter_map(|f| history.values.name(f));
         HistoryShape {
+            transactions: TransactionShape::of(history),
             first_function: history.operations.first().map(|operation| operation.function),
             functions,
             other_names: other_names.collect(),

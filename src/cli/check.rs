@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::limits::CheckLimits;
 use super::{Exit, Failure, output, overwrite};
 use crate::bundle::{HISTORY, archive};
-use crate::checker::{self, ModelKind, Report};
+use crate::checker::{self, IsolationLevel, ModelKind, Report};
 use crate::history::{History, ReadOptions};
 use crate::report::counterexample::CheckPage;
 
@@ -21,10 +21,14 @@ pub(super) struct Args {
     /// for standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-    /// register, kv, mutex or multi-register; or for those workloads, set, watch, lease or lock
-    /// [default: chosen from the operations]
+    /// register, kv, mutex, multi-register, list-append or rw-register; or for those workloads,
+    /// set, watch, lease or lock [default: chosen from the operations]
     #[arg(long)]
     model: Option<ModelKind>,
+    /// The level that transactions must keep: read-committed, repeatable-read, snapshot-isolation,
+    /// serializable, strong-session-serializable or strict-serializable [default: the last]
+    #[arg(long, value_name = "LEVEL")]
+    isolation: Option<IsolationLevel>,
     /// The initial value of every key, or a map of them for multi-register [default: absent]
     #[arg(long, value_name = "JSON", value_parser = parse_init, allow_negative_numbers = true)]
     init: Option<serde_json::Value>,
@@ -115,12 +119,17 @@ fn judge(inputs: &[PathBuf], args: &Args, page: &mut CheckPage) -> Result<Exit, 
     }
     let options = checker::Options {
         model: args.model,
+        isolation: args.isolation,
         init: args.init.clone(),
         nil_matches_any: args.nil_matches_any,
         ..args.limits.options()
     };
     let report =
         checker::check(&history, &options).context(name.clone()).map_err(Failure::input)?;
+    if args.isolation.is_some() && report.isolation.is_none() {
+        let model = report.model;
+        output::notice(format_args!("warning: {name}: the {model} model ignores --isolation"));
+    }
     if args.json {
         let line = JsonLine { input: &name, report: &report, warnings: history.warnings() };
         output::result(serde_json::to_string(&line)?);
@@ -186,6 +195,9 @@ const MAX_VIOLATIONS: usize = 10;
 
 fn print(name: &str, report: &Report) {
     output::result(format_args!("{}: {name} ({})", report.verdict, report.scope()));
+    if let Some(isolation) = &report.isolation {
+        output::result(format_args!("  {isolation}"));
+    }
     for violation in report.violations.iter().take(MAX_VIOLATIONS) {
         output::result(format_args!("\n  {}", violation.title()));
         output::result(format_args!("  {}", violation.explanation));

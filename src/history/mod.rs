@@ -20,9 +20,12 @@ mod pairing;
 mod record;
 mod scan;
 mod source;
+mod steps;
 mod stream;
+mod transactions;
 mod tuples;
 mod value;
+mod values;
 
 use std::io::Read;
 use std::time::{Duration, Instant};
@@ -30,7 +33,9 @@ use std::time::{Duration, Instant};
 pub use error::ReadError;
 pub(crate) use operation::{Function, NEVER, Operation, Outcome};
 pub(crate) use record::word;
-pub(crate) use value::{Payload, Symbol, Value, Values};
+pub(crate) use steps::Action;
+pub(crate) use value::{Payload, Symbol, Value};
+pub(crate) use values::Values;
 
 use pairing::Pairing;
 use source::Source;
@@ -58,6 +63,9 @@ pub struct History {
     pub(crate) keys: Vec<KeyId>,
     pub(crate) values: Values,
     pub(crate) read_time: Duration,
+    /// Whether only completions were recorded. Each process's operations are then in order, but
+    /// nothing says which operations of different processes overlapped, so all of them do.
+    pub(crate) lacks_calls: bool,
     warnings: Vec<String>,
 }
 

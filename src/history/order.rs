@@ -32,6 +32,16 @@ pub(super) fn by_time(operations: &mut [Operation], renumber: bool) -> Result<()
     Ok(())
 }
 
+/// Ranks every call before every completion, and returns the warning that says so.
+pub(super) fn overlap_all(operations: &mut [Operation]) -> String {
+    let count = operations.len() as u32;
+    for (rank, operation) in (0..).zip(operations) {
+        operation.call = rank;
+        operation.ret = count + rank;
+    }
+    "the history has completions and no calls, so real time could not be checked".to_owned()
+}
+
 /// A warning if the file and the times disagree on whether one operation preceded another.
 ///
 /// Two calls or two completions that swapped places change nothing, and are common.

@@ -10,7 +10,7 @@ use super::operation::Time;
 use super::record::{Phase, Record};
 use super::{
     Function, History, KeyId, NEVER, Operation, Outcome, Payload, ReadError, ReadOptions, Symbol,
-    Value, Values, order, tuples,
+    Value, Values, order, transactions, tuples,
 };
 
 /// Ranks are 32 bits wide, and a whole operation takes two.
@@ -32,6 +32,9 @@ pub(super) struct Pairing {
     whole: Option<bool>,
     /// Whether a read was invoked with `[key nil]`.
     keyed_read: bool,
+    /// Whether the history began with the completion of a transaction, as those written by hand for
+    /// Elle do. It must then have no calls at all.
+    lacks_calls: bool,
     /// When merging: the name of each file, and its first operation.
     files: Vec<(String, usize)>,
     warnings: Vec<String>,
@@ -74,10 +77,12 @@ impl Pairing {
         if record.process == Symbol::NEMESIS.value()
             || self.system.is_some_and(|system| system != record.system)
         {
+            self.values.steps.discard(record.value);
             return Ok(());
         }
         self.admit(record).map_err(|message| ReadError::at(line, message))?;
         match record.phase {
+            Phase::Invoke if self.lacks_calls => return Err(self.first_call_is_missing()),
             Phase::Invoke => self.invoke(record, rank, line),
             Phase::Complete(outcome) => return self.complete(record, outcome, rank, line),
             Phase::Whole(outcome, ret_time) => {
@@ -161,16 +166,30 @@ impl Pairing {
             if outcome == Outcome::Info && record.function == Function::Other {
                 return Ok(());
             }
-            return Err(self.unpaired(record, None, line));
+            let may_lack_calls = self.lacks_calls || self.operations.is_empty();
+            if may_lack_calls && record.value.steps().is_some() && !self.needs_times {
+                self.lacks_calls = true;
+                let at = self.begin(&Record { time: Time::NONE, ..*record }, rank, line);
+                end(&mut self.operations[at], record, outcome, rank);
+                return Ok(());
+            }
+            return Err(self.unpaired(record.process, None, line));
         };
         let operation = &mut self.operations[at];
         let key = self.keys[operation.key as usize].name;
         let same_f = operation.f == record.f;
         if !same_f || (record.key != key && record.key != Value::NULL) {
-            return Err(self.unpaired(record, Some(at), line));
+            return Err(self.unpaired(record.process, Some(at), line));
         }
         end(operation, record, outcome, rank);
-        if outcome == Outcome::Ok && record.value != operation.value {
+        if record.value.steps().is_some() {
+            let steps = &mut self.values.steps;
+            if outcome == Outcome::Ok || operation.value == Payload::NULL {
+                operation.value = steps.replace(operation.value, record.value);
+            } else {
+                steps.discard(record.value);
+            }
+        } else if outcome == Outcome::Ok && record.value != operation.value {
             self.take_value(at, record.value, line);
         }
         if !self.valueless.is_empty() && record.has_value && self.valueless.remove(&at) {
@@ -202,8 +221,13 @@ impl Pairing {
     }
 
     #[cold]
-    fn unpaired(&self, record: &Record, open: Option<usize>, line: u32) -> ReadError {
-        let process = self.values.label(record.process);
+    fn first_call_is_missing(&self) -> ReadError {
+        self.unpaired(self.operations[0].process, None, self.operations[0].line)
+    }
+
+    #[cold]
+    fn unpaired(&self, process: Value, open: Option<usize>, line: u32) -> ReadError {
+        let process = self.values.label(process);
         let problem = match open.map(|at| self.operations[at].line) {
             Some(call) => format!("completes another f or key than it called on line {call}"),
             None => "completes an operation that it has not called".to_owned(),
@@ -225,10 +249,14 @@ impl Pairing {
             keys: self.keys.into_iter().collect(),
             values: self.values,
             read_time: Default::default(),
+            lacks_calls: self.lacks_calls,
             warnings: self.warnings,
         };
+        transactions::recognise_by_values(&mut history);
         tuples::resolve(&mut history, options.independent, self.keyed_read)?;
-        if options.order_by_time || self.whole == Some(true) {
+        if self.lacks_calls {
+            history.warnings.push(order::overlap_all(&mut history.operations));
+        } else if options.order_by_time || self.whole == Some(true) {
             order::by_time(&mut history.operations, self.files.len() > 1)?;
         } else {
             history.warnings.extend(order::contradiction(&history.operations, self.records));

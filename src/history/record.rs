@@ -3,7 +3,8 @@
 use serde_json::{Map, Value as Json};
 
 use super::operation::Time;
-use super::value::whole_number;
+use super::steps;
+use super::values::whole_number;
 use super::{Function, Outcome, Payload, Symbol, Value, Values};
 
 /// An event, or a whole operation with its call and return times.
@@ -74,10 +75,10 @@ impl Record {
         if word(process).as_deref() == Some("nemesis") {
             return Ok(Record { process: Symbol::NEMESIS.value(), ..Record::BLANK });
         }
-        let f = fields.present("f").ok_or_else(|| fields.lacks("f"))?;
-        let f = word(f).ok_or_else(|| format!("f is {f}, but must be a name such as \"read\""))?;
+        let f = fields.f()?;
+        let function = Function::named(f.as_bytes());
         let (phase, time) = fields.phase()?;
-        fields.refuse_misnamed_result(phase, Function::named(f.as_bytes()))?;
+        fields.refuse_misnamed_result(phase, function)?;
         let value = fields.get("value").unwrap_or(&Json::Null);
         let key = fields.get("key").unwrap_or(&Json::Null);
         if loses_digits(value) || loses_digits(key) {
@@ -90,10 +91,13 @@ impl Record {
             error: if is_mismatch { Symbol::MISMATCH } else { symbol("error") },
             index: fields.get("index").and_then(integer).and_then(|index| index.try_into().ok()),
             process: values.intern(process),
-            function: Function::named(f.as_bytes()),
+            function,
             f: values.symbol(&f.into()),
             key: values.intern(key),
-            value: values.payload(value),
+            value: (function == Function::Txn)
+                .then(|| values.transaction(value))
+                .flatten()
+                .unwrap_or_else(|| values.payload(value)),
             has_value: fields.get("value").is_some(),
             observed: fields.get("observed").map_or(Value::MISSING, |json| values.intern(json)),
             phase,
@@ -117,6 +121,17 @@ impl<'a> Fields<'a> {
 
     fn present(&self, name: &str) -> Option<&'a Json> {
         self.get(name).filter(|json| !json.is_null())
+    }
+
+    /// Elle asks for no `f` on a transaction, whose value says what it is.
+    fn f(&self) -> Result<String, String> {
+        match self.present("f") {
+            Some(f) => {
+                word(f).ok_or_else(|| format!("f is {f}, but must be a name such as \"read\""))
+            }
+            None if self.get("value").and_then(steps::parse).is_some() => Ok("txn".to_owned()),
+            None => Err(self.lacks("f")),
+        }
     }
 
     fn lacks(&self, name: &str) -> String {

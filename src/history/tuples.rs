@@ -81,6 +81,10 @@ fn split(history: &mut History) -> Result<(), ReadError> {
         operation.key = keys.insert_full(KeyId { system, name }).0 as u32;
         operation.value = match operation.function {
             Function::Cas => history.values.payload(&history.values.json(value)),
+            Function::Txn => {
+                let steps = history.values.json(value);
+                history.values.transaction(&steps).unwrap_or(Payload::one(value))
+            }
             _ => Payload::one(value),
         };
     }

@@ -137,7 +137,7 @@ fn operations_that_fit_no_model_are_refused_with_their_line() {
     assert_contains(refusal("0-1 append \"a\"", Some(ModelKind::Register)), "pass --model kv");
     assert_contains(refusal("0-1 cas 1", None), "[expected, new]");
     assert_contains(refusal("0-1 append 1", None), "1 is not a string");
-    assert_contains(refusal("0-1 txn [[\"append\",1,2]]", None), "the value of a txn");
+    assert_contains(refusal("0-1 txn [[\"incr\",1,2]]", None), "the value of a txn");
 }
 
 struct Counter;

@@ -48,7 +48,16 @@ impl<'a> Collector<'a> {
         details.dedup_by_key(|detail| detail.position);
         let (key, system) = describe::key_and_system(history, &ops[0]);
         let operations = details.iter().map(|detail| detail.index).collect();
-        self.violations.push(Violation { key, kind, explanation, operations, details, system });
+        let anomaly = None;
+        self.violations.push(Violation {
+            key,
+            kind,
+            explanation,
+            operations,
+            details,
+            system,
+            anomaly,
+        });
     }
 
     pub fn doubt(&mut self, reason: String) {

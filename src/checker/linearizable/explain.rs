@@ -44,7 +44,7 @@ pub(super) fn violation(
     let details = explainer.list_operations(&mut text);
     let operations = details.iter().map(|detail| detail.index).collect();
     let (key, system) = partition.key(part);
-    Violation { key, kind, explanation: text, operations, details, system }
+    Violation { key, kind, explanation: text, operations, details, system, anomaly: None }
 }
 
 struct Explanation {

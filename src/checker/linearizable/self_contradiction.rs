@@ -34,6 +34,7 @@ pub(super) fn add_violations(history: &History, violations: &mut Vec<Violation>)
             operations: vec![operation.index],
             details: vec![describe::detail(history, position, false)],
             system,
+            anomaly: None,
         });
     }
 }
