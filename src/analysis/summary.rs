@@ -81,8 +81,8 @@ impl Analysis {
             unavailable: systems().map(|system| system.traffic.unavailable()).max(),
             latency_p50: latencies().map(|[p50, _, _]| p50).max(),
             latency_p99: latencies().map(|[_, p99, _]| p99).max(),
-            acknowledged_writes: total(sets().map(|set| set.acknowledged_writes)),
-            lost_writes: total(sets().map(|set| set.lost_writes)),
+            acknowledged_writes: total(sets().filter_map(|set| set.acknowledged_writes)),
+            lost_writes: total(sets().filter_map(|set| set.lost_writes)),
         }
     }
 }

@@ -15,9 +15,9 @@ use crate::{history::excerpt, words::counted};
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Verdict {
-    /// The history is linearizable.
+    /// The history fits its model.
     Pass,
-    /// The history is not linearizable.
+    /// The history has a violation.
     Fail,
     /// A limit was reached, or there was nothing to check.
     Unknown,
@@ -60,9 +60,7 @@ impl Report {
             scope += &format!(" at {}", isolation.level);
         }
         if let Some(set) = &self.set {
-            let acknowledged =
-                counted(set.acknowledged_writes, "acknowledged write", "acknowledged writes");
-            scope += &format!("; {} of {acknowledged} lost", set.lost_writes);
+            scope += &format!("; {}", set.describe_losses());
             if set.replicas_compared.is_empty() {
                 scope += "; replicas not compared";
             }
@@ -74,14 +72,21 @@ impl Report {
 /// What the set check counted, over all sets.
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct SetTotals {
-    pub acknowledged_writes: usize,
-    /// The acknowledged inserts that the last list of their set lacks.
-    pub lost_writes: usize,
+    /// `None`, like `lost_writes`, if no set was ever listed.
+    pub acknowledged_writes: Option<usize>,
+    /// The acknowledged inserts that some node's last list of their set lacks.
+    pub lost_writes: Option<usize>,
+    /// The sets that were not listed after their last insert. More writes may be lost in those.
+    pub unlisted_sets: usize,
+    /// Whether the element of an insert that timed out was listed, and later was not.
+    #[serde(skip)]
+    #[cfg_attr(not(feature = "controller"), allow(dead_code))]
+    pub has_vanished_element: bool,
     /// When the first of the lost writes was acknowledged.
     pub lost_from: Option<i64>,
     /// When the last of the lost writes was acknowledged.
     pub lost_until: Option<i64>,
-    /// The nodes whose own copy of every set was listed, with an index, and equalled the cluster's.
+    /// The nodes whose last copy of every set had an index, and equalled the cluster's list.
     pub replicas_compared: Vec<String>,
 }
 
@@ -100,6 +105,22 @@ pub struct IsolationReport {
     /// Whether `allowed` is proven. Registers hide the order of their writes, so for `rw-register`
     /// it says only that no anomaly could be inferred.
     pub exact: bool,
+}
+
+#[cfg(feature = "controller")]
+impl SetTotals {
+    /// `3 of 100 acknowledged writes lost`
+    fn describe_losses(&self) -> String {
+        let Some((lost, acknowledged)) = self.lost_writes.zip(self.acknowledged_writes) else {
+            return "no set was listed".to_owned();
+        };
+        let acknowledged = counted(acknowledged, "acknowledged write", "acknowledged writes");
+        if self.unlisted_sets == 0 {
+            return format!("{lost} of {acknowledged} lost");
+        }
+        let unlisted = counted(self.unlisted_sets, "set", "sets");
+        format!("at least {lost} of {acknowledged} lost, with {unlisted} not listed at the end")
+    }
 }
 
 /// The duration of each phase.

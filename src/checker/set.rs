@@ -56,16 +56,18 @@ impl Check for SetCheck {
         provenance::check_reads(&sets, &mut collector);
         let mut totals = SetTotals::default();
         let mut compared_nodes_by_set = Vec::new();
-        for ops in &sets {
+        for (checked, ops) in sets.iter().enumerate() {
             if collector.is_out_of_time() {
                 // No node's copy of this set or the later ones is compared.
                 compared_nodes_by_set.clear();
+                totals.unlisted_sets += sets.len() - checked;
                 break;
             }
             let set = SetHistory::new(ops)?;
             set.check_losses(&mut collector);
             set.check_members(&mut collector);
             set.check_copies(&mut collector);
+            set.check_nothing_vanishes(&mut collector, &mut totals);
             set.add_to(&mut totals);
             if !set.acknowledged.is_empty() {
                 compared_nodes_by_set.push(set.check_ending(&ops[0].key_name(), &mut collector));
@@ -73,6 +75,8 @@ impl Check for SetCheck {
         }
         let compared_in_all = compared_nodes_by_set.into_iter().reduce(|a, b| &a & &b);
         totals.replicas_compared = compared_in_all.into_iter().flatten().collect();
+        // Without any list, a count of zero losses would look like good news.
+        totals.acknowledged_writes = totals.lost_writes.and(totals.acknowledged_writes);
         Ok(Findings { set_totals: Some(totals), ..collector.finish(self.name(), sets.len()) })
     }
 
@@ -87,8 +91,11 @@ impl Check for SetCheck {
 
     #[cfg(feature = "controller")]
     fn failure_phrase(&self, report: &Report) -> String {
-        if let Some(totals) = report.set.as_ref().filter(|totals| totals.lost_writes > 0) {
+        let totals = report.set.as_ref();
+        if let Some(totals) = totals.filter(|totals| totals.lost_writes > Some(0)) {
             lost_writes_phrase(totals)
+        } else if totals.is_some_and(|totals| totals.has_vanished_element) {
+            "lost a write that a list had already shown".to_owned()
         } else if report.violations.iter().any(|violation| violation.kind == Diverged) {
             "has replicas that differ".to_owned()
         } else {
@@ -110,9 +117,10 @@ fn lost_writes_phrase(totals: &SetTotals) -> String {
         (Some(from), _) => format!(", made {from} into the run"),
         (None, _) => String::new(),
     };
-    let lost = with_commas(totals.lost_writes);
-    let acknowledged = with_commas(totals.acknowledged_writes);
-    format!("lost {lost} of {acknowledged} acknowledged writes{when}")
+    let at_least = if totals.unlisted_sets > 0 { "at least " } else { "" };
+    let lost = with_commas(totals.lost_writes.unwrap_or(0));
+    let acknowledged = with_commas(totals.acknowledged_writes.unwrap_or(0));
+    format!("lost {at_least}{lost} of {acknowledged} acknowledged writes{when}")
 }
 
 /// The result of a `list` operation.
@@ -210,15 +218,54 @@ impl<'a> SetHistory<'a> {
         }
     }
 
+    /// An insert that timed out need not land. But once a list has shown its element, it has
+    /// landed, and every later list must hold the element too.
+    fn check_nothing_vanishes(&self, collector: &mut Collector, totals: &mut SetTotals) {
+        let timed_out = self.inserts.iter().filter(|(_, insert)| insert.outcome == Outcome::Info);
+        for (element, &insert) in timed_out {
+            let showing = self.lists.iter().filter(|list| list.members.contains(element));
+            let Some(first) = showing.min_by_key(|list| list.op.ret) else { continue };
+            let lacks_it_later =
+                |list: &&Listing| first.op.precedes(&list.op) && !list.members.contains(element);
+            let Some(later) = self.lists.iter().rfind(lacks_it_later) else { continue };
+            totals.has_vanished_element = true;
+            let text = format!(
+                "The insert of {element} timed out {}, but a list {} showed it. A later list {} \
+                 lacks it.",
+                insert.place(),
+                first.op.place(),
+                later.op.place(),
+            );
+            return collector.violation(LostWrite, &[later.op, first.op, insert], text);
+        }
+    }
+
+    /// The lists that began after the last acknowledgement, and so must hold every such element.
+    fn final_lists(&self) -> Vec<&Listing<'a>> {
+        let last_acknowledgement = self.acknowledged.iter().map(|(_, insert)| insert.ret).max();
+        self.lists.iter().filter(|list| Some(list.op.call) > last_acknowledgement).collect()
+    }
+
+    /// A write counts as lost if any node's last final list lacks it: the clients of that node
+    /// will not find it. Without a final list, the last of the earlier ones gives a lower bound.
     fn add_to(&self, totals: &mut SetTotals) {
-        totals.acknowledged_writes += self.acknowledged.len();
-        let Some(last_list) = self.lists.last() else { return };
-        for (_, insert) in self.missing_from(last_list) {
-            totals.lost_writes += 1;
-            if let Some(time) = insert.ret_time.get() {
-                totals.lost_from = Some(totals.lost_from.map_or(time, |from| from.min(time)));
-                totals.lost_until = totals.lost_until.max(Some(time));
-            }
+        *totals.acknowledged_writes.get_or_insert(0) += self.acknowledged.len();
+        let mut lists: Vec<&Listing> =
+            last_of_each_node(self.final_lists()).into_values().collect();
+        if lists.is_empty() {
+            totals.unlisted_sets += usize::from(!self.acknowledged.is_empty());
+            lists.extend(self.lists.last());
+        }
+        if lists.is_empty() {
+            return;
+        }
+        let missing = lists.into_iter().flat_map(|list| self.missing_from(list));
+        let lost: BTreeMap<usize, RecordedOp> =
+            missing.map(|&(_, insert)| (insert.position, insert)).collect();
+        *totals.lost_writes.get_or_insert(0) += lost.len();
+        for time in lost.values().filter_map(|insert| insert.ret_time.get()) {
+            totals.lost_from = Some(totals.lost_from.map_or(time, |from| from.min(time)));
+            totals.lost_until = totals.lost_until.max(Some(time));
         }
     }
 
@@ -268,35 +315,49 @@ impl<'a> SetHistory<'a> {
     /// Raises a doubt if the set, or a node's copy of it, was not seen whole at the end.
     /// Returns the nodes whose copies were compared with the cluster's.
     fn check_ending(&self, name: &str, collector: &mut Collector) -> BTreeSet<String> {
-        let is_final =
-            |list: &&Listing| self.acknowledged.iter().all(|(_, insert)| insert.precedes(&list.op));
-        let final_lists: Vec<&Listing> = self.lists.iter().filter(is_final).collect();
+        let final_lists = self.final_lists();
         if final_lists.is_empty() {
             collector.doubt(format!("the set {name} was not listed after its last insert"));
             return BTreeSet::new();
         }
         collector.mark_exercised();
-        let is_whole =
-            |copy: &&Listing| final_lists.iter().any(|list| list.members == copy.members);
-        let whole_copies: Vec<&Listing> = self.copies.iter().filter(is_whole).collect();
-        for node in &self.asked_nodes {
-            if whole_copies.iter().all(|copy| copy.op.node_name() != *node) {
-                collector.doubt(format!(
-                    "the replica on {node} was never seen to hold all of the set {name}"
-                ));
-            }
+        let mut whole_copies = last_of_each_node(&self.copies);
+        whole_copies.retain(|_, copy| {
+            final_lists.iter().any(|list| list.members == copy.members) && self.has_caught_up(copy)
+        });
+        for node in self.asked_nodes.iter().filter(|node| !whole_copies.contains_key(*node)) {
+            collector.doubt(format!(
+                "the replica on {node} was not seen to hold all of the set {name} at the end"
+            ));
         }
         // A client that gives no index may also have ignored the request for the node's own copy,
         // and so its list does not count as a comparison.
-        let compared = whole_copies.iter().filter(|copy| copy.has_index());
-        compared.map(|copy| copy.op.node_name()).collect()
+        whole_copies.retain(|_, copy| copy.has_index());
+        whole_copies.into_keys().collect()
     }
+
+    /// Whether `copy` holds all that the cluster's latest list before it did.
+    fn has_caught_up(&self, copy: &Listing) -> bool {
+        let latest = self.lists.iter().rfind(|list| list.op.precedes(&copy.op));
+        latest.is_none_or(|list| list.members.is_subset(&copy.members))
+    }
+}
+
+/// The last of `listings` that each node gave, by the node's name.
+fn last_of_each_node<'l, 'a>(
+    listings: impl IntoIterator<Item = &'l Listing<'a>>,
+) -> BTreeMap<String, &'l Listing<'a>> {
+    let mut last = BTreeMap::new();
+    for listing in listings {
+        last.insert(listing.op.node_name(), listing);
+    }
+    last
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::checker::common::testing::{Judgement, judge};
+    use crate::checker::common::testing::{Judgement, findings, judge};
     use crate::checker::report::Verdict;
 
     /// The insert of 1 is acknowledged, that of 2 times out and that of 3 fails. Then the cluster
@@ -340,5 +401,65 @@ mod tests {
         assert_eq!(ending("[1,2]", 8, "[1]"), Ok(Verdict::Unknown));
         assert_eq!(ending("[1]", 10, "[1,2]"), Ok(Verdict::Unknown));
         assert_eq!(judge(&SetCheck, &["0 a insert s ok 1"]), Ok(Verdict::Unknown));
+    }
+
+    /// A list of the set `s` through `node`.
+    fn list(node: &str, index: u64, members: &str) -> String {
+        format!(r#"1 {node} list s ok {{"index":{index},"members":{members}}}"#)
+    }
+
+    fn copy(node: &str, index: u64, members: &str) -> String {
+        list(node, index, members) + " own-copy"
+    }
+
+    fn totals(lines: &[&str]) -> SetTotals {
+        findings(&SetCheck, lines, &Options::default()).set_totals.unwrap()
+    }
+
+    const TWO_INSERTS: [&str; 2] = ["0 a insert s ok 1", "0 a insert s ok 2"];
+
+    #[test]
+    fn a_write_is_lost_if_the_last_list_of_any_node_lacks_it() {
+        let lost = |lists: &[&str]| totals(&[&TWO_INSERTS, lists].concat()).lost_writes;
+        let whole = list("c", 9, "[1,2]");
+        assert_eq!(lost(&[&list("a", 9, "[1]"), &whole]), Some(1));
+        assert_eq!(lost(&[&list("a", 9, "[1]"), &list("b", 9, "[2]"), &whole]), Some(2));
+        assert_eq!(lost(&[&list("a", 9, "[1]"), &list("b", 9, "[1]")]), Some(1));
+        assert_eq!(lost(&[&list("c", 9, "[1]"), &whole]), Some(0));
+    }
+
+    #[test]
+    fn the_count_of_losses_says_what_was_never_listed() {
+        let unlisted = totals(&TWO_INSERTS);
+        assert_eq!([unlisted.acknowledged_writes, unlisted.lost_writes], [None, None]);
+
+        let partly = totals(&["0 a insert s ok 1", "0 a insert t ok 2", &list("a", 9, "[]")]);
+        assert_eq!([partly.acknowledged_writes, partly.lost_writes], [Some(2), Some(1)]);
+        assert_eq!(partly.unlisted_sets, 1);
+        #[cfg(feature = "controller")]
+        assert!(lost_writes_phrase(&partly).starts_with("lost at least 1 of 2 acknowledged"));
+    }
+
+    #[test]
+    fn a_replica_is_compared_by_its_last_copy() {
+        let compared = |ending: &[&str]| {
+            let start = ["0 a insert s ok 1", "0 a insert s info 2", &list("a", 8, "[1]")];
+            totals(&[&start, ending].concat()).replicas_compared
+        };
+        let early_copy = copy("b", 8, "[1]");
+        let later_list = list("a", 9, "[1,2]");
+        assert_eq!(compared(&[&early_copy, &later_list, &copy("b", 9, "[1,2]")]), ["b"]);
+        assert_eq!(compared(&[&early_copy, &copy("b", 7, "[]")]), [""; 0]);
+        assert_eq!(compared(&[&later_list, &early_copy]), [""; 0]);
+    }
+
+    #[test]
+    fn an_element_that_a_list_has_shown_stays_even_if_its_insert_timed_out() {
+        let listed = |first, second| {
+            let start = ["0 a insert s ok 1", "0 a insert s info 2"];
+            judge(&SetCheck, &[start, [&list("a", 0, first), &list("b", 0, second)]].concat())
+        };
+        assert_eq!(listed("[1]", "[1,2]"), Ok(Verdict::Pass));
+        assert_eq!(listed("[1,2]", "[1]"), Err(LostWrite));
     }
 }

@@ -43,7 +43,8 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
         nodes: vec![(
             "n1".to_owned(),
             system.client(&node, "keelhaul/run-00000000", kind, &kind.reads[0]),
-        )],
+        )]
+        .into(),
         processes: Arc::default(),
         record: Arc::new(move |event| recording.event(event)),
     };

@@ -1,5 +1,7 @@
 //! One line of the history that a run records.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -12,7 +14,7 @@ pub(crate) struct Event {
     pub process: u64,
     #[serde(rename = "type")]
     pub kind: EventKind,
-    pub f: Function,
+    pub f: Cow<'static, str>,
     pub key: String,
     pub value: Value,
     pub node: String,
@@ -27,9 +29,10 @@ pub(crate) struct Event {
 }
 
 impl Event {
-    /// Makes it a completion that certainly had no effect.
+    /// Makes the event the completion of an operation that certainly had no effect.
     pub fn refuse(&mut self, error: &str) {
-        (self.kind, self.error) = (EventKind::Fail, Some(error.to_owned()));
+        self.kind = EventKind::Fail;
+        self.error = Some(error.to_owned());
     }
 }
 
@@ -38,26 +41,8 @@ impl Event {
 pub(crate) enum EventKind {
     Invoke,
     Ok,
-    /// Certainly had no effect.
+    /// The operation certainly had no effect.
     Fail,
-    /// May take effect at any later time.
+    /// The operation may take effect at any later time.
     Info,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Function {
-    Read,
-    Write,
-    Cas,
-    Delete,
-    Txn,
-    Insert,
-    List,
-    Watch,
-    Grant,
-    Claim,
-    Renew,
-    Revoke,
-    Commit,
 }

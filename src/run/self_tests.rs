@@ -15,7 +15,7 @@ use super::running_system::RunningSystem;
 use crate::ids::{NodeId, SystemId};
 use crate::logs::{LogReader, WinLine};
 use crate::nemesis::Request;
-use crate::workload::{Ability, self_test};
+use crate::workload::self_test;
 
 /// How long a line may take to be written, and to reach the bundle.
 const LOG_TIMEOUT: Duration = Duration::from_secs(5);
@@ -76,15 +76,16 @@ pub(super) async fn test_membership(run: &Run, system: &RunningSystem) -> Result
 /// Runs the client's self-test through every node that serves clients.
 pub(super) async fn test_clients(run: &Run, system: &RunningSystem) -> Result<()> {
     let spec = run.plan.scenario.system(system.id).spec();
-    let abilities = abilities_to_test(run, system);
+    let scenario = &run.plan.scenario;
     let strongest = system.clients(run, &system.store.reads[0]);
     let chosen = system.clients(run, system.mode);
     let test = async |node: NodeId| {
         let clients = self_test::NodeClients {
             strongest: &*strongest[node],
             chosen: &*chosen[node],
-            abilities: &abilities,
-            ttl: run.plan.scenario.file.workload.ttl,
+            abilities: system.store.abilities,
+            profile: &scenario.file.workload,
+            tries_every_workload: run.plan.is_trial && !scenario.attaches(),
         };
         self_test::run(&clients, &format!("self-test{}", node.index())).await.with_context(|| {
             format!(
@@ -103,19 +104,6 @@ pub(super) async fn test_clients(run: &Run, system: &RunningSystem) -> Result<()
         }
         Err(error) => Err(error),
     }
-}
-
-/// A run tests what its workload uses. A trial of a system that it deploys tests everything.
-fn abilities_to_test(run: &Run, system: &RunningSystem) -> Vec<Ability> {
-    let scenario = &run.plan.scenario;
-    let workload = &scenario.file.workload;
-    let tests_everything = run.plan.is_trial && !scenario.attaches();
-    let is_used = |ability: &Ability| match ability {
-        Ability::Cas => true,
-        Ability::Delete if workload.mix.delete > 0 => true,
-        _ => workload.kind.needs().contains(ability) || tests_everything,
-    };
-    system.store.abilities.iter().copied().filter(is_used).collect()
 }
 
 /// The end of what the first node's client program wrote to its standard error, if anything.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::definition::Definition;
-use super::sources::{Sources, unknown};
+use super::sources::{Sources, explain, unknown};
 use super::{SEED_LIMIT, ScenarioFile, SystemSection};
 use crate::ids::{PerSystem, SystemId};
 use crate::overlay::Kind;
@@ -31,6 +31,9 @@ pub(super) fn scenario(
         if holds { Ok(()) } else { Err(sources.error(&at, message)) }
     };
     let (workload, mix) = (&file.workload, file.workload.mix);
+    if let Err((key, problem)) = workload.validate_own_keys() {
+        return Err(sources.error(&["workload".to_owned(), key], &explain(problem)));
+    }
     require(
         !file.system.is_empty(),
         "system",
@@ -69,19 +72,12 @@ pub(super) fn scenario(
     )?;
     require(file.overlay.port != 0, "overlay.port", "give a port from 1 to 65535")?;
 
-    require(
-        workload.ttl >= Duration::from_secs(1),
-        "workload.ttl",
-        "give a TTL of at least \"1s\"",
-    )?;
     overlay(file, &require)?;
 
     let stability = &file.stability;
     let times = [
         ("workload.timeout".to_owned(), Some(workload.timeout)),
         ("workload.duration".to_owned(), Some(workload.duration)),
-        ("workload.ttl".to_owned(), Some(workload.ttl)),
-        ("workload.stall".to_owned(), Some(workload.stall)),
         ("stability.forced_within".to_owned(), stability.forced_within),
         ("stability.flap_gap".to_owned(), stability.flap_gap),
         ("stability.settle".to_owned(), stability.settle),

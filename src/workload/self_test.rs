@@ -1,288 +1,148 @@
 //! A check of the client against a healthy cluster, before any verdict rests on it.
 //!
 //! Servers ignore parameters that they do not know, and answer a wrong path much as they answer an
-//! absent key. Either would turn into a false alarm or an empty pass.
+//! absent key. Either would turn into a false alarm or an empty pass. This file tries the
+//! operations on one key, and each workload tries those that it adds.
 
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use tokio::time::{Instant, sleep};
 
-use super::{
-    Ability, Access, CasOutcome, Change, ClaimOutcome, Client, Lease, LeaseOp, Listing, Op,
-    OpError, Versioned, WatchUpdate,
-};
+use super::client::{Ability, Client};
+use super::op::{CasOutcome, Op, Versioned};
+use super::op_error::{OpError, Reply};
+use super::profile::Profile;
+use super::trial::{PATIENCE, Trial};
+use super::workloads::WorkloadKind;
 
-/// A new cluster refuses requests for a while after it has a leader.
-const PATIENCE: Duration = Duration::from_secs(30);
-const PAUSE: Duration = Duration::from_millis(200);
+const RETRY_AFTER: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// A reply that makes no sense so many times running never will.
 const MOST_REPEATS: usize = 20;
 
-/// Two clients of one node: in the strongest read mode, and in the workload's.
+/// Two clients of one node, and what to try with them.
 pub(crate) struct NodeClients<'a> {
+    /// The client in the strongest read mode.
     pub strongest: &'a dyn Client,
+    /// The client in the workload's read mode.
     pub chosen: &'a dyn Client,
-    /// Those to try.
+    /// What the store can do.
     pub abilities: &'a [Ability],
-    pub ttl: Duration,
+    pub profile: &'a Profile,
+    /// Whether to try all that the store can do, rather than what the profile uses.
+    pub tries_every_workload: bool,
 }
 
-/// Fails with every mismatch, a line each.
+impl NodeClients<'_> {
+    fn workloads(&self) -> Vec<WorkloadKind> {
+        if !self.tries_every_workload {
+            return vec![self.profile.kind];
+        }
+        let can_run = |kind: &WorkloadKind| kind.needs().iter().all(|needed| self.has(*needed));
+        WorkloadKind::ALL.into_iter().filter(can_run).collect()
+    }
+
+    fn has(&self, ability: Ability) -> bool {
+        self.abilities.contains(&ability)
+    }
+
+    fn deletes(&self) -> bool {
+        let needs_delete = |kind: &WorkloadKind| kind.needs().contains(&Ability::Delete);
+        let is_used = self.profile.mix.delete > 0 || self.workloads().iter().any(needs_delete);
+        is_used && self.has(Ability::Delete)
+    }
+}
+
+/// Fails with every mismatch, a line each. The names of the keys that it uses begin with `key`.
 pub(crate) async fn run(subject: &NodeClients<'_>, key: &str) -> Result<()> {
-    let (end, mut troubles) = (Instant::now() + PATIENCE, Vec::new());
+    let deadline = Instant::now() + PATIENCE;
+    let mut errors = Vec::new();
     loop {
-        let key = format!("{key}-{}", troubles.len());
-        let mut trial =
-            Trial { subject, client: subject.strongest, key, end, mismatches: Vec::new() };
-        if let Err(trouble) = trial.all().await {
-            let repeats = troubles.iter().rev().take_while(|earlier| **earlier == trouble).count();
-            let is_senseless = !matches!(trouble, OpError::Refused(_)) && repeats >= MOST_REPEATS;
-            if Instant::now() < end && !is_senseless {
-                troubles.push(trouble);
-                sleep(PAUSE).await;
+        // An earlier attempt may have left anything behind, so each has keys of its own.
+        let key = format!("{key}-{}", errors.len());
+        let mut trial = Trial::new(subject.strongest, deadline);
+        if let Err(error) = try_everything(&mut trial, subject, &key).await {
+            if Instant::now() < deadline && !is_hopeless(&error, &errors) {
+                errors.push(error);
+                sleep(RETRY_AFTER).await;
                 continue;
             }
-            trial.expect(false, format!("a request had no result: {trouble}"));
+            trial.expect(false, format!("a request had no result: {error}"));
         }
-        return if trial.mismatches.is_empty() {
-            Ok(())
-        } else {
-            bail!(trial.mismatches.join("\n"))
-        };
+        if !trial.mismatches().is_empty() {
+            bail!(trial.mismatches().join("\n"));
+        }
+        return Ok(());
     }
 }
 
-struct Trial<'a> {
-    subject: &'a NodeClients<'a>,
-    client: &'a dyn Client,
-    key: String,
-    end: Instant,
-    mismatches: Vec<String>,
+/// A refusal may end once the cluster is ready. Any other error that keeps coming back will not.
+fn is_hopeless(error: &OpError, earlier_errors: &[OpError]) -> bool {
+    let repeats = earlier_errors.iter().rev().take_while(|earlier| *earlier == error).count();
+    !matches!(error, OpError::Refused(_)) && repeats >= MOST_REPEATS
 }
 
-type Tried = Result<(), OpError>;
-
-fn shown(value: Option<u64>) -> String {
-    value.map_or("an absent key".to_owned(), |value| value.to_string())
+async fn try_everything(trial: &mut Trial<'_>, subject: &NodeClients<'_>, key: &str) -> Reply<()> {
+    try_read_and_write(trial, subject.chosen, key).await?;
+    if subject.has(Ability::Cas) {
+        try_cas(trial, &format!("{key}-cas")).await?;
+    }
+    if subject.deletes() {
+        try_delete(trial, &format!("{key}-delete")).await?;
+    }
+    for kind in subject.workloads() {
+        subject.profile.generator(kind).self_test(trial, &format!("{key}-{kind}")).await?;
+    }
+    Ok(())
 }
 
-impl Trial<'_> {
-    fn expect(&mut self, holds: bool, mismatch: impl Into<String>) {
-        let exchange = self.client.last_exchange().map(|exchange| format!("\n    {exchange}"));
-        self.mismatches.extend((!holds).then(|| mismatch.into() + &exchange.unwrap_or_default()));
+async fn try_read_and_write(trial: &mut Trial<'_>, chosen: &dyn Client, key: &str) -> Reply<()> {
+    trial.expect_value(key, None, "of a new key").await?;
+    trial.write(key, 5).await?;
+    trial.expect_value(key, Some(5), "after a write").await?;
+    while trial.mismatches().is_empty()
+        && chosen.call::<Versioned>(Op::Read { key }).await?.value != Some(5)
+        && trial.may_wait("reads in the chosen mode never saw a write")
+    {
+        sleep(POLL_INTERVAL).await;
     }
+    Ok(())
+}
 
-    /// Reads until the key has `value`, for a moment: the store may promise no more than that.
-    async fn expect_value(
-        &mut self,
-        key: &str,
-        value: Option<u64>,
-        when: &str,
-    ) -> Result<Versioned, OpError> {
-        let mut seen = self.client.call::<Versioned>(Op::Read { key }).await?;
-        for _ in 0..5 {
-            if seen.value != value {
-                sleep(PAUSE / 2).await;
-                seen = self.client.call::<Versioned>(Op::Read { key }).await?;
-            }
-        }
-        self.expect(
-            seen.value == value,
-            format!("a read {when} gave {}, not {}", shown(seen.value), shown(value)),
-        );
-        Ok(seen)
-    }
+async fn try_cas(trial: &mut Trial<'_>, key: &str) -> Reply<()> {
+    let client = trial.client;
+    let is_applied = async |expected, value| -> Reply<bool> {
+        let outcome: CasOutcome = client.call(Op::Cas { key, expected, value }).await?;
+        Ok(outcome == CasOutcome::Applied)
+    };
+    let absent = Versioned::default();
+    trial.expect(is_applied(absent, 1).await?, "creating a new key was refused");
+    let first = trial.expect_value(key, Some(1), "after a create").await?;
+    trial.expect(is_applied(first, 2).await?, "a CAS from the current value was refused");
+    trial.expect_value(key, Some(2), "after a CAS").await?;
+    trial.expect(!is_applied(first, 3).await?, "a CAS from an old value was accepted");
+    trial.expect(!is_applied(absent, 4).await?, "a key was created twice");
+    trial.expect_value(key, Some(2), "after two CASes that should have been refused").await?;
+    Ok(())
+}
 
-    async fn all(&mut self) -> Tried {
-        let key = self.key.clone();
-        self.expect_value(&key, None, "of a new key").await?;
-        self.client.call::<()>(Op::Write { key: &key, value: 5 }).await?;
-        self.expect_value(&key, Some(5), "after a write").await?;
-        while self.mismatches.is_empty()
-            && self.subject.chosen.call::<Versioned>(Op::Read { key: &key }).await?.value != Some(5)
-        {
-            self.expect(Instant::now() < self.end, "reads in the chosen mode never saw a write");
-            sleep(PAUSE / 10).await;
-        }
-        for ability in self.subject.abilities {
-            let key = format!("{key}-{ability}");
-            match ability {
-                Ability::Cas => self.cas(&key).await?,
-                Ability::Delete => self.delete(&key).await?,
-                Ability::Txn => self.txn(&key).await?,
-                Ability::List => self.list(&key).await?,
-                Ability::Watch => self.watch(&key).await?,
-                Ability::Lease => self.lease(&key).await?,
-            }
-        }
-        Ok(())
-    }
-
-    async fn cas(&mut self, key: &str) -> Tried {
-        let client = self.client;
-        let applied = async |expected, value| {
-            Ok(client.call::<CasOutcome>(Op::Cas { key, expected, value }).await?
-                == CasOutcome::Applied)
-        };
-        self.expect(applied(Versioned::default(), 1).await?, "creating a new key was refused");
-        let first = self.expect_value(key, Some(1), "after a create").await?;
-        self.expect(applied(first, 2).await?, "a CAS from the current value was refused");
-        self.expect_value(key, Some(2), "after a CAS").await?;
-        self.expect(!applied(first, 3).await?, "a CAS from an old value was accepted");
-        self.expect(!applied(Versioned::default(), 4).await?, "a key was created twice");
-        self.expect_value(key, Some(2), "after two CASes that should have been refused")
-            .await
-            .map(drop)
-    }
-
-    async fn delete(&mut self, key: &str) -> Tried {
-        self.client.call::<()>(Op::Write { key, value: 1 }).await?;
-        self.client.call::<()>(Op::Delete { key }).await?;
-        self.expect_value(key, None, "after a delete").await?;
-        self.client.call::<()>(Op::Delete { key }).await
-    }
-
-    async fn txn(&mut self, key: &str) -> Tried {
-        let [a, b] = ["a", "b"].map(|name| format!("{key}{name}"));
-        for (accesses, expected) in [
-            ([(a.clone(), Some(1)), (b.clone(), None)], [Some(1), None]),
-            ([(b.clone(), Some(2)), (a.clone(), None)], [Some(2), Some(1)]),
-            ([(a, None), (b, None)], [Some(1), Some(2)]),
-        ] {
-            let accesses = accesses.map(|(key, written)| Access { key, written });
-            let values = self.client.call::<Vec<Option<u64>>>(Op::Txn(&accesses)).await?;
-            self.expect(
-                values == expected,
-                format!("a transaction gave {values:?}, not {expected:?}"),
-            );
-        }
-        Ok(())
-    }
-
-    async fn list(&mut self, key: &str) -> Tried {
-        for name in ["-1", "-2", "x"] {
-            self.client.call::<()>(Op::Write { key: &format!("{key}{name}"), value: 1 }).await?;
-        }
-        let names: Vec<String> = self
-            .client
-            .call::<Listing>(Op::List { prefix: &format!("{key}-"), own_copy: false })
-            .await?
-            .entries
-            .into_keys()
-            .collect();
-        self.expect(
-            names == ["1", "2"],
-            format!("a list gave {names:?}, not the keys 1 and 2 under its prefix"),
-        );
-        Ok(())
-    }
-
-    async fn watch(&mut self, prefix: &str) -> Tried {
-        let mut watcher = self.client.watcher(
-            prefix,
-            self.client.call::<Listing>(Op::List { prefix, own_copy: false }).await?.index,
-        )?;
-        self.client.call::<()>(Op::Write { key: &format!("{prefix}a"), value: 1 }).await?;
-        while self.mismatches.is_empty() {
-            match watcher.next().await? {
-                WatchUpdate::Changes(changes)
-                    if changes.iter().any(|Change { key, value, .. }| {
-                        key == "a" && *value == Some(1.into())
-                    }) =>
-                {
-                    break;
-                }
-                WatchUpdate::State(listing) if listing.entries.contains_key("a") => break,
-                _ => self.expect(Instant::now() < self.end, "a watcher never saw a write"),
-            }
-        }
-        Ok(())
-    }
-
-    async fn lease(&mut self, lock: &str) -> Tried {
-        let (leases, guarded) = (self.client, format!("{lock}-guarded"));
-        leases.call::<()>(Op::Lease(LeaseOp::Prepare)).await?;
-        // Long enough that neither expires on a slow machine.
-        let ttl = self.subject.ttl.max(PATIENCE);
-        let (first, second) = (
-            leases.call::<Lease>(Op::Lease(LeaseOp::Grant { ttl })).await?,
-            leases.call::<Lease>(Op::Lease(LeaseOp::Grant { ttl })).await?,
-        );
-        let short =
-            leases.call::<Lease>(Op::Lease(LeaseOp::Grant { ttl: self.subject.ttl })).await?;
-        leases.call::<()>(Op::Lease(LeaseOp::Revoke(&short))).await?;
-        let ClaimOutcome::Won(token) = leases
-            .call::<ClaimOutcome>(Op::Lease(LeaseOp::Claim { key: lock, lease: &first, value: 1 }))
-            .await?
-        else {
-            self.expect(false, "a claim on a new key was refused");
-            return Ok(());
-        };
-        self.expect(
-            leases
-                .call::<ClaimOutcome>(Op::Lease(LeaseOp::Claim {
-                    key: lock,
-                    lease: &second,
-                    value: 2,
-                }))
-                .await?
-                == ClaimOutcome::Held,
-            "two leases held one key",
-        );
-        self.expect(
-            leases.call::<bool>(Op::Lease(LeaseOp::Renew(&first))).await?,
-            "a live lease could not be renewed",
-        );
-        self.expect(
-            leases
-                .call::<bool>(Op::Lease(LeaseOp::WriteFenced {
-                    lock,
-                    lease: &first,
-                    token,
-                    key: &guarded,
-                    value: 1,
-                }))
-                .await?,
-            "a holder was fenced off",
-        );
-        leases.call::<()>(Op::Lease(LeaseOp::Revoke(&first))).await?;
-        leases.call::<()>(Op::Lease(LeaseOp::Revoke(&second))).await?;
-        self.expect_value(lock, None, "after its lease was revoked").await?;
-        self.expect(
-            !leases
-                .call::<bool>(Op::Lease(LeaseOp::WriteFenced {
-                    lock,
-                    lease: &first,
-                    token,
-                    key: &guarded,
-                    value: 2,
-                }))
-                .await?,
-            "a former holder was not fenced off",
-        );
-        self.expect(
-            leases
-                .call::<ClaimOutcome>(Op::Lease(LeaseOp::Claim {
-                    key: lock,
-                    lease: &first,
-                    value: 3,
-                }))
-                .await?
-                == ClaimOutcome::NoLease,
-            "a revoked lease could claim a key",
-        );
-        Ok(())
-    }
+async fn try_delete(trial: &mut Trial<'_>, key: &str) -> Reply<()> {
+    trial.write(key, 1).await?;
+    trial.call::<()>(Op::Delete { key }).await?;
+    trial.expect_value(key, None, "after a delete").await?;
+    // Deleting an absent key must succeed too.
+    trial.call(Op::Delete { key }).await
 }
 
 #[cfg(test)]
 mod tests {
     use std::collections::HashMap;
-    use std::sync::Mutex;
+
+    use parking_lot::Mutex;
 
     use super::*;
-    use crate::workload::{OpResult, Reply, unsupported};
+    use crate::workload::{OpResult, unsupported};
 
     /// No real server can be made to ignore a correct CAS condition.
     struct Registers {
@@ -293,7 +153,7 @@ mod tests {
     #[async_trait::async_trait]
     impl Client for Registers {
         async fn invoke(&self, op: Op<'_>) -> Reply<OpResult> {
-            let mut values = self.values.lock().unwrap();
+            let mut values = self.values.lock();
             match op {
                 Op::Read { key } => {
                     Ok(Versioned { value: values.get(key).copied(), version: 0 }.into())
@@ -322,7 +182,8 @@ mod tests {
                 strongest: &store,
                 chosen: &store,
                 abilities: &[Ability::Cas],
-                ttl: PAUSE,
+                profile: &toml::from_str(include_str!("../../workloads/register.toml")).unwrap(),
+                tries_every_workload: false,
             };
             run(&subject, "k").await.map_err(|error| error.to_string())
         };

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use keelhaul::checker::{self, Options, Report};
 use keelhaul::history::{History, ReadError, ReadOptions};
+use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 fn fixture(name: &str) -> PathBuf {
@@ -49,7 +50,8 @@ fn operations(text: &str) -> String {
             "call": call.parse::<i64>().unwrap(), "return": ret.parse::<i64>().ok(),
         });
         if let Some(&error) = words.get(3) {
-            (record["type"], record["error"]) = ("fail".into(), error.into());
+            record["type"] = "fail".into();
+            record["error"] = error.into();
         }
         if let Some(observed) = words.get(4) {
             record["observed"] = serde_json::from_str(observed).unwrap();
@@ -57,6 +59,16 @@ fn operations(text: &str) -> String {
         format!("{record}\n")
     };
     text.split(';').enumerate().map(record).collect()
+}
+
+/// The same cases on every run. `PROPERTY_CASES` overrides their number.
+fn seeded_cases(cases: u32) -> Config {
+    Config {
+        cases: std::env::var("PROPERTY_CASES").map_or(cases, |cases| cases.parse().unwrap()),
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 fn simulated(shape: simulate::Shape) -> String {

@@ -30,7 +30,7 @@ fn a_deleted_register_reads_as_null() {
 
 #[test]
 fn only_a_mismatch_among_failures_tells_anything() {
-    assert_verdict("0-1 write 1; 2-3 cas [1,2] unavailable", ModelKind::Register, Pass);
+    assert_verdict("0-1 write 1; 2-3 cas [1,2] unavailable; 4-5 read 1", ModelKind::Register, Pass);
     assert_verdict("0-1 write 1; 2-3 cas [1,2] mismatch", ModelKind::Register, Fail);
     assert_verdict("0-1 write 1; 2-3 cas [5,2] mismatch 1", ModelKind::Register, Pass);
     assert_verdict("0-1 write 1; 2-3 cas [5,2] mismatch null", ModelKind::Register, Fail);
@@ -108,7 +108,8 @@ fn the_initial_state_can_be_given() {
 
 #[test]
 fn a_read_of_nil_matches_any_state_only_on_request() {
-    for text in ["0-1 write 1; 2-3 read null", r#"0-1 txn [["w",0,1]]; 2-3 txn [["r",0,null]]"#] {
+    let transactions = r#"0-1 txn [["w",0,1]]; 2-3 txn [["r",0,null]]; 4-5 txn [["r",0,1]]"#;
+    for text in ["0-1 write 1; 2-3 read null; 4-5 read 1", transactions] {
         assert_contains(&check(operations(text)).violations[0].explanation, "--nil-matches-any");
         let lenient = check_with(operations(text), |options| options.nil_matches_any = true);
         assert_eq!(lenient.verdict, Pass);
@@ -117,7 +118,14 @@ fn a_read_of_nil_matches_any_state_only_on_request() {
 
 #[test]
 fn nothing_to_check_is_no_pass() {
-    for text in [String::new(), "[]".into(), operations("0- write 1; 1-2 write 2 unavailable")] {
+    let irrefutable = [
+        "0- write 1; 1-2 write 2 unavailable",
+        "0-1 write 1; 2-3 delete; 4- read; 5- cas [1,2]",
+        r#"0-1 put "a"; 2-3 append "b""#,
+        "0-1 txn []; 2-3 txn []",
+        r#"0-1 txn [["w","x",1]]; 2- txn [["r","x",null]]"#,
+    ];
+    for text in irrefutable.map(operations).into_iter().chain([String::new(), "[]".into()]) {
         let report = check(&text);
         assert_eq!(report.verdict, Unknown, "{text}");
         assert_contains(&report.reasons[0], "nothing to check");

@@ -1,12 +1,15 @@
 //! Seeded random histories of every model, from text to verdict, against brute force.
 //! `PROPERTY_CASES` raises their number.
 
+use std::cell::Cell;
+
 use fastrand::Rng;
 use keelhaul::checker::{ModelKind, Verdict, ViolationKind};
+use proptest::prelude::{Strategy, any, proptest};
 use serde_json::{Value, json};
 
 use crate::simulate::{Lie, Shape};
-use crate::{check, check_with, simulated};
+use crate::{check, check_with, seeded_cases, simulated};
 
 /// Two registers. All models but one use only the first, and "" is an absent key.
 type Store = [String; 2];
@@ -60,14 +63,17 @@ fn brute_force(calls: &[&Call], store: &Store) -> bool {
 /// An action that sees `store`. Repeating values include "", which deletes, and ones that can be
 /// split in several ways.
 fn action(rng: &mut Rng, model: ModelKind, new: String, store: &Store, past: &Store) -> Action {
-    let (held, expected) = (store[0].clone(), past[0].clone());
+    let held = store[0].clone();
+    let expected = past[0].clone();
     match (model, rng.u8(..9)) {
         (ModelKind::Mutex, _) if held.is_empty() => Action::Cas(held, "held".into()),
         (ModelKind::Mutex, _) => Action::Cas(held, String::new()),
         (ModelKind::MultiRegister, _) => {
-            let (mut store, count) = (store.clone(), rng.usize(1..=3));
+            let mut store = store.clone();
+            let count = rng.usize(1..=3);
             let access = |_| {
-                let (is_write, register) = (rng.bool(), rng.usize(..2));
+                let is_write = rng.bool();
+                let register = rng.usize(..2);
                 if is_write {
                     store[register] = if rng.bool() { new.clone() } else { format!("{new}b") };
                 }
@@ -86,13 +92,18 @@ fn action(rng: &mut Rng, model: ModelKind, new: String, store: &Store, past: &St
 
 /// A correct run, but for the calls that now and then act on a past state.
 fn random(rng: &mut Rng, model: ModelKind) -> Vec<Call> {
-    let (is_unique, spread, timeouts) = (rng.bool(), rng.u32(1..6), rng.f32() * 0.3);
+    let is_unique = rng.bool();
+    let spread = rng.u32(1..6);
+    let timeouts = rng.f32() * 0.3;
     let mut stores = vec![Store::default()];
     let call = |moment: u32| {
         let repeating = ["", "a", "b", "ab"][rng.usize(..4)];
         let new = if is_unique { format!("{moment};") } else { repeating.into() };
-        let (store, past) = (&stores[stores.len() - 1], &stores[rng.usize(..stores.len())]);
-        let (store, past) = if rng.u8(..3) == 0 { (past, store) } else { (store, past) };
+        let mut store = &stores[stores.len() - 1];
+        let mut past = &stores[rng.usize(..stores.len())];
+        if rng.u8(..3) == 0 {
+            std::mem::swap(&mut store, &mut past);
+        }
         let mut action = action(rng, model, new, store, past);
         let after = step(store, &action).unwrap();
         let times_out = moment > 0 && after != *store && rng.f32() < timeouts;
@@ -128,7 +139,8 @@ fn record(process: usize, call: &Call, model: ModelKind) -> Value {
     let mut record =
         json!({"process": process, "f": f, "value": value, "call": call.call, "return": call.ret});
     if let Action::Mismatch(_, seen) = &call.action {
-        (record["type"], record["error"]) = ("fail".into(), "mismatch".into());
+        record["type"] = "fail".into();
+        record["error"] = "mismatch".into();
         if let Some(seen) = seen {
             record["observed"] = spell(seen);
         }
@@ -136,32 +148,57 @@ fn record(process: usize, call: &Call, model: ModelKind) -> Value {
     record
 }
 
-fn agrees_with_brute_force(model: ModelKind) {
-    let cases = std::env::var("PROPERTY_CASES").map_or(2_000, |cases| cases.parse().unwrap());
-    let mut failed = 0;
-    for seed in 0..cases {
-        let calls = random(&mut Rng::with_seed(seed), model);
-        let line = |(process, call)| format!("{}\n", record(process, call, model));
-        let text: String = calls.iter().enumerate().map(line).collect();
-        let report = check_with(&text, |options| options.model = Some(model));
-        let is_valid = |calls: &[Call]| brute_force(&Vec::from_iter(calls), &Store::default());
-        let expected = if is_valid(&calls) { Verdict::Pass } else { Verdict::Fail };
-        assert_eq!(report.verdict, expected, "seed {seed}: {:?}\n{text}", report.reasons);
-        failed += u64::from(expected == Verdict::Fail);
+/// Whether a call certainly saw something of the store.
+fn observes(call: &Call) -> bool {
+    let reads = match &call.action {
+        Action::Read(_) | Action::Cas(..) | Action::Mismatch(..) => true,
+        Action::Write(_) | Action::Append(_) => false,
+        Action::Txn(steps) => steps.iter().any(|(is_write, _, _)| !is_write),
+    };
+    reads && call.ret.is_some()
+}
 
-        // From its first operation on, a counterexample may rest on no reply that it does not list.
-        for violation in &report.violations {
-            let conflict = violation.details.iter().filter(|detail| !detail.context);
-            let conflict: Vec<_> = conflict.map(|detail| detail.index as usize).collect();
-            let mut relaxed = calls.clone();
-            for (index, call) in relaxed.iter_mut().enumerate() {
-                let is_earlier = call.call <= calls[conflict[0]].call;
-                call.ret = call.ret.filter(|_| is_earlier || conflict.contains(&index));
-            }
-            assert!(!is_valid(&relaxed), "seed {seed}: {violation:?}\n{text}");
-        }
-    }
+fn is_valid(calls: &[Call]) -> bool {
+    brute_force(&Vec::from_iter(calls), &Store::default())
+}
+
+fn agrees_with_brute_force(model: ModelKind) {
+    let config = seeded_cases(2_000);
+    let cases = config.cases;
+    let failed = Cell::new(0);
+    proptest!(config, |(seed in any::<u64>().no_shrink())| {
+        let verdict = assert_agreement(&random(&mut Rng::with_seed(seed), model), model);
+        failed.set(failed.get() + u32::from(verdict == Verdict::Fail));
+    });
+    let failed = failed.get();
     assert!(failed > cases / 20 && failed < cases * 3 / 4, "{failed} of {cases} fail");
+}
+
+fn assert_agreement(calls: &[Call], model: ModelKind) -> Verdict {
+    let line = |(process, call)| format!("{}\n", record(process, call, model));
+    let text: String = calls.iter().enumerate().map(line).collect();
+    let report = check_with(&text, |options| options.model = Some(model));
+    let expected = if !is_valid(calls) {
+        Verdict::Fail
+    } else if calls.iter().any(observes) {
+        Verdict::Pass
+    } else {
+        Verdict::Unknown
+    };
+    assert_eq!(report.verdict, expected, "{:?}\n{text}", report.reasons);
+
+    // From its first operation on, a counterexample may rest on no reply that it does not list.
+    for violation in &report.violations {
+        let conflict = violation.details.iter().filter(|detail| !detail.context);
+        let conflict: Vec<_> = conflict.map(|detail| detail.index as usize).collect();
+        let mut relaxed = calls.to_vec();
+        for (index, call) in relaxed.iter_mut().enumerate() {
+            let is_earlier = call.call <= calls[conflict[0]].call;
+            call.ret = call.ret.filter(|_| is_earlier || conflict.contains(&index));
+        }
+        assert!(!is_valid(&relaxed), "{violation:?}\n{text}");
+    }
+    expected
 }
 
 #[test]

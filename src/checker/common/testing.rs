@@ -5,7 +5,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use crate::checker::budget::Budget;
-use crate::checker::check::Check;
+use crate::checker::check::{Check, Findings};
 use crate::checker::options::Options;
 use crate::checker::report::{Verdict, ViolationKind};
 use crate::checker::shape::HistoryShape;
@@ -24,10 +24,7 @@ pub(in crate::checker) fn judge_with(
     lines: &[&str],
     options: &Options,
 ) -> Judgement {
-    let text: String = lines.iter().enumerate().map(|(at, line)| events(at, line)).collect();
-    let history = History::read(text.as_bytes(), &ReadOptions::default()).unwrap();
-    assert!(check.recognises(&HistoryShape::of(&history)));
-    let findings = check.judge(&history, options, Budget::new(options, Instant::now())).unwrap();
+    let findings = findings(check, lines, options);
     match findings.violations.first() {
         Some(violation) => {
             assert!(check.kinds().contains(&violation.kind), "{} is undeclared", violation.kind);
@@ -35,6 +32,17 @@ pub(in crate::checker) fn judge_with(
         }
         None => Ok(findings.verdict()),
     }
+}
+
+pub(in crate::checker) fn findings(
+    check: &dyn Check,
+    lines: &[&str],
+    options: &Options,
+) -> Findings {
+    let text: String = lines.iter().enumerate().map(|(at, line)| events(at, line)).collect();
+    let history = History::read(text.as_bytes(), &ReadOptions::default()).unwrap();
+    assert!(check.recognises(&HistoryShape::of(&history)));
+    check.judge(&history, options, Budget::new(options, Instant::now())).unwrap()
 }
 
 /// The call and the completion that one line stands for, as JSON lines.

@@ -22,6 +22,9 @@ use crate::history::{History, Outcome};
 /// The most undecided keys that a reason names. The rest are counted.
 const NAMED_KEYS_MAX: usize = 20;
 
+const NOTHING_OBSERVED: &str = "no read or CAS told anything of the state, and writes alone fit \
+                                any order, so there was nothing to check";
+
 pub(in crate::checker) struct Linearizability(pub ObjectModel);
 
 impl Check for Linearizability {
@@ -82,6 +85,8 @@ impl Check for Linearizability {
         if !outcomes.any(|outcome| matches!(outcome, Outcome::Ok | Outcome::Mismatch)) {
             doubts
                 .push("no operation completed successfully, so there was nothing to check".into());
+        } else if violations.is_empty() && !partition.has_observation() {
+            doubts.push(NOTHING_OBSERVED.to_owned());
         }
         Ok(Findings {
             violations,

@@ -88,6 +88,20 @@ impl<'a> Partition<'a> {
         name
     }
 
+    /// Whether some completed operation saw something of the state. Without one, no history of
+    /// these operations could have failed.
+    pub fn has_observation(&self) -> bool {
+        let nil_matches_any = self.input.options.nil_matches_any;
+        (0..).zip(&self.input.history.operations).any(|(position, operation)| {
+            match &self.transactions {
+                Some(transactions) => {
+                    transactions.accesses(position).iter().any(|access| !access.is_write)
+                }
+                None => register::observes(operation, nil_matches_any),
+            }
+        })
+    }
+
     /// Whether the option `nil_matches_any` would excuse the operation at `position`.
     pub fn reads_nil(&self, position: u32) -> bool {
         let operation = self.input.operation(position);

@@ -136,6 +136,12 @@ fn intended_effect(operation: &Operation) -> Option<ValueEffect> {
     })
 }
 
+/// Whether an operation certainly saw something of the state.
+pub(super) fn observes(operation: &Operation, nil_matches_any: bool) -> bool {
+    operation.outcome != Outcome::Info
+        && effect(operation, nil_matches_any).is_some_and(|effect| effect.old.is_some())
+}
+
 /// Whether `writer` was meant to write the value that `observer` saw.
 pub(super) fn supplies(writer: &Operation, observer: &Operation) -> bool {
     let written = intended_effect(writer).and_then(|effect| effect.new);

@@ -1,29 +1,31 @@
 //! Each workload, with its check, against the model of a correct store and of broken ones.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
+use proptest::prelude::{ProptestConfig, any, prop_assert_eq, proptest};
+use proptest::test_runner::RngSeed;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::model_store::{Flaw, Node, State, TROUBLED_TIME};
-use super::{Ability, Client, Profile, Session, SystemClients, WorkloadKind};
 use crate::checker::{self, Options, Report, Verdict, ViolationKind};
 use crate::history::event::Event;
 use crate::history::{History, ReadOptions};
+use crate::ids::NodeId;
 use crate::time::nanos;
-
-const SEEDS: u64 = 12;
+use crate::workload::{Ability, Client, Profile, Session, SystemClients, WorkloadKind};
 
 fn profile(kind: WorkloadKind) -> Profile {
     let mut profile: Profile =
-        toml::from_str(include_str!("../../workloads/register.toml")).unwrap();
+        toml::from_str(include_str!("../../../workloads/register.toml")).unwrap();
     profile.kind = kind;
     profile.clients = 1.try_into().unwrap();
     profile.keys = 2.try_into().unwrap();
     profile.rate = 60.try_into().unwrap();
-    profile.ttl = Duration::from_millis(500);
-    profile.stall = Duration::from_millis(1500);
+    profile.own_keys.insert("ttl".to_owned(), "1s".into());
+    profile.own_keys.insert("stall".to_owned(), "2500ms".into());
     profile.mix.delete = 1;
     profile
 }
@@ -35,8 +37,9 @@ fn run(kind: WorkloadKind, flaw: Option<Flaw>, seed: u64) -> Report {
     let lines = Arc::new(Mutex::new(Vec::new()));
     runtime.unwrap().block_on(async {
         let state = Arc::new(Mutex::new(State::new(flaw, seed)));
-        let node = |place| {
-            (format!("n{place}"), Arc::new(Node { place, state: state.clone() }) as Arc<dyn Client>)
+        let node = |index: usize| {
+            let node = Node { id: NodeId::from(index), state: state.clone() };
+            (format!("n{index}"), Arc::new(node) as Arc<dyn Client>)
         };
         let began = Instant::now();
         let lines = lines.clone();
@@ -48,7 +51,7 @@ fn run(kind: WorkloadKind, flaw: Option<Flaw>, seed: u64) -> Report {
             nodes: (0..3).map(node).collect(),
             processes: Arc::default(),
             record: Arc::new(move |event: &mut Event| {
-                let mut lines = lines.lock().unwrap();
+                let mut lines = lines.lock();
                 event.index = lines.len() as u64;
                 event.time = nanos(began.elapsed());
                 lines.push(serde_json::to_string(event).unwrap());
@@ -61,19 +64,28 @@ fn run(kind: WorkloadKind, flaw: Option<Flaw>, seed: u64) -> Report {
         };
         tokio::join!(session.clone().run(seed), stop);
     });
-    let text = lines.lock().unwrap().join("\n");
+    let text = lines.lock().join("\n");
     let history = History::read(text.as_bytes(), &ReadOptions::default()).unwrap();
     let calm = std::iter::once(0..i64::MAX).collect();
     checker::check(&history, &Options { model: Some(kind.model()), calm, ..Options::default() })
         .unwrap()
 }
 
-#[test]
-fn a_correct_store_passes_every_workload() {
-    for kind in WorkloadKind::ALL {
-        for seed in 0..SEEDS {
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 12,
+        rng_seed: RngSeed::Fixed(1),
+        // A smaller seed does not give a simpler run.
+        max_shrink_iters: 0,
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn a_correct_store_passes_every_workload(seed in any::<u64>()) {
+        for kind in WorkloadKind::ALL {
             let report = run(kind, None, seed);
-            assert_eq!(report.verdict, Verdict::Pass, "{kind}, seed {seed}: {report:#?}");
+            prop_assert_eq!(report.verdict, Verdict::Pass, "{}: {:#?}", kind, report);
         }
     }
 }

@@ -5,13 +5,15 @@
 //! client has given up.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use super::{
+use crate::ids::NodeId;
+use crate::workload::{
     Access, Change, ClaimOutcome, Client, Lease, LeaseOp, Listing, Op, OpError, OpResult, Reply,
     Versioned, WATCH_WAIT, WatchUpdate, Watcher, unsupported,
 };
@@ -40,7 +42,7 @@ pub(super) enum Flaw {
 
 #[derive(Clone)]
 pub(super) struct Node {
-    pub place: usize,
+    pub id: NodeId,
     pub state: Arc<Mutex<State>>,
 }
 
@@ -55,6 +57,16 @@ pub(super) struct State {
     changes: Vec<Change>,
     /// When each lease ends.
     leases: BTreeMap<String, Instant>,
+}
+
+/// What becomes of a request.
+#[derive(Clone, Copy, PartialEq)]
+enum Fate {
+    Served,
+    Refused,
+    Lost,
+    AppliedLate,
+    AnsweredLate,
 }
 
 struct Entry {
@@ -83,6 +95,15 @@ impl State {
 
     fn now_and_then(&mut self, flaw: Flaw) -> bool {
         self.has(flaw) && self.rng.u8(..10) == 0
+    }
+
+    fn draw_fate(&mut self) -> Fate {
+        const MISHAPS: [Fate; 4] =
+            [Fate::Refused, Fate::Lost, Fate::AppliedLate, Fate::AnsweredLate];
+        if !(Duration::from_secs(1)..TROUBLED_TIME).contains(&self.began.elapsed()) {
+            return Fate::Served;
+        }
+        MISHAPS.get(self.rng.usize(..30)).copied().unwrap_or(Fate::Served)
     }
 
     fn put(&mut self, key: &str, value: u64, lease: Option<String>) {
@@ -131,8 +152,12 @@ impl State {
 }
 
 impl Node {
+    fn is_flawed(&self) -> bool {
+        self.id.index() == FLAWED_NODE
+    }
+
     fn apply<T>(&self, action: impl FnOnce(&mut State) -> T) -> T {
-        let mut state = self.state.lock().unwrap();
+        let mut state = self.state.lock();
         state.end_expired_leases();
         action(&mut state)
     }
@@ -147,18 +172,15 @@ impl Node {
         action: impl FnOnce(&mut State) -> T + Send + 'static,
     ) -> Reply<T> {
         self.travel(20).await;
-        let (fate, applies_refused) = self.apply(|state| {
-            let is_troubled =
-                (Duration::from_secs(1)..TROUBLED_TIME).contains(&state.began.elapsed());
-            (is_troubled.then(|| state.rng.u8(..30)), state.has(Flaw::AppliesRefusedWrites))
-        });
+        let fate = self.apply(State::draw_fate);
+        let applies_refused = self.apply(|state| state.has(Flaw::AppliesRefusedWrites));
         let reply = match fate {
-            Some(0) => {
+            Fate::Refused => {
                 applies_refused.then(|| self.apply(action));
                 Err(OpError::Refused("no leader".to_owned()))
             }
-            Some(1) => Err(OpError::Unknown("the request was lost".to_owned())),
-            Some(2) => {
+            Fate::Lost => Err(OpError::Unknown("the request was lost".to_owned())),
+            Fate::AppliedLate => {
                 let node = self.clone();
                 tokio::spawn(async move {
                     node.travel(5000).await;
@@ -166,9 +188,9 @@ impl Node {
                 });
                 Err(OpError::Unknown("the request is late".to_owned()))
             }
-            _ => Ok(self.apply(action)),
+            Fate::Served | Fate::AnsweredLate => Ok(self.apply(action)),
         };
-        self.travel(if fate == Some(3) { 3000 } else { 20 }).await;
+        self.travel(if fate == Fate::AnsweredLate { 3000 } else { 20 }).await;
         reply
     }
 }
@@ -242,7 +264,7 @@ impl Node {
 
     async fn list(&self, prefix: &str, own: bool) -> Reply<Listing> {
         let prefix = prefix.to_owned();
-        let is_flawed_copy = own && self.place == FLAWED_NODE;
+        let is_flawed_copy = own && self.is_flawed();
         self.request(move |state| {
             let mut listing = state.listing(&prefix);
             if is_flawed_copy && state.has(Flaw::ReplicaLacksKeys) {
@@ -270,7 +292,7 @@ impl Watcher for Watch {
         }
         let prefix = self.prefix.clone();
         let told = self.told.clone();
-        let is_flawed = self.node.place == FLAWED_NODE;
+        let is_flawed = self.node.is_flawed();
         let look = move |state: &mut State| {
             let mut listing = state.listing(&prefix);
             let misses_deletions = is_flawed && state.has(Flaw::WatchMissesDeletions);
@@ -328,7 +350,7 @@ impl Node {
 
     async fn renew(&self, lease: &Lease) -> Reply<bool> {
         let lease = lease.clone();
-        let is_flawed = self.place == FLAWED_NODE;
+        let is_flawed = self.is_flawed();
         self.request(move |state| {
             let denies = is_flawed && state.has(Flaw::NodeDeniesLeases);
             let is_known = state.leases.contains_key(&lease.id) && !denies;

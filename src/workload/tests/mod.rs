@@ -1,0 +1,2 @@
+mod against_model;
+mod model_store;

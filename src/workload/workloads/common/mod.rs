@@ -1,0 +1,4 @@
+//! What several workloads share.
+
+pub(super) mod leases;
+pub(super) mod lists;
