@@ -38,6 +38,7 @@ pub(super) fn value_in(line: &[u8]) -> Result<(Json, &[u8]), Stop> {
     Ok((parser.value(1)?, parser.rest))
 }
 
+/// Why parsing stopped without a value.
 pub(super) enum Stop {
     Incomplete,
     Invalid(String),
@@ -102,6 +103,7 @@ impl<'a> Parser<'a> {
         str::from_utf8(token).or_else(|_| invalid("the text is not UTF-8"))
     }
 
+    /// Parses a form that begins with `#`.
     fn dispatch(&mut self, depth: usize) -> Result<Option<Json>, Stop> {
         self.rest = &self.rest[1..];
         let json = match *self.rest.first().ok_or(Stop::Incomplete)? {
@@ -190,7 +192,8 @@ fn atom(token: &str) -> Json {
     }
 }
 
-/// `None` for a symbol, and for a number that 64 bits cannot hold, which thus keeps its digits.
+/// `None` for a symbol. A number that 64 bits cannot hold gives `None` too, so that it keeps all
+/// of its digits as a string.
 fn number(token: &str) -> Option<Json> {
     let digits = token.strip_prefix(['+', '-']).unwrap_or(token);
     digits.starts_with(|first: char| first.is_ascii_digit()).then_some(())?;

@@ -28,8 +28,8 @@ impl History {
             let mut value = self.edn_value(operation, is_return);
             if has_keys {
                 let id = self.keys[operation.key as usize];
-                let (system, name) =
-                    (self.values.json(id.system.value()), self.values.json(id.name));
+                let system = self.values.json(id.system.value());
+                let name = self.values.json(id.name);
                 value = format!(
                     "[{} {value}]",
                     edn(&if has_systems { json!([system, name]) } else { name })
@@ -37,10 +37,12 @@ impl History {
             }
             let phase = if is_return { operation.outcome.name() } else { "invoke" };
             let f = keyword(&self.values.json(operation.f.value()));
-            let (process, rest) = (processes[at], self.edn_extras(operation, is_return));
+            let process = processes[at];
+            let rest = self.edn_extras(operation, is_return);
             writeln!(
                 output,
-                "{{:index {index}, :process {process}, :type :{phase}, :f {f}, :value {value}{rest}}}"
+                "{{:index {index}, :process {process}, :type :{phase}, :f {f}, \
+                 :value {value}{rest}}}"
             )?;
         }
         output.flush()
@@ -50,6 +52,7 @@ impl History {
     fn process_numbers(&self) -> Vec<i64> {
         let numbers = self.operations.iter().filter_map(|operation| operation.process.as_integer());
         let mut fresh = numbers.max().map_or(0, |greatest| greatest.max(0) + 1)..;
+        // The number that each process last had, and the rank until which that number is busy.
         let mut clients = rustc_hash::FxHashMap::<Value, (i64, u32)>::default();
         let number = |operation: &Operation| {
             let free = match clients.get(&operation.process) {

@@ -93,7 +93,8 @@ pub(crate) struct Quorum<'a> {
 }
 
 impl Quorum<'_> {
-    /// Whether, under these effects, `leader` runs and has sound two-way links to a majority of the voters.
+    /// Whether, under these effects, `leader` runs and has sound two-way links to a majority of
+    /// the voters.
     pub fn can_lead(&self, leader: &str, effects: &[&Effect]) -> bool {
         let runs = |node: &str| !effects.iter().any(|effect| effect.disables(self.system, node));
         let is_linked = |voter: &str| {
@@ -108,7 +109,7 @@ impl Effect {
     /// Whether the fault slows the traffic or the servers too little to cost a leader its majority.
     pub fn is_mild(&self, election_timeout: Nanos) -> bool {
         // hashicorp/raft's leader steps down after half a timeout without a reply, and waits up to
-        // a fifth of one between heartbeats. So a round trip of a quarter is the least that matters.
+        // a fifth of one between heartbeats. So only a round trip of a quarter or more matters.
         let is_short = |delay: Nanos| delay < election_timeout / 8;
         self.loss_percent.is_some_and(|percent| percent < LEAST_DISRUPTIVE_LOSS_PERCENT)
             || self.longest_delay.is_some_and(is_short)

@@ -17,7 +17,7 @@ pub(super) fn read(source: &mut Source, pairing: &mut Pairing) -> Result<(), Rea
         [] | [b'{' | b']' | b'[', ..] => return json::read(source, pairing),
         _ => log::read,
     };
-    // Comments and log entries end at a line feed, so without one the first would be all there is.
+    // Comments and log entries end at a line feed. Without one, the whole file would be one line.
     if !bytes.contains(&b'\n') && bytes.trim_ascii_end().contains(&b'\r') {
         return Err(source.error("lines end in a bare CR; convert them with `tr '\\r' '\\n'`"));
     }

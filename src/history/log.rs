@@ -10,11 +10,17 @@ use super::record::{Phase, Record};
 use super::source::Source;
 use super::{ReadError, excerpt, stream};
 
+/// An event follows the logger's prefix at once. Further on, a line can only be quoting one.
+const PREFIX_WORDS_MAX: usize = 12;
+
 pub(super) fn read(source: &mut Source, pairing: &mut Pairing) -> Result<(), ReadError> {
-    let (first_line, mut first_text, mut has_events) = (source.line(), None, false);
+    let first_line = source.line();
+    let mut first_text = None;
+    let mut has_events = false;
     while source.next_token()?.is_some() {
         let length = source.line_length()?;
-        let (line, number) = (&source.bytes()[..length], source.line());
+        let line = &source.bytes()[..length];
+        let number = source.line();
         let is_unfinished = length == source.bytes().len();
         first_text.get_or_insert_with(|| excerpt(String::from_utf8_lossy(line).trim_end()));
         match event_text(line).map(event) {
@@ -47,14 +53,13 @@ pub(super) fn read(source: &mut Source, pairing: &mut Pairing) -> Result<(), Rea
 
 /// The part of a line from its process on, if it is meant as a client's event.
 ///
-/// Other lines are the logger's chatter. A line that lost its type to damage must not pass for
-/// that, so a number and a keyword after the logger's name are enough.
+/// All other lines are skipped. A damaged event must be reported rather than skipped, so after the
+/// name of Jepsen's logger any number and keyword count as an event.
 fn event_text(line: &[u8]) -> Option<&[u8]> {
     let mut rest = line;
     let mut previous: &[u8] = b"";
     let mut is_from_jepsen = false;
-    // The event follows the prefix at once. Further on are only quotations of events.
-    for _ in 0..12 {
+    for _ in 0..PREFIX_WORDS_MAX {
         let (word, tail) = split_word(rest)?;
         if word.iter().all(u8::is_ascii_digit)
             && matches!(previous.last(), None | Some(b'-' | b':'))
@@ -68,7 +73,8 @@ fn event_text(line: &[u8]) -> Option<&[u8]> {
             }
         }
         is_from_jepsen |= word.starts_with(b"jepsen.util") || word.starts_with(b"jepsen.print");
-        (previous, rest) = (word, tail);
+        previous = word;
+        rest = tail;
     }
     None
 }
@@ -88,7 +94,10 @@ fn event(mut text: &[u8]) -> Result<Json, String> {
         Err(Stop::Invalid(message)) => Err(message),
         Err(Stop::Incomplete) => Err("an event needs a process, a type, an f and a value".into()),
     };
-    let (process, phase, f, value) = (next()?, next()?, next()?, next()?);
+    let process = next()?;
+    let phase = next()?;
+    let f = next()?;
+    let value = next()?;
     let error = String::from_utf8_lossy(text.trim_ascii());
     let error = Some(error.trim_start_matches(':')).filter(|error| !error.is_empty());
     if phase == "invoke" && error.is_some() {

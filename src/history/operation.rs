@@ -7,7 +7,8 @@ pub(crate) const NEVER: u32 = u32::MAX;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Operation {
-    /// The ranks of the two events among all events. No two events share a rank.
+    /// The ranks of the call and of the completion. An event's rank is its place in the order of
+    /// all events, so no two share one.
     pub call: u32,
     pub ret: u32,
     /// An index into the history's keys.
@@ -20,6 +21,7 @@ pub(crate) struct Operation {
     pub observed: Value,
     /// The `index` of the invoke, by which users find it.
     pub index: u64,
+    /// The line of the file on which the invoke starts.
     pub line: u32,
     pub call_time: Time,
     pub ret_time: Time,
@@ -45,11 +47,11 @@ impl Time {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Outcome {
     Ok,
-    /// Had no effect, and tells nothing.
+    /// The operation had no effect, and tells nothing.
     Fail,
     /// A CAS that saw another value than it expected.
     Mismatch,
-    /// May take effect at any time after its call, or never.
+    /// The operation may take effect at any time after its call, or never.
     Info,
 }
 

@@ -1,4 +1,4 @@
-//! The order of events, where their times have a say.
+//! Orders events by their times, or warns if the order of the file contradicts those.
 
 use super::operation::Time;
 use super::{NEVER, Operation, ReadError};
@@ -23,7 +23,11 @@ pub(super) fn by_time(operations: &mut [Operation], renumber: bool) -> Result<()
     events.sort_unstable();
     for (rank, (_, is_return, at)) in events.into_iter().enumerate() {
         let operation = &mut operations[at as usize];
-        *(if is_return { &mut operation.ret } else { &mut operation.call }) = rank as u32;
+        if is_return {
+            operation.ret = rank as u32;
+        } else {
+            operation.call = rank as u32;
+        }
         if renumber {
             operation.index = operation.call.into();
         }
@@ -46,8 +50,11 @@ pub(super) fn overlap_all(operations: &mut [Operation]) -> String {
 ///
 /// Two calls or two completions that swapped places change nothing, and are common.
 pub(super) fn contradiction(operations: &[Operation], events: u32) -> Option<String> {
+    // The time of each completion, by its rank.
     let mut returns = vec![Time::NONE; events as usize];
-    let (mut latest_call, mut latest_return, mut rank) = (Time::NONE, Time::NONE, 0);
+    let mut latest_call = Time::NONE;
+    let mut latest_return = Time::NONE;
+    let mut rank = 0;
     let warning = |line| {
         format!(
             "near line {line} the order of the file contradicts the `time` fields; \
@@ -62,6 +69,7 @@ pub(super) fn contradiction(operations: &[Operation], events: u32) -> Option<Str
         if operation.ret != NEVER {
             returns[operation.ret as usize] = operation.ret_time;
         }
+        // The completions up to the next call come after every call so far.
         let until = operations.get(next).map_or(events, |next: &Operation| next.call) as usize;
         for &time in returns[rank..until].iter().filter(|&&time| time != Time::NONE) {
             if time < latest_call {

@@ -25,17 +25,18 @@ pub(super) struct Pairing {
     open: FxHashMap<(Symbol, Value), usize>,
     /// The writes of which no record so far has had a `value`.
     valueless: BTreeSet<usize>,
+    /// The only system whose records are kept, if the options name one.
     system: Option<Symbol>,
     needs_times: bool,
     records: u32,
-    /// Whether records are whole operations, once the first has told.
-    whole: Option<bool>,
-    /// Whether a read was invoked with `[key nil]`.
+    /// Whether the file's records are whole operations rather than events. Its first record tells.
+    has_whole_operations: Option<bool>,
+    /// Whether a read was invoked with `[key nil]`, which shows that values are Jepsen's tuples.
     keyed_read: bool,
     /// Whether the history began with the completion of a transaction, as those written by hand for
     /// Elle do. It must then have no calls at all.
     lacks_calls: bool,
-    /// When merging: the name of each file, and its first operation.
+    /// When files are merged, each one's name and the position of its first operation.
     files: Vec<(String, usize)>,
     warnings: Vec<String>,
     warned_of_abandoned_call: bool,
@@ -51,7 +52,7 @@ impl Pairing {
 
     pub fn begin_file(&mut self, name: &str) {
         self.open.clear();
-        self.whole = None;
+        self.has_whole_operations = None;
         self.files.push((name.to_owned(), self.operations.len()));
     }
 
@@ -62,9 +63,10 @@ impl Pairing {
         });
     }
 
-    /// A prefix of a history is a history, but only if the file is in the order of its events.
+    /// Warns that the file ends early. If it is in the order of its events, what is left is a
+    /// true history. Otherwise a write may be missing whose value a remaining read saw.
     pub fn cut_off(&mut self, mut warning: String) {
-        if self.needs_times || self.whole == Some(true) {
+        if self.needs_times || self.has_whole_operations == Some(true) {
             warning += "; a write that was lost with it can look like a violation";
         }
         self.warn(warning);
@@ -80,7 +82,7 @@ impl Pairing {
             self.values.steps.discard(record.value);
             return Ok(());
         }
-        self.admit(record).map_err(|message| ReadError::at(line, message))?;
+        self.validate(record).map_err(|message| ReadError::at(line, message))?;
         match record.phase {
             Phase::Invoke if self.lacks_calls => return Err(self.first_call_is_missing()),
             Phase::Invoke => self.invoke(record, rank, line),
@@ -94,10 +96,11 @@ impl Pairing {
         Ok(())
     }
 
+    /// Refuses a record that does not fit the options or the records before it.
     #[inline]
-    fn admit(&mut self, record: &Record) -> Result<(), &'static str> {
+    fn validate(&mut self, record: &Record) -> Result<(), &'static str> {
         let whole = matches!(record.phase, Phase::Whole(..));
-        if *self.whole.get_or_insert(whole) != whole {
+        if *self.has_whole_operations.get_or_insert(whole) != whole {
             Err("events and whole operations are mixed; put them in two files and use --merge")
         } else if self.needs_times && record.time == Time::NONE {
             Err("ordering by time needs a `time` in whole nanoseconds on every event")
@@ -108,6 +111,7 @@ impl Pairing {
         }
     }
 
+    /// Adds an operation that counts as timed out until it is completed. Returns its position.
     #[inline]
     fn begin(&mut self, record: &Record, rank: u32, line: u32) -> usize {
         let key = self.keys.insert_full(KeyId { system: record.system, name: record.key }).0;
@@ -256,7 +260,7 @@ impl Pairing {
         tuples::resolve(&mut history, options.independent, self.keyed_read)?;
         if self.lacks_calls {
             history.warnings.push(order::overlap_all(&mut history.operations));
-        } else if options.order_by_time || self.whole == Some(true) {
+        } else if options.order_by_time || self.has_whole_operations == Some(true) {
             order::by_time(&mut history.operations, self.files.len() > 1)?;
         } else {
             history.warnings.extend(order::contradiction(&history.operations, self.records));
@@ -265,7 +269,8 @@ impl Pairing {
         Ok(history)
     }
 
-    /// Taking them for writes of null would check another history than the one that was recorded.
+    /// Refuses a write without a `value`. Taking it for a write of null would check another
+    /// history than the one that was recorded.
     fn refuse_valueless_writes(&self) -> Result<(), ReadError> {
         let may_have_landed = |&&at: &&usize| self.operations[at].outcome != Outcome::Fail;
         let Some(&at) = self.valueless.iter().find(may_have_landed) else { return Ok(()) };
@@ -277,7 +282,8 @@ impl Pairing {
         Err(ReadError::at(self.operations[at].line, message))
     }
 
-    /// Clients that each write their own file may all call themselves process 0.
+    /// Renames a process that an earlier file has too, since clients that each write their own
+    /// file may all call themselves process 0.
     fn tell_files_apart(&mut self) {
         let mut owners = FxHashMap::default();
         for (file, (name, start)) in self.files.iter().enumerate() {
@@ -292,6 +298,7 @@ impl Pairing {
     }
 }
 
+/// Copies what a completion says into its operation.
 #[inline]
 fn end(operation: &mut Operation, record: &Record, outcome: Outcome, rank: u32) {
     let is_mismatch = outcome == Outcome::Fail

@@ -31,7 +31,7 @@ pub(super) struct Record {
 pub(super) enum Phase {
     Invoke,
     Complete(Outcome),
-    /// Call and completion in one. The record's `time` is that of the call.
+    /// A call and its completion in one record. The record's `time` is that of the call.
     Whole(Outcome, Time),
 }
 
@@ -85,7 +85,9 @@ impl Record {
             return Err("a number is too large for 64 bits; write it as a string".into());
         }
         let mut symbol = |name| fields.get(name).map_or(Symbol::NONE, |json| values.symbol(json));
-        let (system, node, mode) = (symbol("system"), symbol("node"), symbol("mode"));
+        let system = symbol("system");
+        let node = symbol("node");
+        let mode = symbol("mode");
         let is_mismatch = fields.get("error").and_then(word).as_deref() == Some("mismatch");
         Ok(Record {
             error: if is_mismatch { Symbol::MISMATCH } else { symbol("error") },
@@ -187,11 +189,13 @@ impl<'a> Fields<'a> {
                 format!("{name} is {json}, but must be a whole number of nanoseconds")
             }),
         };
-        let (call, ret) = (time("call")?, time("return")?);
+        let call = time("call")?;
+        let ret = time("return")?;
         if ret != Time::NONE && ret < call {
             return Err("return is before call; leave return out for a call that timed out".into());
         }
-        // Taking these for a plain success would invent writes and reads of null.
+        // These fields hold another tool's result. Ignoring them would take the operation for a
+        // successful write or read of null.
         let foreign = ["input", "output", "ok", "error"].into_iter().find(|name| {
             self.present(name).is_some_and(|json| json != true && json != "") && ret != Time::NONE
         });

@@ -78,7 +78,8 @@ impl<'a> Scanner<'a, '_> {
         } else if self.name(b"\"type\":") {
             *phase = Some(Phase::named(unquoted(self.string()?))?);
         } else if self.name(b"\"f\":") {
-            let (start, text) = (self.rest, self.string()?);
+            let start = self.rest;
+            let text = self.string()?;
             record.function = Function::named(unquoted(text));
             record.f = self.names.symbol(start, text.len(), self.values)?;
         } else if self.name(b"\"key\":") {
@@ -118,6 +119,7 @@ impl<'a> Scanner<'a, '_> {
         }
     }
 
+    /// Consumes `name` if the input goes on with it, and returns whether it did.
     #[inline(always)]
     fn name<const N: usize>(&mut self, name: &[u8; N]) -> bool {
         let found = self.rest.first_chunk() == Some(name);
@@ -147,7 +149,8 @@ impl<'a> Scanner<'a, '_> {
             [b'-', digits @ ..] => (-1, digits),
             digits => (1, digits),
         };
-        let (mut number, mut length) = (0u64, 0);
+        let mut number = 0u64;
+        let mut length = 0;
         while let Some(digit @ 0..=9) = digits.get(length).map(|byte| byte.wrapping_sub(b'0')) {
             number = number.wrapping_mul(10).wrapping_add(digit.into());
             length += 1;
@@ -174,7 +177,8 @@ impl<'a> Scanner<'a, '_> {
         if self.name(b"null") {
             return Some(Symbol::NONE);
         }
-        let (start, text) = (self.rest, self.string()?);
+        let start = self.rest;
+        let text = self.string()?;
         self.names.symbol(start, text.len(), self.values)
     }
 

@@ -4,15 +4,19 @@ use std::io::{self, Cursor, ErrorKind, Read};
 
 use flate2::read::MultiGzDecoder;
 
-use super::{RECORD_BYTES_MAX, ReadError};
+use super::ReadError;
 
-/// Small enough to stay in the processor's cache.
+/// The most bytes that one line or event may take.
+const RECORD_BYTES_MAX: usize = 16 << 20;
+/// How much is read at a time. It is little enough to stay in the processor's cache.
 const CHUNK_BYTES: usize = 64 << 10;
+const GZIP_MARK: &[u8] = b"\x1f\x8b";
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 pub(super) struct Source<'a> {
     input: Box<dyn Read + 'a>,
     buffer: Vec<u8>,
+    /// The bytes from `start` to `end` of the buffer have been read, and not yet consumed.
     start: usize,
     end: usize,
     exhausted: bool,
@@ -22,7 +26,7 @@ pub(super) struct Source<'a> {
 impl<'a> Source<'a> {
     pub fn open(input: &'a mut dyn Read) -> Result<Source<'a>, ReadError> {
         let mut source = Source::new(Box::new(input))?;
-        if source.bytes().starts_with(b"\x1f\x8b") {
+        if source.bytes().starts_with(GZIP_MARK) {
             let head = Cursor::new(source.bytes().to_vec());
             source = Source::new(Box::new(MultiGzDecoder::new(head.chain(source.input))))?;
         }
@@ -111,7 +115,8 @@ impl<'a> Source<'a> {
             )));
         }
         self.buffer.copy_within(self.start..self.end, 0);
-        (self.start, self.end) = (0, kept);
+        self.start = 0;
+        self.end = kept;
         // Doubling keeps the cost of parsing a long record again and again linear.
         self.buffer.resize((kept * 2).clamp(CHUNK_BYTES, RECORD_BYTES_MAX), 0);
         while self.end < self.buffer.len() && !self.exhausted {

@@ -14,9 +14,9 @@ pub(super) const DEPTH_MAX: usize = 127;
 pub(super) enum Parsed {
     /// The value, and the number of bytes that it took.
     Complete(Json, usize),
-    /// So many bytes hold nothing.
+    /// So many bytes held only a discarded form.
     Nothing(usize),
-    /// More bytes could complete it.
+    /// More bytes could complete the value.
     Incomplete,
     Invalid(String),
 }

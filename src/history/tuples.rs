@@ -4,14 +4,15 @@ use indexmap::IndexSet;
 
 use super::{Function, History, KeyId, Operation, Outcome, Payload, ReadError, Value, Values};
 
-/// Moves keys out of tuples if the history has them, and leaves pairs on CAS operations alone.
+/// Moves keys out of tuples if the history has them. Afterwards only a CAS has a pair as its
+/// value; any other list of two is one value again.
 pub(super) fn resolve(
     history: &mut History,
     independent: Option<bool>,
     keyed_read: bool,
 ) -> Result<(), ReadError> {
     let has_keys = history.keys.iter().any(|key| key.name != Value::NULL);
-    if independent.unwrap_or_else(|| !has_keys && detect(history, keyed_read)) {
+    if independent.unwrap_or_else(|| !has_keys && has_tuples(history, keyed_read)) {
         split(history)?;
     }
     for operation in &mut history.operations {
@@ -23,29 +24,31 @@ pub(super) fn resolve(
     Ok(())
 }
 
-/// Pairs may also be the values of one register, so it takes a sign that only tuples give.
-fn detect(history: &mut History, keyed_read: bool) -> bool {
+/// Whether the values are tuples. Pairs may also be the values of one register, so this looks for
+/// a sign that only tuples give.
+fn has_tuples(history: &mut History, keyed_read: bool) -> bool {
     let values = &history.values;
     let is_pair = |operation: &Operation| operation.value.pair().is_some();
-    let mut telling = history.operations.iter().filter(|operation| !is_unanswered_read(operation));
+    let mut with_values =
+        history.operations.iter().filter(|operation| !is_unanswered_read(operation));
     if keyed_read {
         return true;
     }
-    if !telling.clone().all(is_pair) {
+    if !with_values.clone().all(is_pair) {
         return false;
     }
     // A lock has no value, so a pair can only be there for its key.
-    if telling.clone().any(|operation| operation.function == Function::Acquire) {
+    if with_values.clone().any(|operation| operation.function == Function::Acquire) {
         return true;
     }
-    let mut nesting = telling
+    let mut with_lists = with_values
         .clone()
         .filter(|op| matches!(op.function, Function::Cas | Function::Txn))
         .peekable();
-    if nesting.peek().is_some() {
-        return nesting.all(|operation| wraps_list(operation, values));
+    if with_lists.peek().is_some() {
+        return with_lists.all(|operation| wraps_list(operation, values));
     }
-    if telling.any(|operation| operation.function.is_read()) {
+    if with_values.any(|operation| operation.function.is_read()) {
         history.warnings.push(
             "every value is a pair, and was taken as one register's value; \
              if they are [key value] tuples, pass --independent"

@@ -1,4 +1,4 @@
-//! Values as machine words, so that a million operations allocate nothing each.
+//! Values as machine words, so that an operation needs no allocation of its own.
 
 use std::ops::Range;
 
@@ -28,6 +28,7 @@ impl Value {
         usize::try_from(self.0 >> 1).ok().filter(|_| self.as_integer().is_none())
     }
 
+    /// This value, or `other` if this one is missing.
     pub fn or(self, other: Value) -> Value {
         if self == Value::MISSING { other } else { self }
     }
