@@ -254,7 +254,7 @@ fn systems_have_keys_of_their_own_and_can_be_chosen() {
     assert_eq!((report.keys, report.violations.len()), (3, 1));
     assert_eq!(report.violations[0].system.as_deref(), Some("nomad"));
     assert_eq!(
-        verdict(&read_with(&text, |options| options.system = Some("etcd".into()))),
+        verdict(&read_with(&text, |options| options.system = Some("consul".into()))),
         Verdict::Pass
     );
 }
