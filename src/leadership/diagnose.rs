@@ -1,17 +1,17 @@
-//! Asks every cause about a loss or a flap, and writes the diagnosis.
+//! Asks every pattern about a loss or a flap, and writes the diagnosis.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use super::cause::{BugRemark, Conclusion, FlapContext, LossTest, Scope};
-use super::causes::CAUSES;
 use super::chain::{self, EvidenceStep};
 use super::diagnosis::{Diagnosis, Flap};
 use super::input::TimelineInput;
 use super::known_issues::{KnownBug, Remedy};
 use super::loss_context::LossContext;
-use super::named_cause::NamedCause;
+use super::named_pattern::NamedPattern;
+use super::pattern::{BugRemark, Conclusion, FlapContext, LossTest, Scope};
+use super::patterns::PATTERNS;
 use super::tenure::Tenure;
 use crate::history::fault::Fault;
 use crate::ids::NodeId;
@@ -31,7 +31,7 @@ pub(super) struct Diagnoser<'a> {
 /// What a loss or a flap is laid to.
 #[derive(Clone, Copy)]
 struct Attribution {
-    cause: NamedCause,
+    pattern: NamedPattern,
     suspect: Option<NodeId>,
     deposed_by_nonvoter: bool,
 }
@@ -43,10 +43,10 @@ impl Diagnoser<'_> {
         let mut attribution = attribute_loss(&loss);
         let is_its_flap =
             |flap: &&Flap| flap.covers(loss.time) && flap.suspect == attribution.suspect;
-        if attribution.cause.get().is_some_and(|cause| cause.yields_to_flap())
+        if attribution.pattern.get().is_some_and(|pattern| pattern.yields_to_flap())
             && let Some(flap) = flaps.iter().find(is_its_flap)
         {
-            attribution.cause = flap.cause;
+            attribution.pattern = flap.pattern;
         }
         let leader = self.input.evidence.name(loss.tenure.node);
         let term = loss.tenure.term.map(|term| format!(" in term {term}")).unwrap_or_default();
@@ -71,8 +71,8 @@ impl Diagnoser<'_> {
                 ..self.conclude(start..=end, attribution, Scope::Flap)
             })
         });
-        let Attribution { cause, suspect, .. } = attribution;
-        Flap { start, end, losses: indexes.len(), cause, suspect, diagnosis }
+        let Attribution { pattern, suspect, .. } = attribution;
+        Flap { start, end, losses: indexes.len(), pattern, suspect, diagnosis }
     }
 
     fn context(&self, index: usize) -> LossContext<'_> {
@@ -88,22 +88,22 @@ impl Diagnoser<'_> {
 
         let count_suspects_losses = |test: LossTest| {
             let passes = |&(&index, loss): &(&usize, &Attribution)| {
-                test(&self.context(index), loss.cause.get().map(|cause| cause.name()))
+                test(&self.context(index), loss.pattern.get().map(|pattern| pattern.name()))
             };
             suspects_losses().filter(passes).count()
         };
         let flap =
             FlapContext { losses: losses.len(), count_suspects_losses: &count_suspects_losses };
-        let cause = NamedCause::of_flap(&flap).unwrap_or_else(|| {
-            let preferred = commonest(losses.iter().map(|loss| Reverse(loss.cause)));
-            preferred.map_or(NamedCause::NONE, |Reverse(cause)| cause)
+        let pattern = NamedPattern::of_flap(&flap).unwrap_or_else(|| {
+            let preferred = commonest(losses.iter().map(|loss| Reverse(loss.pattern)));
+            preferred.map_or(NamedPattern::NONE, |Reverse(pattern)| pattern)
         });
 
         // A node that drove only a few of the losses is no suspect.
         let drove_most = 2 * suspects_losses().count() >= losses.len();
         Attribution {
-            cause,
-            suspect: suspect.filter(|_| drove_most && cause != NamedCause::NONE),
+            pattern,
+            suspect: suspect.filter(|_| drove_most && pattern != NamedPattern::NONE),
             deposed_by_nonvoter: suspects_losses().any(|(_, loss)| loss.deposed_by_nonvoter),
         }
     }
@@ -139,7 +139,7 @@ impl Diagnoser<'_> {
         attribution: Attribution,
         scope: Scope,
     ) -> Diagnosis {
-        let Attribution { cause, suspect, deposed_by_nonvoter } = attribution;
+        let Attribution { pattern, suspect, deposed_by_nonvoter } = attribution;
         let is_one_way = |fault: &Fault| {
             fault.effect.is_one_way()
                 && fault.start <= *times.end()
@@ -148,7 +148,7 @@ impl Diagnoser<'_> {
         let has_one_way_fault =
             suspect.is_some_and(|node| self.input.faults_on(node).any(is_one_way));
         let conclusion = Conclusion {
-            cause: cause.get().map(|cause| cause.name()),
+            pattern: pattern.get().map(|pattern| pattern.name()),
             scope,
             deposed_by_nonvoter,
             has_one_way_fault,
@@ -165,14 +165,14 @@ impl Diagnoser<'_> {
             remarks.push(remark.text);
         }
         let suspects_name = suspect.map(|node| self.input.evidence.name(node));
-        remedies.extend(known_issues.remedies_for(cause.pattern()));
-        remedies.push(Remedy::inferred(cause.remedy(suspects_name)));
+        remedies.extend(known_issues.remedies_for(pattern.name()));
+        remedies.push(Remedy::inferred(pattern.remedy(suspects_name)));
         Diagnosis {
             time: *times.start(),
-            pattern: cause.pattern(),
+            pattern: pattern.name(),
             suspect,
             event: String::new(),
-            summary: cause.summary(suspects_name, scope),
+            summary: pattern.summary(suspects_name, scope),
             note: (!remarks.is_empty()).then(|| remarks.join(" ")),
             steps: Vec::new(),
             remedies,
@@ -181,18 +181,18 @@ impl Diagnoser<'_> {
 }
 
 fn attribute_loss(loss: &LossContext) -> Attribution {
-    let (cause, suspect) = match NamedCause::of_loss(loss) {
-        Some((cause, suspect)) => (cause, Some(suspect)),
-        // With no cause, only a leader that says why it stepped down makes a node a suspect.
-        None => (NamedCause::NONE, loss.challenger.filter(|_| loss.trigger.is_some())),
+    let (pattern, suspect) = match NamedPattern::of_loss(loss) {
+        Some((pattern, suspect)) => (pattern, Some(suspect)),
+        // With no pattern, only a leader that says why it stepped down makes a node a suspect.
+        None => (NamedPattern::NONE, loss.challenger.filter(|_| loss.trigger.is_some())),
     };
-    Attribution { cause, suspect, deposed_by_nonvoter: loss.was_deposed_by_nonvoter() }
+    Attribution { pattern, suspect, deposed_by_nonvoter: loss.was_deposed_by_nonvoter() }
 }
 
 /// What led up to a loss, the loss itself, and what followed it.
 fn loss_evidence(loss: &LossContext, attribution: Attribution) -> Vec<EvidenceStep> {
-    let mut steps = match attribution.cause.get() {
-        Some(cause) => cause.evidence(loss, attribution.suspect),
+    let mut steps = match attribution.pattern.get() {
+        Some(pattern) => pattern.evidence(loss, attribution.suspect),
         None => chain::lead_up(loss, attribution.suspect),
     };
     steps.sort_by_key(|step| step.time);
@@ -201,9 +201,9 @@ fn loss_evidence(loss: &LossContext, attribution: Attribution) -> Vec<EvidenceSt
     steps
 }
 
-/// The cause that a bug brings about knows what to say of that bug.
+/// The pattern that a bug brings about knows what to say of that bug.
 fn remark_on(bug: &KnownBug, conclusion: &Conclusion) -> Option<BugRemark> {
-    CAUSES.iter().find(|cause| cause.name() == bug.cause)?.remark_on(bug, conclusion)
+    PATTERNS.iter().find(|pattern| pattern.name() == bug.cause)?.remark_on(bug, conclusion)
 }
 
 /// Of items that are equally common, the greatest.

@@ -1,17 +1,17 @@
-//! What was found of a loss or a flap: its cause, its suspect, the evidence, and what to try.
+//! What was found of a loss or a flap: its pattern, its suspect, the evidence, and what to try.
 
-use super::cause::Scope;
 use super::chain::EvidenceStep;
 use super::known_issues::Remedy;
-use super::named_cause::NamedCause;
+use super::named_pattern::NamedPattern;
 use super::observation::Evidence;
+use super::pattern::Scope;
 use crate::ids::NodeId;
 use crate::time::Nanos;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Diagnosis {
     pub time: Nanos,
-    /// The name of the cause, or `none`.
+    /// The name of the pattern, or `none`.
     pub pattern: &'static str,
     pub suspect: Option<NodeId>,
     /// What happened.
@@ -38,7 +38,7 @@ pub(crate) struct Flap {
     /// The time of the last loss.
     pub end: Nanos,
     pub losses: usize,
-    pub(super) cause: NamedCause,
+    pub(super) pattern: NamedPattern,
     pub suspect: Option<NodeId>,
     /// Only the first flaps have one.
     pub diagnosis: Option<Box<Diagnosis>>,
@@ -49,8 +49,8 @@ impl Flap {
         (self.start..=self.end).contains(&time)
     }
 
-    /// The cause in a sentence or two.
+    /// The pattern in a sentence or two.
     pub(super) fn summary(&self, evidence: &Evidence) -> String {
-        self.cause.summary(self.suspect.map(|node| evidence.name(node)), Scope::Flap)
+        self.pattern.summary(self.suspect.map(|node| evidence.name(node)), Scope::Flap)
     }
 }

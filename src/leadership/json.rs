@@ -126,7 +126,7 @@ fn flap_rows(timeline: &Timeline) -> impl Iterator<Item = FlapRow<'_>> {
             losses: flap.losses,
             suspect: flap.suspect.map(|node| &evidence.nodes[node]),
             diagnosis: diagnosis.map_or_else(|| flap.summary(evidence), Diagnosis::text),
-            pattern: flap.cause.pattern(),
+            pattern: flap.pattern.name(),
             evidence: diagnosis.map(|diagnosis| &diagnosis.steps[..]),
             remedies: diagnosis.map(|diagnosis| &diagnosis.remedies[..]),
         }

@@ -1,4 +1,4 @@
-//! The signals around one loss of the lead, as causes examine them.
+//! The signals around one loss of the lead, as patterns examine them.
 
 use std::ops::RangeInclusive;
 

@@ -1,11 +1,9 @@
 //! Observations to tenures, losses, flaps, their diagnosis, and the stability verdict. Pure.
 //!
 //! [`Timeline::new`] in `assemble.rs` runs the steps in order. Each way of losing the lead that
-//! can be diagnosed is a file in `causes/`.
+//! can be diagnosed is a file in `patterns/`.
 
 mod assemble;
-mod cause;
-mod causes;
 mod chain;
 mod diagnose;
 mod diagnosis;
@@ -16,9 +14,11 @@ mod known_issues;
 mod limits;
 mod loss;
 mod loss_context;
-mod named_cause;
+mod named_pattern;
 mod note;
 mod observation;
+mod pattern;
+mod patterns;
 mod probed_tenures;
 mod recovery;
 mod series;
@@ -29,8 +29,6 @@ mod timeline;
 mod verdict;
 
 pub(crate) use crate::ids::NodeId;
-#[allow(unused_imports)]
-pub(crate) use causes::cause_names;
 pub(crate) use diagnosis::Diagnosis;
 pub(crate) use input::{LogCoverage, RunContext, TimelineInput};
 pub(crate) use known_issues::{Basis, BugStatus, KnownBug, KnownIssues, Remedy, SystemRemedy};
@@ -39,6 +37,8 @@ pub(crate) use loss::Standing;
 pub(crate) use note::Note;
 #[allow(unused_imports)]
 pub(crate) use observation::{Detail, Evidence, Fact, Magnitude, Observation, ObservedNode, Term};
+#[allow(unused_imports)]
+pub(crate) use patterns::pattern_names as cause_names;
 pub(crate) use recovery::Outlook;
 pub(crate) use series::NonLeaderRole;
 pub(crate) use tenure::Tenure;

@@ -178,7 +178,7 @@ fn losses(timeline: &Timeline) -> Vec<Loss> {
     timeline.tenures.iter().filter_map(|tenure| tenure.loss).collect()
 }
 
-fn cause(timeline: &Timeline) -> (&'static str, Option<NodeId>) {
+fn pattern(timeline: &Timeline) -> (&'static str, Option<NodeId>) {
     let diagnosis = timeline
         .flaps
         .first()
@@ -236,7 +236,7 @@ fn a_later_win_ends_a_tenure_that_its_holder_has_not_given_up() {
     let timeline =
         ClusterBuilder::new().win(5000, 'b', 3).step_down(7000, 'a', LostQuorum, None).logs();
     assert_eq!(timeline.tenures[0].end, Some(5 * SECOND));
-    assert_eq!(cause(&timeline), ("no-quorum", Some(id('a'))));
+    assert_eq!(pattern(&timeline), ("no-quorum", Some(id('a'))));
 }
 
 #[test]
@@ -376,17 +376,20 @@ fn in_logs_alone_a_shutdown_or_transfer_excuses_a_loss() {
 fn each_pattern_is_told_from_the_others() {
     let c = Some(id('c'));
     let away = || ClusterBuilder::new().counting_losses().cut('c', 2000, 4900, &[]);
-    assert_eq!(cause(&away().deposals(&[5000], Outranked).run()), ("inflated-term", c));
-    assert_eq!(cause(&away().deposals(&[5000], OutrankedByNonvoter).run()), ("inflated-term", c));
+    assert_eq!(pattern(&away().deposals(&[5000], Outranked).run()), ("inflated-term", c));
+    assert_eq!(pattern(&away().deposals(&[5000], OutrankedByNonvoter).run()), ("inflated-term", c));
     assert_eq!(
-        cause(&away().deposals(&[5000, 6002, 7004], OutrankedByNonvoter).run()),
+        pattern(&away().deposals(&[5000, 6002, 7004], OutrankedByNonvoter).run()),
         ("non-voter-loop", c)
     );
-    assert_eq!(cause(&away().deposals(&[5000, 6002, 7004], Outranked).run()), ("inflated-term", c));
+    assert_eq!(
+        pattern(&away().deposals(&[5000, 6002, 7004], Outranked).run()),
+        ("inflated-term", c)
+    );
 
     let blinks = away().cut('c', 9000, 12_900, &[]).cut('c', 17_000, 20_900, &[]);
     assert_eq!(
-        cause(&blinks.deposals(&[5000, 13_000, 21_000], Outranked).run()),
+        pattern(&blinks.deposals(&[5000, 13_000, 21_000], Outranked).run()),
         ("blinking-link", c)
     );
     let logged_blinks =
@@ -394,7 +397,7 @@ fn each_pattern_is_told_from_the_others() {
             cluster.observe(time, 'a', LostContact, Some('c'), 0)
         });
     assert_eq!(
-        cause(&logged_blinks.deposals(&[5000, 13_000, 21_000], Outranked).logs()),
+        pattern(&logged_blinks.deposals(&[5000, 13_000, 21_000], Outranked).logs()),
         ("blinking-link", c)
     );
 
@@ -402,11 +405,11 @@ fn each_pattern_is_told_from_the_others() {
         .observe(4000, 'c', Started, None, 0)
         .observe(4990, 'c', Campaigned, None, 3);
     assert_eq!(
-        cause(&restart.step_down(5000, 'a', SawNewerTerm, Some('c')).logs()),
+        pattern(&restart.step_down(5000, 'a', SawNewerTerm, Some('c')).logs()),
         ("early-campaign", c)
     );
     assert_eq!(
-        cause(&ClusterBuilder::new().step_down(5000, 'a', LostQuorum, None).logs()),
+        pattern(&ClusterBuilder::new().step_down(5000, 'a', LostQuorum, None).logs()),
         ("no-quorum", Some(id('a')))
     );
 }
@@ -415,7 +418,7 @@ fn each_pattern_is_told_from_the_others() {
 fn a_loss_that_fits_no_pattern_is_said_to() {
     let timeline =
         ClusterBuilder::new().observe(5000, 'a', Followed, None, 0).win(5005, 'b', 3).logs();
-    assert_eq!(cause(&timeline), ("none", None));
+    assert_eq!(pattern(&timeline), ("none", None));
     assert!(timeline.warnings[0].text.ends_with("No known pattern fits the evidence."));
 }
 

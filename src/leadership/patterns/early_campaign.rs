@@ -1,6 +1,6 @@
 //! A node restarted, and called an election before it had heard from the leader.
 
-use crate::leadership::cause::{Cause, Confidence, Scope, Suspicion};
+use crate::leadership::pattern::{Pattern, Fit, Scope, PatternMatch};
 use crate::leadership::loss_context::LossContext;
 use crate::leadership::observation::Fact;
 use crate::time::{Nanos, SECOND};
@@ -10,17 +10,17 @@ const EARLY: Nanos = 15 * SECOND;
 
 pub(super) struct EarlyCampaign;
 
-impl Cause for EarlyCampaign {
+impl Pattern for EarlyCampaign {
     fn name(&self) -> &'static str {
         "early-campaign"
     }
 
-    fn examine(&self, loss: &LossContext) -> Option<Suspicion> {
+    fn examine(&self, loss: &LossContext) -> Option<PatternMatch> {
         let suspect = loss.challenger?;
         let since = (loss.time - EARLY).max(loss.tenure_start());
         let recent = loss.evidence.during(since..=loss.time);
         let restarted = recent.iter().any(|seen| seen.fact == Fact::Started && seen.node == suspect);
-        restarted.then_some(Suspicion { confidence: Confidence::Likely, suspect })
+        restarted.then_some(PatternMatch { fit: Fit::Inferred, suspect })
     }
 
     fn summary(&self, suspect: &str, _: Scope) -> String {

@@ -1,24 +1,24 @@
 //! A node drops out again and again, and deposes the leader each time that it returns.
 
 use super::inflated_term;
-use crate::leadership::cause::{Cause, FlapContext, Scope, Suspicion};
+use crate::leadership::pattern::{Pattern, FlapContext, Scope, PatternMatch};
 use crate::leadership::loss_context::LossContext;
 
 pub(super) struct BlinkingLink;
 
-impl Cause for BlinkingLink {
+impl Pattern for BlinkingLink {
     fn name(&self) -> &'static str {
         "blinking-link"
     }
 
     /// One loss shows only an inflated term.
-    fn examine(&self, _: &LossContext) -> Option<Suspicion> {
+    fn examine(&self, _: &LossContext) -> Option<PatternMatch> {
         None
     }
 
     fn explains_flap(&self, flap: &FlapContext) -> bool {
-        flap.mostly(|loss, cause| {
-            cause == Some(inflated_term::NAME)
+        flap.mostly(|loss, pattern| {
+            pattern == Some(inflated_term::NAME)
                 && loss.challenger.is_some_and(|node| loss.dropped_out(node))
         })
     }

@@ -1,19 +1,19 @@
 //! The leader heard from no majority of the voters, and stepped down.
 
-use crate::leadership::cause::{Cause, Confidence, Scope, Suspicion};
+use crate::leadership::pattern::{Pattern, Fit, Scope, PatternMatch};
 use crate::leadership::loss_context::LossContext;
 use crate::leadership::observation::Fact;
 
 pub(super) struct NoQuorum;
 
-impl Cause for NoQuorum {
+impl Pattern for NoQuorum {
     fn name(&self) -> &'static str {
         "no-quorum"
     }
 
-    fn examine(&self, loss: &LossContext) -> Option<Suspicion> {
-        let suspicion = Suspicion { confidence: Confidence::Shown, suspect: loss.tenure.node };
-        loss.was_triggered_by(Fact::LostQuorum).then_some(suspicion)
+    fn examine(&self, loss: &LossContext) -> Option<PatternMatch> {
+        let found = PatternMatch { fit: Fit::Stated, suspect: loss.tenure.node };
+        loss.was_triggered_by(Fact::LostQuorum).then_some(found)
     }
 
     fn summary(&self, suspect: &str, _: Scope) -> String {

@@ -1,7 +1,7 @@
 //! A node raised its term while it was out of touch, and the leader stepped down on meeting it.
 
 use crate::ids::NodeId;
-use crate::leadership::cause::{Cause, Confidence, Scope, Suspicion};
+use crate::leadership::pattern::{Pattern, Fit, Scope, PatternMatch};
 use crate::leadership::loss_context::LossContext;
 use crate::leadership::observation::{Fact, Observation, Term};
 
@@ -9,21 +9,21 @@ pub(super) const NAME: &str = "inflated-term";
 
 pub(super) struct InflatedTerm;
 
-impl Cause for InflatedTerm {
+impl Pattern for InflatedTerm {
     fn name(&self) -> &'static str {
         NAME
     }
 
-    fn examine(&self, loss: &LossContext) -> Option<Suspicion> {
+    fn examine(&self, loss: &LossContext) -> Option<PatternMatch> {
         let suspect = loss.challenger?;
         // A non-voter cannot win an election, so its newer term can only be an inflated one.
         if loss.was_triggered_by(Fact::OutrankedByNonvoter) {
-            return Some(Suspicion { confidence: Confidence::Shown, suspect });
+            return Some(PatternMatch { fit: Fit::Stated, suspect });
         }
         let met_newer_term = loss.trigger.is_some();
         let is_inflated = was_terms_ahead(loss, suspect)
             || (met_newer_term && (was_away(loss, suspect) || next_leader_skipped_terms(loss)));
-        is_inflated.then_some(Suspicion { confidence: Confidence::Likely, suspect })
+        is_inflated.then_some(PatternMatch { fit: Fit::Inferred, suspect })
     }
 
     fn summary(&self, suspect: &str, scope: Scope) -> String {

@@ -1,4 +1,4 @@
-//! The seam for causes: what each file in `causes/` implements.
+//! The seam for patterns: what each file in `patterns/` implements.
 
 use super::chain::{self, EvidenceStep};
 use super::known_issues::{BugStatus, KnownBug};
@@ -6,26 +6,26 @@ use super::loss_context::LossContext;
 use crate::ids::NodeId;
 
 /// One way in which leaders are lost.
-pub(super) trait Cause: Sync {
+pub(super) trait Pattern: Sync {
     /// What JSON and the remedies in systems' files call it.
     fn name(&self) -> &'static str;
 
-    /// Whether the signals around one loss show this cause.
-    fn examine(&self, loss: &LossContext) -> Option<Suspicion>;
+    /// Whether the signals around one loss show this pattern.
+    fn examine(&self, loss: &LossContext) -> Option<PatternMatch>;
 
-    /// The cause in a sentence or two.
+    /// The pattern in a sentence or two.
     fn summary(&self, suspect: &str, scope: Scope) -> String;
 
     /// What to try, whatever the system. A system's file may add remedies of its own.
     fn remedy(&self, suspect: &str) -> String;
 
-    /// Whether a flap as a whole shows this cause. If no cause says so, the flap gets the
-    /// commonest cause of its losses.
+    /// Whether a flap as a whole shows this pattern. If no pattern says so, the flap gets the
+    /// commonest pattern of its losses.
     fn explains_flap(&self, _flap: &FlapContext) -> bool {
         false
     }
 
-    /// Whether a loss of this cause takes on the cause of its flap, which says more.
+    /// Whether a loss of this pattern takes on the pattern of its flap, which says more.
     fn yields_to_flap(&self) -> bool {
         false
     }
@@ -35,10 +35,10 @@ pub(super) trait Cause: Sync {
         chain::lead_up(loss, suspect)
     }
 
-    /// What to say of a bug that a system's file lists as bringing this cause about. It is asked
-    /// of every diagnosis, whichever cause that found.
+    /// What to say of a bug that a system's file lists as bringing this pattern about. It is asked
+    /// of every diagnosis, whichever pattern that found.
     fn remark_on(&self, bug: &KnownBug, conclusion: &Conclusion) -> Option<BugRemark> {
-        if conclusion.cause != Some(self.name()) {
+        if conclusion.pattern != Some(self.name()) {
             return None;
         }
         match &bug.status {
@@ -51,20 +51,20 @@ pub(super) trait Cause: Sync {
     }
 }
 
-/// A cause's claim to a loss.
+/// A pattern's claim to a loss.
 #[derive(Clone, Copy)]
-pub(super) struct Suspicion {
-    pub confidence: Confidence,
+pub(super) struct PatternMatch {
+    pub fit: Fit,
     /// The node at which the trouble lies.
     pub suspect: NodeId,
 }
 
-/// The surer confidence sorts first.
+/// The surer fit sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Confidence {
+pub(super) enum Fit {
     /// A line states it.
-    Shown,
-    Likely,
+    Stated,
+    Inferred,
 }
 
 /// What a diagnosis is of.
@@ -74,11 +74,11 @@ pub(super) enum Scope {
     Flap,
 }
 
-/// A flap, as causes examine it.
+/// A flap, as patterns examine it.
 pub(super) struct FlapContext<'a> {
     pub losses: usize,
     /// Counts the losses that were laid to the flap's main suspect and that pass a test. The test
-    /// gets each loss with the name of its cause. A flap may have a million losses, so they are
+    /// gets each loss with the name of its pattern. A flap may have a million losses, so they are
     /// walked and not held.
     pub count_suspects_losses: &'a dyn Fn(LossTest) -> usize,
 }
@@ -95,7 +95,7 @@ impl FlapContext<'_> {
 
 /// What a diagnosis found, for comparing it with known bugs.
 pub(super) struct Conclusion {
-    pub cause: Option<&'static str>,
+    pub pattern: Option<&'static str>,
     pub scope: Scope,
     /// The suspect deposed a leader while it was not a voter.
     pub deposed_by_nonvoter: bool,

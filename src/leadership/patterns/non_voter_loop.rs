@@ -1,19 +1,19 @@
 //! A node that came back as a non-voter deposes one leader after another with its inflated term.
 
 use super::inflated_term;
-use crate::leadership::cause::{BugRemark, Cause, Conclusion, FlapContext, Scope, Suspicion};
+use crate::leadership::pattern::{BugRemark, Pattern, Conclusion, FlapContext, Scope, PatternMatch};
 use crate::leadership::known_issues::{BugStatus, KnownBug};
 use crate::leadership::loss_context::LossContext;
 
 pub(super) struct NonVoterLoop;
 
-impl Cause for NonVoterLoop {
+impl Pattern for NonVoterLoop {
     fn name(&self) -> &'static str {
         "non-voter-loop"
     }
 
     /// One loss shows only an inflated term.
-    fn examine(&self, _: &LossContext) -> Option<Suspicion> {
+    fn examine(&self, _: &LossContext) -> Option<PatternMatch> {
         None
     }
 
@@ -39,10 +39,10 @@ impl Cause for NonVoterLoop {
     /// The loop needs vote requests that go unheard. A bug can do that, and so can a link that
     /// works one way only, so the remark says which of the two it is.
     fn remark_on(&self, bug: &KnownBug, conclusion: &Conclusion) -> Option<BugRemark> {
-        let is_loop_of_a_voter = conclusion.cause == Some(inflated_term::NAME)
+        let is_loop_of_a_voter = conclusion.pattern == Some(inflated_term::NAME)
             && conclusion.scope == Scope::Flap
             && conclusion.has_one_way_fault;
-        let is_loop = conclusion.cause == Some(self.name()) || is_loop_of_a_voter;
+        let is_loop = conclusion.pattern == Some(self.name()) || is_loop_of_a_voter;
         if is_loop && conclusion.has_one_way_fault {
             let text = format!(
                 "The one-way cut imitates {} by leaving the vote requests unheard, on any version. \
