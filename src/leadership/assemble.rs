@@ -1,11 +1,14 @@
 //! The steps from evidence to a judged timeline, in order.
 
+use super::cluster_setup::ClusterSetup;
 use super::diagnose::Diagnoser;
 use super::diagnosis::{Diagnosis, Flap};
+use super::explanation::Explanation;
 use super::input::TimelineInput;
 use super::observation::Evidence;
-use super::tenure::{self, Tenure};
+use super::tenure::{self, Loss, Tenure};
 use super::timeline::{MAX_DIAGNOSES, Timeline};
+use super::weigh::CauseFinder;
 use super::{flap, loss, probed_tenures, recovery, verdict};
 use crate::checker::Verdict;
 use crate::time::Nanos;
@@ -16,7 +19,7 @@ impl Timeline {
         let run = input.run.as_ref();
         let mut tenures = all_tenures(&input.evidence);
         let forced_losses = loss::classify(&input.evidence, &mut tenures, &input.limits, run);
-        let (flaps, diagnoses) = diagnose_needless_losses(&input, &tenures);
+        let Findings { flaps, diagnoses, causes, setup } = diagnose(&input, &tenures);
         let (recoveries, outlook) =
             run.map(|run| recovery::assess(&input.evidence, &tenures, &input.limits, run)).unzip();
 
@@ -30,6 +33,8 @@ impl Timeline {
             tenures,
             flaps,
             diagnoses,
+            causes,
+            setup,
             recoveries: recoveries.unwrap_or_default(),
             outlook,
             has_leader: run.is_none_or(|run| run.has_leader),
@@ -54,23 +59,37 @@ fn all_tenures(evidence: &Evidence) -> Vec<Tenure> {
     tenures
 }
 
-/// The flaps, and the diagnoses of the first needless losses with their tenures' indexes.
-fn diagnose_needless_losses(
-    input: &TimelineInput,
-    tenures: &[Tenure],
-) -> (Vec<Flap>, Vec<(usize, Diagnosis)>) {
-    let mut needless: Vec<usize> =
-        (0..tenures.len()).filter(|&index| tenures[index].is_needless()).collect();
-    needless.sort_unstable_by_key(|&index| (tenures[index].end, index));
-    let loss_times: Vec<Nanos> = needless.iter().filter_map(|&index| tenures[index].end).collect();
+/// The fields of a [`Timeline`] that say why leads were lost.
+struct Findings {
+    flaps: Vec<Flap>,
+    diagnoses: Vec<(usize, Diagnosis)>,
+    causes: Vec<Explanation>,
+    setup: ClusterSetup,
+}
 
-    let diagnoser = Diagnoser { input, tenures };
+fn diagnose(input: &TimelineInput, tenures: &[Tenure]) -> Findings {
+    let in_order_of_loss = |is_wanted: &dyn Fn(&Tenure) -> bool| {
+        let mut indexes: Vec<usize> =
+            (0..tenures.len()).filter(|&index| is_wanted(&tenures[index])).collect();
+        indexes.sort_unstable_by_key(|&index| (tenures[index].end, index));
+        indexes
+    };
+    let is_forced = |tenure: &Tenure| tenure.loss == Some(Loss::Forced);
+    let finder = CauseFinder::new(input, tenures);
+    let causes =
+        finder.explain(&in_order_of_loss(&|tenure| tenure.is_needless() || is_forced(tenure)));
+
+    let needless = in_order_of_loss(&Tenure::is_needless);
+    let loss_times: Vec<Nanos> = needless.iter().filter_map(|&index| tenures[index].end).collect();
+    let diagnoser = Diagnoser { input, tenures, finder: &finder };
     let flaps: Vec<Flap> = flap::find(&loss_times, tenure::last_win(tenures), &input.limits)
         .into_iter()
         .enumerate()
         .map(|(nth, losses)| diagnoser.flap(&needless[losses], nth < MAX_DIAGNOSES))
         .collect();
-    let first_losses = needless.iter().take(MAX_DIAGNOSES);
+
+    let forced = in_order_of_loss(&is_forced);
+    let first_losses = needless.iter().take(MAX_DIAGNOSES).chain(forced.iter().take(MAX_DIAGNOSES));
     let diagnoses = first_losses.map(|&index| (index, diagnoser.loss(index, &flaps))).collect();
-    (flaps, diagnoses)
+    Findings { flaps, diagnoses, causes, setup: finder.setup().clone() }
 }

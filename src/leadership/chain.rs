@@ -6,8 +6,9 @@ use serde::Serialize;
 
 use super::loss_context::LossContext;
 use super::observation::{Citation, Evidence, Fact, Observation};
+use super::signal::{Signal, SignalGroup};
 use crate::ids::NodeId;
-use crate::time::Nanos;
+use crate::time::{Nanos, SECOND};
 use crate::words::{counted, format_duration};
 
 #[derive(Clone, Debug, Serialize)]
@@ -27,6 +28,10 @@ impl EvidenceStep {
         };
         EvidenceStep { time: seen.time, text, source: evidence.citation(seen) }
     }
+
+    pub(super) fn of_signal(evidence: &Evidence, signal: &Signal) -> EvidenceStep {
+        EvidenceStep::of(evidence, signal.seen, &signal.sentence(evidence))
+    }
 }
 
 /// What happened between the previous loss and this one, in no particular order.
@@ -41,7 +46,6 @@ pub(super) fn lead_up(loss: &LossContext, suspect: Option<NodeId>) -> Vec<Eviden
         }
         None => {}
     }
-    steps.extend(largest_signals(loss));
     steps
 }
 
@@ -181,19 +185,19 @@ fn failed_campaigns(loss: &LossContext, suspect: NodeId) -> Option<EvidenceStep>
     Some(EvidenceStep::of(loss.evidence, last, &sentence))
 }
 
-/// For each node and each signal that it logged, the line with the greatest magnitude.
-fn largest_signals(loss: &LossContext) -> Vec<EvidenceStep> {
-    let mut largest = BTreeMap::new();
-    for (seen, detail) in loss.signals() {
-        let name = detail.signal.as_deref().unwrap_or_default();
-        let entry = largest.entry((seen.node, name)).or_insert((detail.magnitude, seen));
-        if detail.magnitude >= entry.0 {
-            *entry = (detail.magnitude, seen);
+/// For each node and each signal that it logged just before the loss, the longest line. These are
+/// for the reader to weigh where no cause fits.
+pub(super) fn last_signals(loss: &LossContext) -> Vec<EvidenceStep> {
+    const REACH: Nanos = 10 * SECOND;
+    let recent = loss.evidence.during((loss.time - REACH).max(*loss.window.start())..=loss.time);
+    let signals = recent.iter().filter(|seen| seen.fact == Fact::Signal);
+    let mut longest = BTreeMap::new();
+    for signal in signals.filter_map(|seen| Signal::of(loss.evidence, seen)) {
+        let entry = longest.entry((signal.seen.node, signal.name)).or_insert(signal);
+        if signal.duration >= entry.duration {
+            *entry = signal;
         }
     }
-    let step = |((node, name), (_, seen))| {
-        let sentence = format!("{} logged the signal {name}", loss.evidence.name(node));
-        EvidenceStep::of(loss.evidence, seen, &sentence)
-    };
-    largest.into_iter().map(step).collect()
+    let troubles = longest.values().filter(|signal| signal.group() != SignalGroup::Settings);
+    troubles.map(|signal| EvidenceStep::of_signal(loss.evidence, signal)).collect()
 }

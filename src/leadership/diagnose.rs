@@ -6,13 +6,16 @@ use std::ops::RangeInclusive;
 
 use super::chain::{self, EvidenceStep};
 use super::diagnosis::{Diagnosis, Flap};
+use super::explanation::{Explanation, cause_sentences};
 use super::input::TimelineInput;
 use super::known_issues::{KnownBug, Remedy};
+use super::loss;
 use super::loss_context::LossContext;
 use super::named_pattern::NamedPattern;
 use super::pattern::{BugRemark, Conclusion, FlapContext, LossTest, Scope};
 use super::patterns::PATTERNS;
 use super::tenure::Tenure;
+use super::weigh::CauseFinder;
 use crate::history::fault::Fault;
 use crate::ids::NodeId;
 use crate::time::Nanos;
@@ -26,6 +29,7 @@ const MEDIAN_SAMPLE: usize = 10_000;
 pub(super) struct Diagnoser<'a> {
     pub input: &'a TimelineInput,
     pub tenures: &'a [Tenure],
+    pub finder: &'a CauseFinder<'a>,
 }
 
 /// What a loss or a flap is laid to.
@@ -50,10 +54,22 @@ impl Diagnoser<'_> {
         }
         let leader = self.input.evidence.name(loss.tenure.node);
         let term = loss.tenure.term.map(|term| format!(" in term {term}")).unwrap_or_default();
-        Diagnosis {
+        let causes = self.finder.explain(&[index]);
+        let diagnosis = Diagnosis {
             event: format!("{leader} lost the lead{term}."),
-            steps: loss_evidence(&loss, attribution),
-            ..self.conclude(loss.time..=loss.time, attribution, Scope::Loss)
+            steps: loss_evidence(&loss, attribution, &causes),
+            ..self.conclude(loss.time..=loss.time, attribution, causes, Scope::Loss)
+        };
+        if !loss::was_asked_for(self.input, loss.tenure) {
+            return diagnosis;
+        }
+        Diagnosis {
+            summary: "It was asked to stop or to hand over.".to_owned(),
+            pattern: NamedPattern::NONE.name(),
+            suspect: None,
+            note: None,
+            remedies: Vec::new(),
+            ..diagnosis
         }
     }
 
@@ -68,11 +84,11 @@ impl Diagnoser<'_> {
             Box::new(Diagnosis {
                 event: format!("The leader was lost {times} in {length}."),
                 steps: self.flap_evidence(indexes, attribution),
-                ..self.conclude(start..=end, attribution, Scope::Flap)
+                ..self.conclude(start..=end, attribution, self.finder.explain(indexes), Scope::Flap)
             })
         });
-        let Attribution { pattern, suspect, .. } = attribution;
-        Flap { start, end, losses: indexes.len(), pattern, suspect, diagnosis }
+        let suspect = diagnosis.as_ref().map_or(attribution.suspect, |found| found.suspect);
+        Flap { start, end, losses: indexes.len(), pattern: attribution.pattern, suspect, diagnosis }
     }
 
     fn context(&self, index: usize) -> LossContext<'_> {
@@ -110,7 +126,9 @@ impl Diagnoser<'_> {
 
     fn flap_evidence(&self, indexes: &[usize], attribution: Attribution) -> Vec<EvidenceStep> {
         let (first, rest) = indexes.split_at(indexes.len().min(LOSSES_IN_FULL));
-        let evidence_of = |&index: &usize| loss_evidence(&self.context(index), attribution);
+        let evidence_of = |&index: &usize| {
+            loss_evidence(&self.context(index), attribution, &self.finder.explain(&[index]))
+        };
         let mut steps: Vec<EvidenceStep> = first.iter().flat_map(evidence_of).collect();
         steps.sort_by_key(|step| step.time);
         if let Some(&last) = rest.last() {
@@ -137,6 +155,7 @@ impl Diagnoser<'_> {
         &self,
         times: RangeInclusive<Nanos>,
         attribution: Attribution,
+        causes: Vec<Explanation>,
         scope: Scope,
     ) -> Diagnosis {
         let Attribution { pattern, suspect, deposed_by_nonvoter } = attribution;
@@ -165,14 +184,33 @@ impl Diagnoser<'_> {
             remarks.push(remark.text);
         }
         let suspects_name = suspect.map(|node| self.input.evidence.name(node));
-        remedies.extend(known_issues.remedies_for(pattern.name()));
-        remedies.push(Remedy::inferred(pattern.remedy(suspects_name)));
+        // Where the trouble lay with the leader, the node that deposed it did nothing wrong.
+        if !causes.first().is_some_and(|cause| cause.struck_leader) {
+            let has_pre_vote = self.finder.setup().has_pre_vote;
+            remedies.extend(known_issues.remedies_for(pattern.name(), has_pre_vote));
+            if causes.is_empty() || pattern.get().is_some_and(|found| found.has_own_cure()) {
+                remedies.push(Remedy::inferred(pattern.remedy(suspects_name)));
+            }
+        }
+        for remedy in causes.iter().flat_map(|cause| &cause.remedies) {
+            if !remedies.iter().any(|listed| listed.text == remedy.text) {
+                remedies.push(remedy.clone());
+            }
+        }
+        let how = pattern.get().map(|_| pattern.summary(suspects_name, scope));
+        let summary = match (cause_sentences(&causes), how) {
+            (Some(why), Some(how)) => format!("{why} {how}"),
+            (Some(why), None) => why,
+            (None, Some(how)) => format!("No known cause fits the logs. {how}"),
+            (None, None) => "No known cause or pattern fits the evidence.".to_owned(),
+        };
         Diagnosis {
             time: *times.start(),
             pattern: pattern.name(),
-            suspect,
+            suspect: causes.first().map_or(suspect, |cause| cause.main_node),
             event: String::new(),
-            summary: pattern.summary(suspects_name, scope),
+            summary,
+            causes,
             note: (!remarks.is_empty()).then(|| remarks.join(" ")),
             steps: Vec::new(),
             remedies,
@@ -190,14 +228,27 @@ fn attribute_loss(loss: &LossContext) -> Attribution {
 }
 
 /// What led up to a loss, the loss itself, and what followed it.
-fn loss_evidence(loss: &LossContext, attribution: Attribution) -> Vec<EvidenceStep> {
+fn loss_evidence(
+    loss: &LossContext,
+    attribution: Attribution,
+    causes: &[Explanation],
+) -> Vec<EvidenceStep> {
     let mut steps = match attribution.pattern.get() {
         Some(pattern) => pattern.evidence(loss, attribution.suspect),
         None => chain::lead_up(loss, attribution.suspect),
     };
+    if causes.is_empty() {
+        steps.extend(chain::last_signals(loss));
+    }
     steps.sort_by_key(|step| step.time);
     steps.push(chain::step_down(loss));
     steps.extend(chain::aftermath(loss, attribution.suspect));
+    for step in causes.iter().flat_map(|cause| &cause.evidence) {
+        if !steps.iter().any(|listed| listed.source.is_some() && listed.source == step.source) {
+            let later = steps.iter().position(|listed| listed.time > step.time);
+            steps.insert(later.unwrap_or(steps.len()), step.clone());
+        }
+    }
     steps
 }
 

@@ -1,6 +1,7 @@
-//! What was found of a loss or a flap: its pattern, its suspect, the evidence, and what to try.
+//! What was found of a loss or a flap: its causes, its pattern, its suspect, the evidence, and what to try.
 
 use super::chain::EvidenceStep;
+use super::explanation::Explanation;
 use super::known_issues::Remedy;
 use super::named_pattern::NamedPattern;
 use super::observation::Evidence;
@@ -16,8 +17,10 @@ pub(crate) struct Diagnosis {
     pub suspect: Option<NodeId>,
     /// What happened.
     pub event: String,
-    /// Why it happened.
+    /// Why it happened, and then how.
     pub summary: String,
+    /// Likeliest first.
+    pub causes: Vec<Explanation>,
     /// How that relates to known bugs.
     pub note: Option<String>,
     pub steps: Vec<EvidenceStep>,
@@ -49,8 +52,11 @@ impl Flap {
         (self.start..=self.end).contains(&time)
     }
 
-    /// The pattern in a sentence or two.
+    /// Why and how the leads were lost. A flap with no diagnosis says only how.
     pub(super) fn summary(&self, evidence: &Evidence) -> String {
+        if let Some(diagnosis) = &self.diagnosis {
+            return diagnosis.summary.clone();
+        }
         self.pattern.summary(self.suspect.map(|node| evidence.name(node)), Scope::Flap)
     }
 }

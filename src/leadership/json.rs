@@ -5,6 +5,7 @@ use serde::ser::{SerializeMap, Serializer};
 
 use super::chain::EvidenceStep;
 use super::diagnosis::Diagnosis;
+use super::explanation::{Confidence, Explanation};
 use super::known_issues::Remedy;
 use super::loss::Standing;
 use super::observation::{ObservedNode, Term};
@@ -46,6 +47,15 @@ struct VoterChangeRow<'a> {
 }
 
 #[derive(Serialize)]
+struct CauseRow<'a> {
+    name: &'static str,
+    confidence: Confidence,
+    nodes: Vec<&'a str>,
+    evidence: &'a [EvidenceStep],
+    remedies: &'a [Remedy],
+}
+
+#[derive(Serialize)]
 struct FlapRow<'a> {
     start: Nanos,
     end: Nanos,
@@ -53,6 +63,7 @@ struct FlapRow<'a> {
     suspect: Option<&'a ObservedNode>,
     diagnosis: String,
     pattern: &'static str,
+    causes: Option<Vec<CauseRow<'a>>>,
     evidence: Option<&'a [EvidenceStep]>,
     remedies: Option<&'a [Remedy]>,
 }
@@ -64,6 +75,8 @@ struct DiagnosisRow<'a> {
     suspect: Option<&'a ObservedNode>,
     diagnosis: String,
     pattern: &'static str,
+    loss: Option<Loss>,
+    causes: Vec<CauseRow<'a>>,
     evidence: &'a [EvidenceStep],
     remedies: &'a [Remedy],
 }
@@ -80,6 +93,7 @@ impl Serialize for Timeline {
         map.serialize_entry("losses", &self.losses())?;
         map.serialize_entry("needless_losses", &self.needless_losses())?;
         map.serialize_entry("time_without_leader", &self.time_without_leader())?;
+        map.serialize_entry("causes", &cause_rows(self, &self.causes))?;
         map.serialize_entry("nodes", &Rows(|| node_rows(self)))?;
         map.serialize_entry("tenures", &Rows(|| tenure_rows(self)))?;
         map.serialize_entry("voter_changes", &Rows(|| voter_change_rows(self)))?;
@@ -88,6 +102,17 @@ impl Serialize for Timeline {
         map.serialize_entry("diagnoses", &Rows(|| diagnosis_rows(self)))?;
         map.end()
     }
+}
+
+fn cause_rows<'a>(timeline: &'a Timeline, causes: &'a [Explanation]) -> Vec<CauseRow<'a>> {
+    let row = |cause: &'a Explanation| CauseRow {
+        name: cause.name,
+        confidence: cause.confidence,
+        nodes: cause.nodes.iter().map(|&node| timeline.evidence.name(node)).collect(),
+        evidence: &cause.evidence,
+        remedies: &cause.remedies,
+    };
+    causes.iter().map(row).collect()
 }
 
 fn node_rows(timeline: &Timeline) -> impl Iterator<Item = NodeRow<'_>> {
@@ -127,6 +152,7 @@ fn flap_rows(timeline: &Timeline) -> impl Iterator<Item = FlapRow<'_>> {
             suspect: flap.suspect.map(|node| &evidence.nodes[node]),
             diagnosis: diagnosis.map_or_else(|| flap.summary(evidence), Diagnosis::text),
             pattern: flap.pattern.name(),
+            causes: diagnosis.map(|diagnosis| cause_rows(timeline, &diagnosis.causes)),
             evidence: diagnosis.map(|diagnosis| &diagnosis.steps[..]),
             remedies: diagnosis.map(|diagnosis| &diagnosis.remedies[..]),
         }
@@ -140,6 +166,8 @@ fn diagnosis_rows(timeline: &Timeline) -> impl Iterator<Item = DiagnosisRow<'_>>
         suspect: diagnosis.suspect.map(|node| &timeline.evidence.nodes[node]),
         diagnosis: diagnosis.text(),
         pattern: diagnosis.pattern,
+        loss: timeline.tenures[*tenure].loss,
+        causes: cause_rows(timeline, &diagnosis.causes),
         evidence: &diagnosis.steps,
         remedies: &diagnosis.remedies,
     })

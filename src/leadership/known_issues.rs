@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::signal::PRE_VOTE;
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct KnownIssues {
     pub remedies: Vec<SystemRemedy>,
@@ -28,7 +30,7 @@ pub(crate) enum Basis {
 /// A remedy from a system's file.
 #[derive(Clone, Debug)]
 pub(crate) struct SystemRemedy {
-    /// The names of the causes that it helps against.
+    /// The names of the causes and the patterns that it helps against.
     pub causes: Vec<String>,
     pub remedy: Remedy,
     /// The key of `system.config` that applies the remedy when it is true.
@@ -39,7 +41,7 @@ pub(crate) struct SystemRemedy {
 #[derive(Clone, Debug)]
 pub(crate) struct KnownBug {
     pub name: String,
-    /// The name of the cause that it brings about.
+    /// The name of the pattern that it brings about.
     pub cause: String,
     pub status: BugStatus,
     /// The versions that have it, in words.
@@ -78,8 +80,12 @@ impl KnownIssues {
         });
     }
 
-    pub(super) fn remedies_for(&self, cause: &str) -> impl Iterator<Item = Remedy> {
-        let helps = move |remedy: &&SystemRemedy| remedy.causes.iter().any(|name| name == cause);
-        self.remedies.iter().filter(helps).map(|fitting| fitting.remedy.clone())
+    /// The remedies for a cause or a pattern, but for pre-vote if the logs show it in use.
+    pub(super) fn remedies_for(&self, name: &str, has_pre_vote: bool) -> Vec<Remedy> {
+        let helps = |remedy: &&SystemRemedy| {
+            let is_applied = has_pre_vote && remedy.switch.as_deref() == Some(PRE_VOTE.name);
+            !is_applied && remedy.causes.iter().any(|cause| cause == name)
+        };
+        self.remedies.iter().filter(helps).map(|fitting| fitting.remedy.clone()).collect()
     }
 }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::input::RunContext;
+use super::input::{RunContext, TimelineInput};
 use super::limits::Limits;
-use super::observation::{Evidence, Fact};
+use super::observation::{Evidence, Fact, Observation};
+use super::signal::{CRASHED, KILLED, NO_SPACE, OUT_OF_MEMORY, SETUP_FAILED, Signal};
 use super::tenure::{Loss, Tenure};
 use crate::history::fault::{Effect, Fault, Quorum};
 use crate::ids::NodeId;
@@ -23,9 +24,7 @@ pub(super) fn classify(
     let mut forced = ForcedLosses::new();
     for tenure in tenures {
         let Some(end) = tenure.end else { continue };
-        // Only what happened during the tenure, and recently, can have forced its loss.
-        let from =
-            end.saturating_sub(nanos(limits.forced_within)).max(tenure.start.unwrap_or(Nanos::MIN));
+        let from = earliest_forcing(tenure, end, limits);
         let Some(run) = run else {
             let is_planned = was_planned(evidence, tenure, from, end);
             tenure.loss = Some(if is_planned { Loss::Forced } else { Loss::Unexplained });
@@ -53,11 +52,65 @@ pub(super) fn classify(
 /// Whether the logs show a shutdown of the leader, or a transfer of the lead, in `from..=end`.
 fn was_planned(evidence: &Evidence, tenure: &Tenure, from: Nanos, end: Nanos) -> bool {
     // Some servers log a transfer only once it has succeeded, and others only on the successor.
-    evidence.during(from..=end + 2 * SECOND).iter().any(|seen| {
+    let around = evidence.during(from..=end + 2 * SECOND);
+    let was_announced = around.iter().any(|seen| {
         let about_leader =
             seen.node == tenure.node || (seen.peer == Some(tenure.node) && seen.time <= end);
         matches!(seen.fact, Fact::Stopping | Fact::Transferring) && about_leader
-    })
+    });
+    // A server also hands over or shuts down by itself when it cannot go on, and a supervisor
+    // stops one that fails its checks.
+    let is_breakdown = |seen: &Observation| {
+        let breakdowns = [NO_SPACE, OUT_OF_MEMORY, CRASHED, KILLED].map(|kind| kind.name);
+        Signal::of(evidence, seen).is_some_and(|signal| breakdowns.contains(&signal.name))
+    };
+    let broke_down = || {
+        let own_lines = around.iter().filter(|seen| seen.node == tenure.node);
+        let until_stop = own_lines.take_while(|seen| seen.fact != Fact::Stopping);
+        until_stop.filter(|seen| seen.time <= end).any(is_breakdown)
+    };
+    was_announced && setup_failure(evidence, tenure).is_none() && !broke_down()
+}
+
+/// Whether someone asked the leader to stop or to hand over. Such a loss has no cause to look for.
+pub(super) fn was_asked_for(input: &TimelineInput, tenure: &Tenure) -> bool {
+    /// The faults that do to a leader what an operator would.
+    const ORDERLY_FAULTS: [&str; 4] = ["restart", "upgrade", "transfer", "remove"];
+    let Some(end) = tenure.end else { return false };
+    let from = earliest_forcing(tenure, end, &input.limits);
+    let is_orderly = |fault: &Fault| {
+        ORDERLY_FAULTS.contains(&fault.kind.as_str()) && fault.start <= end && fault.until() >= from
+    };
+    tenure.loss == Some(Loss::Forced)
+        && (input.faults_on(tenure.node).any(is_orderly)
+            || was_planned(&input.evidence, tenure, from, end))
+}
+
+/// Only what happened during the tenure, and recently, can have forced its loss at `end`.
+fn earliest_forcing(tenure: &Tenure, end: Nanos, limits: &Limits) -> Nanos {
+    end.saturating_sub(nanos(limits.forced_within)).max(tenure.start.unwrap_or(Nanos::MIN))
+}
+
+/// The line in which the leader failed to take office, if it wrote one before it stepped down.
+pub(super) fn setup_failure<'a>(evidence: &'a Evidence, tenure: &Tenure) -> Option<Signal<'a>> {
+    /// A leader that fails gives up within this time, even if it retries first.
+    const REACH: Nanos = 60 * SECOND;
+    let closing = tenure.closing(evidence);
+    let end = tenure.end?;
+    let until = closing.map_or(end, |seen| seen.time).min(end + SECOND);
+    let from = (end - REACH).max(tenure.start.unwrap_or(Nanos::MIN));
+    // Within one second of a coarse log, only the order of the lines tells which came first.
+    let precedes = |seen: &Observation, other: &Observation| {
+        (seen.time, seen.file, seen.line) < (other.time, other.file, other.line)
+    };
+    let is_in_tenure = |seen: &&Observation| {
+        seen.node == tenure.node
+            && seen.fact == Fact::Signal
+            && (tenure.start.is_none() || precedes(tenure.opening(evidence), seen))
+            && closing.is_none_or(|closing| precedes(seen, closing))
+    };
+    let lines = evidence.during(from..=until).iter().filter(is_in_tenure);
+    lines.filter_map(|seen| Signal::of(evidence, seen)).find(|line| line.name == SETUP_FAILED.name)
 }
 
 /// The fault that, at some time in `from..=end`, stopped or unseated `leader`, or left it without

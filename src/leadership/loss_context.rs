@@ -1,9 +1,9 @@
-//! The signals around one loss of the lead, as patterns examine them.
+//! One loss of the lead, as patterns examine it.
 
 use std::ops::RangeInclusive;
 
 use super::input::TimelineInput;
-use super::observation::{Detail, Evidence, Fact, Observation};
+use super::observation::{Evidence, Fact, Observation};
 use super::tenure::Tenure;
 use crate::history::fault::Fault;
 use crate::ids::NodeId;
@@ -88,12 +88,6 @@ impl<'a> LossContext<'a> {
             Some(_) => self.faults_on(node).any(|fault| tenure.contains(&fault.start)),
             None => self.lost_contacts_with(node).any(|seen| tenure.contains(&seen.time)),
         }
-    }
-
-    /// The signals of the window, each with its name and magnitude.
-    pub fn signals(&self) -> impl Iterator<Item = (&'a Observation, &'a Detail)> {
-        let signals = self.observations.iter().filter(|seen| seen.fact == Fact::Signal);
-        signals.filter_map(|seen| Some((seen, self.evidence.detail(seen)?)))
     }
 }
 

@@ -1,12 +1,17 @@
 //! Observations to tenures, losses, flaps, their diagnosis, and the stability verdict. Pure.
 //!
 //! [`Timeline::new`] in `assemble.rs` runs the steps in order. Each way of losing the lead that
-//! can be diagnosed is a file in `patterns/`.
+//! can be diagnosed is a file in `patterns/`, and each reason for that a file in `causes/`.
 
 mod assemble;
+mod cause;
+mod causes;
 mod chain;
+mod circumstances;
+mod cluster_setup;
 mod diagnose;
 mod diagnosis;
+mod explanation;
 mod flap;
 mod input;
 mod json;
@@ -14,6 +19,8 @@ mod known_issues;
 mod limits;
 mod loss;
 mod loss_context;
+#[cfg(test)]
+mod made_up_logs;
 mod named_pattern;
 mod note;
 mod observation;
@@ -22,11 +29,14 @@ mod patterns;
 mod probed_tenures;
 mod recovery;
 mod series;
+mod signal;
+mod signal_marks;
 mod tenure;
 #[cfg(test)]
 mod tests;
 mod timeline;
 mod verdict;
+mod weigh;
 
 pub(crate) use crate::ids::NodeId;
 pub(crate) use diagnosis::Diagnosis;
@@ -35,11 +45,14 @@ pub(crate) use known_issues::{Basis, BugStatus, KnownBug, KnownIssues, Remedy, S
 pub(crate) use limits::{Limits, Settings, Severity};
 pub(crate) use loss::Standing;
 pub(crate) use note::Note;
-#[allow(unused_imports)]
 pub(crate) use observation::{Detail, Evidence, Fact, Magnitude, Observation, ObservedNode, Term};
-#[allow(unused_imports)]
-pub(crate) use patterns::pattern_names as cause_names;
 pub(crate) use recovery::Outlook;
 pub(crate) use series::NonLeaderRole;
+pub(crate) use signal::{SignalGroup, UNLISTED_ADDRESS};
 pub(crate) use tenure::Tenure;
 pub(crate) use timeline::Timeline;
+
+/// The names of the causes and the patterns, for which a system's file may give remedies.
+pub(crate) fn cause_names() -> impl Iterator<Item = &'static str> {
+    causes::CAUSES.iter().map(|cause| cause.name()).chain(patterns::pattern_names())
+}

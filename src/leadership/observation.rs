@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use crate::ids::{NodeId, PerNode};
 use crate::time::{Nanos, SECOND};
+use crate::version::Version;
 use crate::words::format_duration;
 
 /// How many observations of one instant are searched for a duplicate.
@@ -117,14 +118,13 @@ impl Observation {
 /// What a log line says beyond its fact.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Detail {
-    /// The name of a [`Fact::Signal`], such as `slow-sync`.
+    /// The name of a signal, such as `slow-sync`. A line of any fact may have one.
     pub signal: Option<Arc<str>>,
     pub magnitude: Option<Magnitude>,
 }
 
 /// How long something took, or how many there were.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[allow(dead_code)]
 pub(crate) enum Magnitude {
     Duration(Nanos),
     Count(u64),
@@ -151,10 +151,14 @@ pub(crate) struct Evidence {
     pub details: HashMap<(u16, NonZeroU32, Fact), Detail>,
     /// Some log gives its times in whole seconds.
     pub has_whole_seconds: bool,
+    /// The names of the signals for which the system has a rule, whether or not a line fitted it.
+    pub known_signals: Vec<Arc<str>>,
+    /// The oldest version that a log shows.
+    pub version: Option<Version>,
 }
 
 /// The log line that an observation came from.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub(crate) struct Citation {
     pub file: String,
     pub line: u32,
@@ -194,6 +198,9 @@ impl Evidence {
     }
 
     pub fn detail(&self, observation: &Observation) -> Option<&Detail> {
+        if self.details.is_empty() {
+            return None;
+        }
         self.details.get(&(observation.file, observation.line?, observation.fact))
     }
 

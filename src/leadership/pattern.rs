@@ -1,4 +1,6 @@
 //! The seam for patterns: what each file in `patterns/` implements.
+//!
+//! A pattern says how a lead was lost, where a cause says why.
 
 use super::chain::{self, EvidenceStep};
 use super::known_issues::{BugStatus, KnownBug};
@@ -18,6 +20,11 @@ pub(super) trait Pattern: Sync {
 
     /// What to try, whatever the system. A system's file may add remedies of its own.
     fn remedy(&self, suspect: &str) -> String;
+
+    /// Whether that remedy says more than the remedies of any cause would.
+    fn has_own_cure(&self) -> bool {
+        false
+    }
 
     /// Whether a flap as a whole shows this pattern. If no pattern says so, the flap gets the
     /// commonest pattern of its losses.

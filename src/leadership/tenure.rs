@@ -7,6 +7,7 @@ use std::num::NonZeroU32;
 use serde::Serialize;
 
 use super::observation::{Evidence, Fact, Observation, Term};
+use super::signal::{LATE_HEARTBEAT, NO_REPLY, Signal};
 use crate::ids::NodeId;
 use crate::time::{Nanos, SECOND};
 
@@ -96,12 +97,19 @@ enum LoggedRole {
 pub(super) fn from_logs(evidence: &Evidence) -> Vec<Tenure> {
     let mut tenures: Vec<Tenure> = Vec::new();
     let mut roles = evidence.per_node(LoggedRole::Unknown);
+    let mut has_acted_as_leader = evidence.per_node(false);
+    let mut last_closed = evidence.per_node(None::<usize>);
     let mut last_step_down = evidence.per_node(Nanos::MIN);
     for (index, seen) in evidence.observations.iter().enumerate() {
         let role = &mut roles[seen.node];
         let new_tenure = || Tenure::open(index, seen.node, seen);
         // A log that starts late, or keeps only warnings, shows a leader only as it steps down.
-        if *role == LoggedRole::Unknown && seen.fact.proves_leadership() {
+        if *role == LoggedRole::Unknown {
+            has_acted_as_leader[seen.node] |= is_leaders_signal(evidence, seen);
+        }
+        let has_led =
+            seen.fact.proves_leadership() || (seen.stepped_down && has_acted_as_leader[seen.node]);
+        if *role == LoggedRole::Unknown && has_led {
             if seen.time.saturating_sub(last_step_down[seen.node]) > SAME_STEP_DOWN {
                 let mut tenure = Tenure { start: None, term: None, ..new_tenure() };
                 tenure.close(index, seen);
@@ -113,9 +121,16 @@ pub(super) fn from_logs(evidence: &Evidence) -> Vec<Tenure> {
             *role = LoggedRole::Leader(tenures.len());
             tenures.push(Tenure { start: None, ..new_tenure() });
         }
+        if seen.fact == Fact::Started
+            && let Some(closed) = last_closed[seen.node].take()
+            && tenures[closed].closing(evidence).is_some_and(|end| is_part_of_start(end, seen))
+        {
+            tenures[closed].close(index, seen);
+        }
         if ends_tenure(seen) {
             if let LoggedRole::Leader(open) = *role {
                 tenures[open].close(index, seen);
+                last_closed[seen.node] = Some(open);
             }
             if *role != LoggedRole::Unknown || seen.line.is_some() {
                 *role = LoggedRole::NotLeader;
@@ -127,6 +142,17 @@ pub(super) fn from_logs(evidence: &Evidence) -> Vec<Tenure> {
         }
     }
     tenures
+}
+
+/// etcd logs that it is a follower just before it logs its start. That is no step-down.
+pub(super) fn is_part_of_start(seen: &Observation, start: &Observation) -> bool {
+    seen.fact == Fact::Followed && start.time - seen.time <= SECOND / 5
+}
+
+/// Whether a line has a signal that only a leader gives.
+fn is_leaders_signal(evidence: &Evidence, seen: &Observation) -> bool {
+    let names = [LATE_HEARTBEAT.name, NO_REPLY.name];
+    Signal::of(evidence, seen).is_some_and(|signal| names.contains(&signal.name))
 }
 
 /// Whether the node's tenure, if it had one, is over. Meeting a newer term ends nothing until the

@@ -419,7 +419,7 @@ fn a_loss_that_fits_no_pattern_is_said_to() {
     let timeline =
         ClusterBuilder::new().observe(5000, 'a', Followed, None, 0).win(5005, 'b', 3).logs();
     assert_eq!(pattern(&timeline), ("none", None));
-    assert!(timeline.warnings[0].text.ends_with("No known pattern fits the evidence."));
+    assert!(timeline.warnings[0].text.ends_with("No known cause or pattern fits the evidence."));
 }
 
 #[test]

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::cluster_setup::ClusterSetup;
 use super::diagnosis::{Diagnosis, Flap};
+use super::explanation::{Confidence, Explanation};
 use super::note::{Note, REPEATED_LOSSES};
 use super::observation::Evidence;
 use super::recovery::{Outlook, Recovery};
@@ -12,7 +14,7 @@ use super::tenure::Tenure;
 use crate::checker::Verdict;
 use crate::time::Nanos;
 
-/// How many flaps, and how many needless losses, get a chain of evidence.
+/// How many flaps, and how many losses of each kind, get a chain of evidence.
 pub(super) const MAX_DIAGNOSES: usize = 500;
 
 pub(crate) struct Timeline {
@@ -23,7 +25,11 @@ pub(crate) struct Timeline {
     pub span: Range<Nanos>,
     pub tenures: Vec<Tenure>,
     pub flaps: Vec<Flap>,
-    /// The first needless losses, each with its tenure's index in `tenures`.
+    /// Why the lead was lost, likeliest first.
+    pub causes: Vec<Explanation>,
+    #[allow(dead_code)]
+    pub setup: ClusterSetup,
+    /// The first needless losses and then the first forced ones, each with its tenure's index.
     pub diagnoses: Vec<(usize, Diagnosis)>,
     pub recoveries: Vec<Recovery>,
     /// Whether the cluster recovered from the last fault. None for logs that come with no run.
@@ -54,6 +60,13 @@ impl Timeline {
         self.has_leader && self.saw_every_election && self.flaps.is_empty() && !has_repeated_losses
     }
 
+    /// The likeliest cause, if a line states it and some loss was needless. A headline has no room
+    /// for the doubts of a cause that is only likely.
+    pub fn main_cause(&self) -> Option<&Explanation> {
+        let first = self.causes.first().filter(|_| self.needless_losses() > 0)?;
+        (first.confidence == Confidence::Shown).then_some(first)
+    }
+
     /// Elections won, the first included.
     pub fn elections(&self) -> usize {
         self.tenures.iter().filter(|tenure| tenure.start.is_some()).count()
@@ -71,7 +84,9 @@ impl Timeline {
     pub fn lone_losses(&self) -> impl Iterator<Item = &Diagnosis> {
         let is_alone =
             |diagnosis: &&Diagnosis| !self.flaps.iter().any(|flap| flap.covers(diagnosis.time));
-        self.diagnoses.iter().map(|(_, diagnosis)| diagnosis).filter(is_alone)
+        let needless =
+            self.diagnoses.iter().filter(|(index, _)| self.tenures[*index].is_needless());
+        needless.map(|(_, diagnosis)| diagnosis).filter(is_alone)
     }
 
     /// The wall-clock time of a moment.

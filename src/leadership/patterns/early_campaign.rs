@@ -23,6 +23,10 @@ impl Pattern for EarlyCampaign {
         restarted.then_some(PatternMatch { fit: Fit::Inferred, suspect })
     }
 
+    fn has_own_cure(&self) -> bool {
+        true
+    }
+
     fn summary(&self, suspect: &str, _: Scope) -> String {
         format!(
             "An early campaign: {suspect} restarted, and called an election before it had heard \

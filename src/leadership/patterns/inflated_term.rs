@@ -20,6 +20,9 @@ impl Pattern for InflatedTerm {
         if loss.was_triggered_by(Fact::OutrankedByNonvoter) {
             return Some(PatternMatch { fit: Fit::Stated, suspect });
         }
+        if was_replaced_in_its_absence(loss) {
+            return None;
+        }
         let met_newer_term = loss.trigger.is_some();
         let is_inflated = was_terms_ahead(loss, suspect)
             || (met_newer_term && (was_away(loss, suspect) || next_leader_skipped_terms(loss)));
@@ -50,6 +53,16 @@ impl Pattern for InflatedTerm {
     fn yields_to_flap(&self) -> bool {
         true
     }
+}
+
+/// A leader that died, or that met the term of a successor who had already won, lost to an
+/// ordinary election, however many rounds that took.
+fn was_replaced_in_its_absence(loss: &LossContext) -> bool {
+    let won = loss.next_tenure.and_then(|next| next.start);
+    loss.tenure.closing(loss.evidence).is_some_and(|closing| {
+        matches!(closing.fact, Fact::Started | Fact::Stopping | Fact::Exited)
+            || won.is_some_and(|won| won < closing.time)
+    })
 }
 
 fn was_away(loss: &LossContext, suspect: NodeId) -> bool {

@@ -19,7 +19,6 @@ register! {
     inflated_term::InflatedTerm,
 }
 
-#[allow(dead_code)]
-pub(crate) fn pattern_names() -> impl Iterator<Item = &'static str> {
+pub(super) fn pattern_names() -> impl Iterator<Item = &'static str> {
     PATTERNS.iter().map(|pattern| pattern.name())
 }

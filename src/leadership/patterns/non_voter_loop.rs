@@ -21,6 +21,10 @@ impl Pattern for NonVoterLoop {
         flap.mostly(|loss, _| loss.was_deposed_by_nonvoter())
     }
 
+    fn has_own_cure(&self) -> bool {
+        true
+    }
+
     fn summary(&self, suspect: &str, _: Scope) -> String {
         format!(
             "The non-voter loop: {suspect} came back as a non-voter with an inflated term. The \
