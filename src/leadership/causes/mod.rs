@@ -12,4 +12,5 @@ macro_rules! register {
 
 // Where two causes fit equally well, the earlier one is named first.
 register! {
+    disk_full::DiskFull,
 }
