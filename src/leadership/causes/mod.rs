@@ -13,4 +13,5 @@ macro_rules! register {
 // Where two causes fit equally well, the earlier one is named first.
 register! {
     disk_full::DiskFull,
+    failed_setup::FailedSetup,
 }
