@@ -14,4 +14,5 @@ macro_rules! register {
 register! {
     disk_full::DiskFull,
     failed_setup::FailedSetup,
+    slow_disk::SlowDisk,
 }
