@@ -15,4 +15,5 @@ register! {
     disk_full::DiskFull,
     failed_setup::FailedSetup,
     slow_disk::SlowDisk,
+    lock_store::LockStore,
 }
