@@ -16,4 +16,5 @@ register! {
     failed_setup::FailedSetup,
     slow_disk::SlowDisk,
     lock_store::LockStore,
+    stale_address::StaleAddress,
 }
