@@ -17,4 +17,5 @@ register! {
     slow_disk::SlowDisk,
     lock_store::LockStore,
     stale_address::StaleAddress,
+    restarts::Restarts,
 }
