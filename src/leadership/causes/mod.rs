@@ -18,4 +18,5 @@ register! {
     lock_store::LockStore,
     stale_address::StaleAddress,
     restarts::Restarts,
+    snapshot_loop::SnapshotLoop,
 }
