@@ -19,4 +19,5 @@ register! {
     stale_address::StaleAddress,
     restarts::Restarts,
     snapshot_loop::SnapshotLoop,
+    short_timeout::ShortTimeout,
 }
