@@ -20,4 +20,5 @@ register! {
     restarts::Restarts,
     snapshot_loop::SnapshotLoop,
     short_timeout::ShortTimeout,
+    overload::Overload,
 }
