@@ -21,4 +21,5 @@ register! {
     snapshot_loop::SnapshotLoop,
     short_timeout::ShortTimeout,
     overload::Overload,
+    stalled::Stalled,
 }
