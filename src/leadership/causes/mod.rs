@@ -22,4 +22,5 @@ register! {
     short_timeout::ShortTimeout,
     overload::Overload,
     stalled::Stalled,
+    network::Network,
 }
