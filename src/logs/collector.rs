@@ -2,11 +2,13 @@
 
 use std::num::NonZeroU32;
 
+use super::own_address::ListedAddresses;
 use super::reading::{NodeNames, Reading};
 use super::roster::Roster;
 use super::server_log::ServerLog;
+use super::signal_filter::SignalFilter;
 use crate::ids::{NodeId, PerNode};
-use crate::leadership::{Detail, Evidence, Fact, Observation};
+use crate::leadership::{Detail, Evidence, Fact, Observation, UNLISTED_ADDRESS};
 use crate::time::{MILLISECOND, Nanos, SECOND};
 use crate::version::Version;
 
@@ -29,6 +31,8 @@ pub(super) struct Collector {
     server_logs: Vec<ServerLog>,
     evidence: Evidence,
     quoted_bytes: usize,
+    pub signal_filter: SignalFilter,
+    listed_addresses: ListedAddresses,
 }
 
 #[derive(Clone, Copy)]
@@ -94,7 +98,23 @@ impl Collector {
             line: NonZeroU32::new(line.number),
             ..Observation::new(time, node, fact)
         };
-        let Some(seen) = self.server_logs[id.0].refine(seen, reading.weight) else { return };
+        if self.listed_addresses.is_unlisted(id.0, reading) {
+            let signal = Observation { fact: Fact::Signal, stepped_down: false, ..seen };
+            let detail = Detail { signal: Some(UNLISTED_ADDRESS.name.into()), magnitude: None };
+            if self.signal_filter.keeps(&signal, &detail, line.has_whole_seconds) {
+                self.push(id, signal);
+                self.keep_text(&signal, &detail, line.text);
+            }
+        }
+        // The filter of signals thins a lost contact that has one, and tells its kinds apart.
+        let refined = match seen.fact == Fact::LostContact && reading.detail.signal.is_some() {
+            true => Some(seen),
+            false => self.server_logs[id.0].refine(seen, reading.weight),
+        };
+        let Some(seen) = refined else { return };
+        if !self.signal_filter.keeps(&seen, &reading.detail, line.has_whole_seconds) {
+            return;
+        }
         if !self.merge_step_down(id, &seen) {
             self.push(id, seen);
             self.keep_text(&seen, &reading.detail, line.text);
@@ -179,9 +199,16 @@ impl Collector {
         if *detail != Detail::default() {
             self.evidence.details.insert((seen.file, number, seen.fact), detail.clone());
         }
-        if self.quoted_bytes < QUOTED_BYTES {
+        let bytes = text.len().min(QUOTE_CHARS);
+        let has_room = match &detail.signal {
+            Some(name) => self.signal_filter.may_quote(name, bytes),
+            None => {
+                self.quoted_bytes += bytes;
+                self.quoted_bytes < QUOTED_BYTES
+            }
+        };
+        if has_room {
             let quote: Box<str> = text.trim().chars().take(QUOTE_CHARS).collect();
-            self.quoted_bytes += quote.len();
             self.evidence.lines.insert((seen.file, number), quote);
         }
     }

@@ -1,5 +1,7 @@
 //! How to read one system's logs, and what to advise from them, as its file says.
 
+use std::sync::Arc;
+
 use super::advice::Advice;
 use super::keys::{self, KeyError, LogKeys, Meaning, Text};
 use super::rule::Rule;
@@ -48,6 +50,12 @@ impl LogFormat {
     /// role that a server starts in, but a file's own rules need not.
     pub fn sees_every_start(&self) -> bool {
         self.shared_table.is_some()
+    }
+
+    /// The signals that some rule can give.
+    pub(super) fn signal_names(&self) -> impl Iterator<Item = Arc<str>> {
+        let shared = self.shared_table.into_iter().flat_map(|table| &table.contents().rules);
+        self.own_rules.iter().chain(shared).filter_map(|rule| rule.signal.clone())
     }
 
     pub(super) fn uses(&self, table: &SharedTable) -> bool {

@@ -11,6 +11,7 @@ mod format;
 mod keys;
 mod lines;
 mod matcher;
+mod own_address;
 mod reader;
 mod reading;
 mod record;
@@ -18,6 +19,7 @@ mod roster;
 mod rule;
 mod server_log;
 mod shared_table;
+mod signal_filter;
 mod stamp;
 #[cfg(test)]
 mod tests;

@@ -320,10 +320,18 @@ impl<'f> LogReader<'f> {
             if self.cluster.is_empty() && collector.first_time().is_none() {
                 continue;
             }
+            let known_signals = self.formats[format].signal_names();
+            let known_signals =
+                known_signals.filter(|name| collector.signal_filter.has_kept_all(name)).collect();
             systems.push(SystemEvidence {
                 format,
                 known_issues: self.formats[format].advice.for_version(collector.version.as_ref()),
-                evidence: Evidence { files: self.files.clone(), ..collector.finish(origin) },
+                evidence: Evidence {
+                    files: self.files.clone(),
+                    known_signals,
+                    version: collector.version,
+                    ..collector.finish(origin)
+                },
             });
         }
         systems

@@ -31,7 +31,7 @@ pub(super) struct Rule {
     quoted: bool,
     details: Vec<Extractor>,
     members: Option<Extractor>,
-    signal: Option<Arc<str>>,
+    pub signal: Option<Arc<str>>,
     weight: Weight,
 }
 
@@ -170,7 +170,12 @@ fn validate(written: &Spanned<RuleKeys>) -> Result<Range<usize>, KeyError> {
     if keys.pattern.is_some() && (keys.before.is_some() || keys.after.is_some() || keys.quoted) {
         return Err(invalid(anchor, "`before`, `after` and `quoted` go only with `phrases`"));
     }
-    if (keys.means == Meaning::Signal) != keys.signal.is_some() {
+    let may_have_signal = matches!(keys.means, Meaning::Signal | Meaning::LostContact);
+    let is_wrong = match keys.signal {
+        Some(_) => !may_have_signal,
+        None => keys.means == Meaning::Signal,
+    };
+    if is_wrong {
         let why = "give means = \"signal\" and the signal's name together, as in \
                    signal = \"slow-sync\"";
         return Err(invalid(keys.signal.as_ref().unwrap_or(anchor), why));
