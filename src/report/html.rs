@@ -129,11 +129,12 @@ fn system_section(bundle: &Bundle, analysis: &Analysis, system: &SystemAnalysis)
 
 /// The page of `keelhaul timeline --html`.
 pub(crate) fn timelines(timelines: &[Timeline]) -> Result<String> {
-    let systems: Vec<Value> = timelines.iter().map(timeline_section).collect();
+    let systems: Vec<Value> =
+        timelines.iter().map(|timeline| timeline_section(timeline, timelines.len())).collect();
     templates::render("timeline.html", json!({"systems": systems}))
 }
 
-fn timeline_section(timeline: &Timeline) -> Value {
+fn timeline_section(timeline: &Timeline, systems: usize) -> Value {
     let mut findings = Vec::new();
     for reason in &timeline.reasons {
         findings.push(json!({"label": timeline.verdict, "text": reason.text, "time": reason.time}));
@@ -143,6 +144,8 @@ fn timeline_section(timeline: &Timeline) -> Value {
     }
     json!({
         "system": timeline.system,
+        "cause": timeline.main_cause().map(|cause| &cause.clause),
+        "page_data": PageData::of_logs(timeline, systems),
         "from": format_time(timeline, timeline.span.start),
         "to": format_time(timeline, timeline.span.end),
         "findings": findings,

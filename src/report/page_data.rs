@@ -1,4 +1,4 @@
-//! The operations and log lines that a run's page carries, for its script to show around a moment
+//! The operations and log lines that a page carries, for its script to show around a moment
 //! that the reader picks. Each is a row of JSON, whose columns pages/chart.js names.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,6 +14,7 @@ use crate::bundle::Bundle;
 use crate::checker;
 use crate::history::{Outcome, excerpt};
 use crate::ids::NodeId;
+use crate::leadership::{Observation, Timeline};
 use crate::time::Nanos;
 
 // The systems of a run share these budgets. With the charts, they keep a page under 5 MB.
@@ -69,6 +70,32 @@ impl PageData {
         });
         let data = json!({"operations": operations.rows, "logs": logs.rows});
         Ok(PageData { json: sample::embedded_json(&data), left_out })
+    }
+
+    /// For logs that come with no run, one of as many `systems` as share the page. The files are
+    /// not read again, so the rows are the lines that the evidence quotes.
+    pub fn of_logs(timeline: &Timeline, systems: usize) -> PageData {
+        let evidence = &timeline.evidence;
+        let text_of = |seen: &Observation| evidence.lines.get(&(seen.file, seen.line?));
+        let quoted: Vec<_> =
+            evidence.observations.iter().filter_map(|seen| Some((seen, text_of(seen)?))).collect();
+        let times: Vec<Nanos> = quoted.iter().map(|(seen, _)| seen.time).collect();
+        let losses: Vec<Nanos> = timeline.tenures.iter().filter_map(|tenure| tenure.end).collect();
+        let bytes = LOG_BYTES / systems;
+        let chosen = sample::by_value(&times, std::iter::empty(), &losses, bytes / USUAL_ROW_BYTES);
+        let rows = sample::rows_that_fit(chosen, bytes, |index| {
+            let (seen, text) = quoted[index];
+            json!([microseconds(seen.time), evidence.name(seen.node), seen.line, text])
+        });
+        let total = evidence.observations.len();
+        let left_out = (rows.len() < total).then(|| {
+            format!(
+                "This page carries the text of {} of {total} lines about roles and signals.",
+                rows.len()
+            )
+        });
+        let data = json!({"operations": [], "logs": rows});
+        PageData { json: sample::embedded_json(&data), left_out }
     }
 }
 

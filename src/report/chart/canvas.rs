@@ -68,6 +68,8 @@ pub(super) struct Mark {
     text: String,
     /// The tooltip.
     title: String,
+    /// For a signal: the time of its log line, which a click on the mark picks.
+    logged: Option<Nanos>,
 }
 
 #[derive(Serialize)]
@@ -84,7 +86,11 @@ impl Mark {
     pub fn new(axis: TimeAxis, kind: &str, times: Range<Nanos>, title: String) -> Mark {
         let x = axis.x(times.start);
         let width = rounded(axis.x(times.end) - x);
-        Mark { kind: kind.to_owned(), x, width, text: String::new(), title }
+        Mark { kind: kind.to_owned(), x, width, text: String::new(), title, logged: None }
+    }
+
+    pub fn logged_at(self, time: Nanos) -> Mark {
+        Mark { logged: Some(time), ..self }
     }
 
     pub fn with_text(self, text: impl Into<String>) -> Mark {

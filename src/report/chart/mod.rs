@@ -1,10 +1,11 @@
-//! The chart of a page: faults, roles, terms and traffic in rows, on one time axis.
+//! The chart of a page: faults, signals, roles, terms and traffic in rows, on one time axis.
 
 mod axis;
 mod canvas;
 mod lanes;
 mod plots;
 mod scale;
+mod signals;
 mod traffic;
 
 use crate::analysis::SystemAnalysis;
@@ -36,6 +37,7 @@ pub(super) fn of_logs(timeline: &Timeline) -> Chart {
 fn add_leadership(chart: &mut Chart, timeline: &Timeline) {
     lanes::add_flaps(chart, timeline);
     lanes::add_losses(chart, timeline);
+    signals::add(chart, timeline);
     lanes::add_nodes(chart, timeline);
     plots::add_terms(chart, timeline);
     plots::add_tenure_lengths(chart, timeline);

@@ -150,8 +150,13 @@ function readTables(chart) {
   return { logs: data.logs.map(readLogLine), operations: data.operations.map(readOperation) };
 }
 
+function formatRowTime(chart, time) {
+  if (chart.clockMs === null) return time.toFixed(3);
+  return new Date(chart.clockMs + Math.round(time * 1000)).toISOString().slice(11, 23);
+}
+
 // Shows the rows around the picked moment, and the earlier operations that were still going then.
-function fillTable(box, rows) {
+function fillTable(chart, box, rows) {
   const pickedUs = view.at * 1e6;
   // The URL rounds the moment to a microsecond, which must not put a link past its own row.
   const found = rows.findIndex((row) => row.startUs >= Math.floor(pickedUs) - 1);
@@ -163,7 +168,7 @@ function fillTable(box, rows) {
     const tableRow = createElement("tr", "");
     tableRow.classList.toggle("next", row === rows[next]);
     tableRow.classList.toggle("conflict", Boolean(row.isConflict));
-    const cells = [(row.startUs / 1e6).toFixed(3), ...row.cells];
+    const cells = [formatRowTime(chart, row.startUs / 1e6), ...row.cells];
     tableRow.append(...cells.map((text) => createElement("td", text)));
     return tableRow;
   });
@@ -181,8 +186,10 @@ function drawMoment(chart) {
   chart.tables ??= readTables(chart);
   const time = formatTime(chart, view.at, 3);
   panel.querySelector("h3").textContent = `Around ${time}, which the dark line marks`;
-  fillTable(panel.querySelector(".logs"), chart.tables.logs);
-  fillTable(panel.querySelector(".operations"), chart.tables.operations);
+  fillTable(chart, panel.querySelector(".logs"), chart.tables.logs);
+  // A chart of logs has no table of operations.
+  const operations = panel.querySelector(".operations");
+  if (operations) fillTable(chart, operations, chart.tables.operations);
 }
 
 // The view
@@ -267,6 +274,9 @@ function listenToPointer(chart) {
   rows.onpointerdown = (event) => {
     if (event.button !== 0) return;
     press = { x: event.clientX, time: timeUnderPointer(chart, event), isDrag: false };
+    // A click on a signal picks the time of its log line, wherever on the mark it falls.
+    const loggedNs = event.target.closest(".mark")?.dataset.logged;
+    press.picked = loggedNs === undefined ? press.time : Number(loggedNs) / 1e9;
     rows.setPointerCapture(event.pointerId);
   };
   rows.onpointermove = (event) => {
@@ -277,7 +287,7 @@ function listenToPointer(chart) {
     drawHoverCursors(timeUnderPointer(chart, event));
   };
   rows.onpointerup = (event) => {
-    if (press && !press.isDrag) setView(view.from, lengthOf(view), timeUnderPointer(chart, event));
+    if (press && !press.isDrag) setView(view.from, lengthOf(view), press.picked);
     press = null;
   };
   rows.onpointercancel = () => {
