@@ -6,6 +6,7 @@ mod common;
 
 mod availability;
 mod browser;
+mod causes;
 mod claims;
 mod edited;
 mod inputs;
