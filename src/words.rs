@@ -37,6 +37,11 @@ pub(crate) fn with_commas(count: usize) -> String {
     }
 }
 
+/// Such as `80, 443`.
+pub(crate) fn comma_separated(items: &[impl ToString]) -> String {
+    items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,5 +1,7 @@
 //! What a schedule has to work with: the hosts, the overlay and the systems.
 
+use std::collections::BTreeSet;
+
 use crate::config_error::{Checked, unknown};
 use crate::ids::{PerNode, PerSystem, SystemId};
 use crate::version::Version;
@@ -51,6 +53,12 @@ pub(crate) struct TestedSystem {
 }
 
 impl Environment {
+    /// The numbers of the ports between nodes, in order and each once.
+    pub fn peer_port_numbers(&self) -> Vec<u16> {
+        let numbers: BTreeSet<u16> = self.peer_ports.iter().map(|&(_, number)| number).collect();
+        numbers.into_iter().collect()
+    }
+
     /// The system that a step's `of` names. Without `of`, a step is about the first system.
     pub(super) fn find_system(&self, of: Option<&str>) -> Checked<SystemId> {
         let Some(name) = of else { return Ok(SystemId::default()) };

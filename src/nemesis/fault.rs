@@ -72,6 +72,8 @@ pub(crate) struct StepContext<'a> {
     pub target: &'a Target,
     /// The target may be more than one node, in the step's own words or an earlier step's.
     pub targets_several: bool,
+    /// Zero for a fault that is healed as soon as it is confirmed.
+    pub duration: Duration,
 }
 
 impl StepContext<'_> {

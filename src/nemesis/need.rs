@@ -15,6 +15,8 @@ pub(crate) enum Need {
     OwnClock,
     /// The servers of the fault's system keep their data on a disk of this kind, or a later one.
     DataDisk(DataDisk),
+    /// The connections between nodes must pass through a relay from their start.
+    Relay,
     /// The servers that run at the time must be new enough to hand the lead over when told to.
     LeaderTransfer,
     /// The program that `system.upgrade` names. The servers run it from this fault on.

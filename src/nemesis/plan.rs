@@ -41,6 +41,8 @@ pub(crate) struct FaultPlan {
     pub cuts_ssh: bool,
     /// The fault counts as healed only once each change's `confirm` fails.
     pub confirm_fails_once_healed: bool,
+    /// Some of the links may be idle, so it is enough that one change's `confirm` succeeds.
+    pub is_confirmed_by_any_host: bool,
     /// Nothing is known that would show the fault's effect.
     pub cannot_be_confirmed: bool,
 }

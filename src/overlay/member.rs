@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::relay;
 use crate::host::Workspace;
 use crate::time::Nanos;
 
@@ -20,6 +21,8 @@ pub(crate) struct Member {
     pub carries_ssh: bool,
     /// A port to dial instead of pinging, on networks that are not ours and may drop pings.
     pub probe_port: Option<u16>,
+    /// Its connections to the ports between nodes pass through a [`relay`].
+    pub is_relayed: bool,
 }
 
 /// The scripts that take the overlay down on a host and bring it up. Either may run twice.
@@ -60,11 +63,13 @@ impl Member {
             let printed = remote.run(&format!("{} || true", other.ping())).await?;
             return Ok(printed.contains("time="));
         };
-        let dial = format!(
-            "timeout {} bash -c 'exec 3<>/dev/tcp/{}/{port}' && echo connected || true",
-            PROBE_TIMEOUT.as_secs(),
-            other.address
-        );
+        let connect = if self.is_relayed {
+            relay::dial_directly(other.address, port)
+        } else {
+            format!("bash -c 'exec 3<>/dev/tcp/{}/{port}'", other.address)
+        };
+        let dial =
+            format!("timeout {} {connect} && echo connected || true", PROBE_TIMEOUT.as_secs());
         // bash exits with 1 for a refusal and for a missing route alike, so only its text tells.
         let printed = remote.run(&dial).await?;
         Ok(printed.ends_with("connected") || printed.contains("refused"))

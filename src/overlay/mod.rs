@@ -6,6 +6,7 @@ pub(crate) mod existing;
 mod member;
 pub(crate) mod nebula;
 mod nebula_validity;
+pub(crate) mod relay;
 mod settings;
 pub(crate) mod wireguard;
 

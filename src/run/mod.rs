@@ -25,6 +25,7 @@ mod probe;
 mod programs;
 mod progress;
 mod recovery;
+mod relays;
 mod resources;
 mod running_system;
 mod self_tests;

@@ -59,6 +59,7 @@ fn member(scenario: &Scenario, workspace: &Workspace, layout: &Layout) -> Member
         switch,
         carries_ssh: layout.carries_ssh,
         probe_port: (!settings.is_ours()).then(|| scenario.raft_port(SystemId::FIRST)),
+        is_relayed: false,
     }
 }
 

@@ -10,7 +10,7 @@ use super::errors::Stopped;
 use super::plan::Plan;
 use super::progress::Listener;
 use super::resources::Resources;
-use super::{exercise, heartbeat, hosts, network, programs, servers, tear_down};
+use super::{exercise, heartbeat, hosts, network, programs, relays, servers, tear_down};
 use crate::bundle::{self, Bundle, ControllerEvent, Manifest, Recorder};
 use crate::scenario::definition::Definition;
 
@@ -60,7 +60,8 @@ async fn set_up_and_test(run: &Arc<Run>, resources: &mut Resources) -> Result<()
     hosts::claim(run, resources).await?;
     let layouts = hosts::examine(run, resources).await?;
     let installed = run.unless_cancelled(programs::install(run, resources)).await?;
-    let members = network::start(run, resources, &layouts, &installed).await?;
+    let mut members = network::start(run, resources, &layouts, &installed).await?;
+    relays::start(run, &mut members).await?;
     servers::start(run, resources, &layouts, &installed).await?;
     if run.plan.is_trial {
         return Ok(());

@@ -40,6 +40,10 @@ impl Plan {
         disks.max()
     }
 
+    pub(super) fn needs_relays(&self) -> bool {
+        self.needs().any(|(_, need)| need == Need::Relay)
+    }
+
     pub(super) fn node_name(&self, node: NodeId) -> &str {
         &self.hosts.hosts[node.index()].name
     }

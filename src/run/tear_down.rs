@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use super::context::Run;
 use super::resources::Resources;
 use super::running_system::RunningSystem;
-use super::{attach, network};
+use super::{attach, network, relays};
 use crate::bundle::ControllerEvent;
 use crate::host::Workspace;
 use crate::overlay::Kind;
@@ -85,6 +85,7 @@ async fn release(run: &Run, workspace: &Workspace) -> Option<String> {
     if run.plan.scenario.file.overlay.kind == Kind::Nebula {
         network::collect_nebula_log(run, workspace).await;
     }
+    relays::report_exit(run, workspace).await;
     let name = workspace.name();
     let describe = |error| format!("the run's processes, rules and files on {name} ({error:#})");
     let left = workspace.release().await.err().map(describe);

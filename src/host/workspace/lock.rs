@@ -25,6 +25,7 @@ struct HostLock {
 }
 
 impl Workspace {
+    pub const LOCK_LIFETIME: Duration = Duration::from_secs(LOCK_SECONDS);
     pub const RENEW_EVERY: Duration = Duration::from_secs(LOCK_SECONDS / 6);
 
     /// Takes the host for one run, clearing away a run whose lock has expired. `holder` describes

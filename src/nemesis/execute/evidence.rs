@@ -42,10 +42,14 @@ pub(super) async fn find(fault: &ActiveFault) -> Result<String> {
     evidence.extend(dropped_packets(fault).await?);
     evidence.extend(blocked_probes(fault).await?);
     let scripts = fault.plan.changes.iter().map(|change| run_confirm_script(fault, change));
-    for confirmation in try_join_all(scripts).await? {
+    let confirmations = try_join_all(scripts).await?;
+    let is_seen = |confirmation: &Confirmation| matches!(confirmation, Confirmation::Seen(_));
+    let has_enough = fault.plan.is_confirmed_by_any_host && confirmations.iter().any(is_seen);
+    for confirmation in confirmations {
         match confirmation {
             Confirmation::Seen(text) if !evidence.contains(&text) => evidence.push(text),
             Confirmation::Seen(_) | Confirmation::NoScript => {}
+            Confirmation::NotSeen(_) if has_enough => {}
             Confirmation::NotSeen(why) => bail!(why),
         }
     }

@@ -50,6 +50,7 @@ pub(super) fn fault(
         system: &environment.systems[system],
         target: &target,
         targets_several: targets_several(keys, earlier, environment),
+        duration: keys.duration.unwrap_or_default(),
     })?;
     Ok(FaultStep { keys: keys.clone(), fault: fault.clone(), target, system })
 }

@@ -10,6 +10,7 @@ use super::layout::Layout;
 use super::survey::Survey;
 use crate::host::{newest_file, quote};
 use crate::ids::SystemId;
+use crate::overlay::relay;
 use crate::run::plan::Plan;
 use crate::scenario::Scenario;
 
@@ -61,7 +62,7 @@ pub(super) fn checks(plan: &Plan, survey: &Survey, layout: &Layout) -> Vec<Check
             checks.push(Check::refused("server", text));
         }
     }
-    let ports = needed_ports(scenario, layout);
+    let ports = needed_ports(plan, layout);
     if !ports.is_empty() {
         checks.push(check_ports_free(&ports, survey));
     }
@@ -89,12 +90,17 @@ fn check_listening(scenario: &Scenario, system: SystemId, survey: &Survey) -> Ch
     }
 }
 
-fn needed_ports(scenario: &Scenario, layout: &Layout) -> Vec<NeededPort> {
+fn needed_ports(plan: &Plan, layout: &Layout) -> Vec<NeededPort> {
+    let scenario = &plan.scenario;
     let overlay = &scenario.file.overlay;
     let mut ports = Vec::new();
     if overlay.is_ours() {
         let remedy = "set overlay.port to a free one".to_owned();
         ports.push(NeededPort { address: None, number: overlay.port, remedy });
+    }
+    if plan.needs_relays() {
+        let remedy = "the relay of the fault `lag` needs it; stop what holds it".to_owned();
+        ports.push(NeededPort { address: Some(layout.overlay), number: relay::PORT, remedy });
     }
     for system in scenario.system_ids() {
         let section = scenario.section(system);

@@ -147,6 +147,7 @@ impl FakeRun {
                 switch: Switch::default(),
                 carries_ssh: false,
                 probe_port: None,
+                is_relayed: false,
             });
             hosts.push(host);
         }

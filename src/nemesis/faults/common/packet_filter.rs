@@ -12,6 +12,7 @@ use crate::ids::NodeId;
 use crate::nemesis::environment::Environment;
 use crate::nemesis::need::{KernelFeature, Need};
 use crate::nemesis::plan::{FaultContext, FaultPlan, HostChange, Magnitude, NetworkEffect};
+use crate::words::comma_separated;
 
 pub(crate) const NEEDS: &[Need] = &[
     Need::Tool { program: "nft", package: "nftables" },
@@ -34,7 +35,7 @@ pub(crate) enum Port {
 
 impl Port {
     /// The ports between nodes that this means. Several systems may have a port of one name.
-    fn among_peer_ports(&self, environment: &Environment) -> Vec<u16> {
+    pub fn among_peer_ports(&self, environment: &Environment) -> Vec<u16> {
         let is_meant = |(name, number): &&(String, u16)| match self {
             Port::Number(wanted) => wanted.get() == *number,
             Port::Named(wanted) => wanted == name,
@@ -62,12 +63,12 @@ pub(crate) fn validate_ports(ports: Option<&[Port]>, environment: &Environment) 
     Ok(())
 }
 
-/// The destination ports to drop packets for, in order. Empty for all traffic.
-fn port_numbers(ports: Option<&[Port]>, environment: &Environment) -> Vec<u16> {
+/// The destination ports that a fault affects, in order. Empty for all traffic.
+pub(crate) fn port_numbers(ports: Option<&[Port]>, environment: &Environment) -> Vec<u16> {
     let mut numbers = BTreeSet::new();
     if ports.is_none() && !environment.has_overlay {
         // Dropping all traffic on the hosts' own network could cut SSH too.
-        numbers.extend(environment.peer_ports.iter().map(|&(_, number)| number));
+        numbers.extend(environment.peer_port_numbers());
     }
     for port in ports.into_iter().flatten() {
         match port {
@@ -99,7 +100,7 @@ pub(crate) fn plan(
     let change = |receiver: NodeId| {
         let senders: Vec<IpAddr> =
             affected.senders_to(receiver).map(|node| context.members[node].address).collect();
-        drop_on_arrival(receiver, &senders, &conditions, context.id)
+        drop_on_arrival(receiver, &senders, &conditions, context)
     };
     let changes = context.members.keys().filter_map(change).collect();
     let magnitude = percent.map_or(Magnitude::Cut, |percent| Magnitude::Loss { percent });
@@ -118,14 +119,22 @@ fn drop_on_arrival(
     receiver: NodeId,
     senders: &[IpAddr],
     conditions: &str,
-    fault_id: usize,
+    context: &FaultContext,
 ) -> Option<HostChange> {
     let family = if senders.first()?.is_ipv6() { "ip6" } else { "ip" };
     // Each fault has a table, so that healing is one step and touches nobody else's rules.
-    let table = format!("table inet keelhaul_{fault_id}");
+    let table = format!("table inet keelhaul_{}", context.id);
     let senders = comma_separated(senders);
     let rule = format!("{family} saddr {{ {senders} }} {conditions}counter drop");
-    let chain = format!("chain cut {{ type filter hook input priority -300; {rule}; }}");
+    let member = &context.members[receiver];
+    // The hook `input` would see a relayed packet with the relay's port, and would also see the
+    // bytes that the relay hands over in a peer's name. Those have crossed the link already.
+    let (hook, scope) = if member.is_relayed {
+        ("prerouting", format!("iifname != lo {family} daddr {} ", member.address))
+    } else {
+        ("input", String::new())
+    };
+    let chain = format!("chain cut {{ type filter hook {hook} priority -300; {scope}{rule}; }}");
     let count = format!(r"nft list {table} | sed -n 's/.*counter packets \([0-9]*\).*/\1/p'");
     Some(HostChange {
         node: receiver,
@@ -135,8 +144,4 @@ fn drop_on_arrival(
         confirm: None,
         count_drops: Some(count),
     })
-}
-
-fn comma_separated(items: &[impl ToString]) -> String {
-    items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
 }
