@@ -7,6 +7,7 @@ mod corrupt;
 mod delay;
 mod disk_full;
 mod kill;
+mod lag;
 mod loss;
 mod overlay_down;
 mod partition;
@@ -28,6 +29,7 @@ pub(crate) static FAULTS: &[FaultKind] = &[
     FaultKind::of::<overlay_down::OverlayDown>(),
     FaultKind::of::<loss::Loss>(),
     FaultKind::of::<delay::Delay>(),
+    FaultKind::of::<lag::Lag>(),
     FaultKind::of::<kill::Kill>(),
     FaultKind::of::<restart::Restart>(),
     FaultKind::of::<pause::Pause>(),
