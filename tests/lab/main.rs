@@ -13,6 +13,7 @@ mod faults;
 mod hosts;
 mod incidents;
 mod inventories;
+mod lag;
 mod safety;
 mod scenarios;
 mod signals;

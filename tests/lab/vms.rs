@@ -179,3 +179,31 @@ fn delays_and_clock_jumps_expire_without_the_controller() {
         snapshot vm1 vm2 vm3 | diff before -"#;
     on_vms(&workdir, script).exits(0).says("during: 1 2").says("after: 0 0");
 }
+
+/// The VMs have no Python, and only the Perl that every Debian has.
+#[test]
+#[ignore = "nightly"]
+fn etcd_under_lags() {
+    let workdir = WorkDir::new();
+    let faults = steps(&[
+        "fault = 'lag'; target = 'leader'; direction = 'in'; latency = '500ms'; ramp = '3s'; \
+         duration = '6s'",
+        "name = 'held'; fault = 'lag'; target = 'follower'; hold = true; duration = '6s'",
+        "fault = 'partition'; target = 'held'; duration = '4s'; overlap = '3s'",
+    ]);
+    let system = "name = 'etcd'\nconfig = { election-timeout = 2500, pre-vote = true }";
+    let rest = "[overlay]\nuse = 'wireguard'\n[workload]\nrate = 8\nclients = 1";
+    workdir.write("s.toml", format!("[system]\n{system}\n{rest}{faults}"));
+    let script = format!(
+        "snapshot vm1 vm2 vm3 >before
+        keelhaul run s.toml --out b {BRIEF}
+        keelhaul cleanup
+        snapshot vm1 vm2 vm3 | diff before -"
+    );
+    on_vms(&workdir, &script).exits(0);
+    let summary = workdir.json("b/summary.json");
+    assert_eq!(list(&summary["faults"]).len(), 3);
+    for lag in &list(&summary["faults"])[..2] {
+        assert_eq!(lag["evidence"], "a relay held the servers' bytes back");
+    }
+}
