@@ -5,6 +5,7 @@ mod clients;
 mod reports;
 mod runs;
 mod timeline;
+mod triggers;
 
 use std::process::ExitCode;
 
@@ -38,9 +39,10 @@ fn peak_megabytes(child: &mut std::process::Child) -> Result<f64> {
 
 fn main() -> Result<ExitCode> {
     type Bench = fn(&std::path::Path) -> Result<bool>;
-    let benches: [(&str, Bench); 7] = [
+    let benches: [(&str, Bench); 8] = [
         ("start", runs::start),
         ("memory", runs::memory),
+        ("triggers", triggers::latency),
         ("timeline", timeline::throughput),
         ("http", clients::http),
         ("program", clients::program),

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use super::advice::Advice;
-use super::keys::{self, KeyError, LogKeys, Meaning, Text};
+use super::keys::{self, KeyError, LogKeys, Meaning, Text, Weight};
+use super::lines::plain_text;
+use super::record::Record;
 use super::rule::Rule;
 use super::shared_table::{SHARED_TABLES, SharedTable};
 use super::stamp::TimeFormat;
+use crate::leadership::Fact;
 
 pub(crate) struct LogFormat {
     /// The name of the system.
@@ -56,6 +59,30 @@ impl LogFormat {
     pub(super) fn signal_names(&self) -> impl Iterator<Item = Arc<str>> {
         let shared = self.shared_table.into_iter().flat_map(|table| &table.contents().rules);
         self.own_rules.iter().chain(shared).filter_map(|rule| rule.signal.clone())
+    }
+
+    /// Whether some rule recognises a node's line about its campaign. Every shared table does.
+    pub fn knows_campaigns(&self) -> bool {
+        let is_campaign = |rule: &Rule| rule.means == Meaning::Campaigned;
+        self.shared_table.is_some() || self.own_rules.iter().any(is_campaign)
+    }
+
+    /// What one line of a running server says, unless it only echoes an earlier line. A reader is
+    /// quicker for a whole log, but is slow to set up and needs each line's time.
+    pub fn facts_in(&self, line: &str) -> Vec<Fact> {
+        let text = plain_text(line.as_bytes());
+        let message = Record::parse(&text).message;
+        let lower_case = message.to_ascii_lowercase();
+        let read = |rule: &Rule| {
+            let by_phrase = rule.phrases.iter().find_map(|phrase| {
+                let start = lower_case.find(&phrase.to_ascii_lowercase())?;
+                rule.read_message(&message, start..start + phrase.len())
+            });
+            let reading = by_phrase.or_else(|| rule.read_line(text.trim()))?;
+            reading.fact.filter(|_| reading.weight == Weight::Primary)
+        };
+        let shared_rules = self.shared_table.iter().flat_map(|table| &table.contents().rules);
+        shared_rules.chain(&self.own_rules).filter_map(read).collect()
     }
 
     pub(super) fn uses(&self, table: &SharedTable) -> bool {

@@ -5,6 +5,7 @@ use async_trait::async_trait;
 
 use crate::history::fault::FaultEvent;
 use crate::ids::{NodeId, PerSystem, SystemId};
+use crate::leadership::Fact;
 
 /// The run's side of the nemesis: its recordings, what its probes see, and the servers' APIs.
 #[async_trait]
@@ -21,6 +22,8 @@ pub(crate) trait Controller: Send + Sync {
     /// Whether a server has answered a probe since a fault last stopped or released it.
     fn answers(&self, system: SystemId, node: NodeId) -> bool;
     fn server(&self, system: SystemId, node: NodeId) -> &ServerInfo;
+    /// What one line of a server's log says, by the rules in its system's file.
+    fn facts_in(&self, system: SystemId, line: &str) -> Vec<Fact>;
 
     /// While a server is under a fault, the fault is to blame if it exits. Otherwise an exit fails
     /// the run.

@@ -30,6 +30,10 @@ pub(crate) struct TestedSystem {
     pub processes: Vec<String>,
     pub raft_port: u16,
     pub has_leader: bool,
+    /// Its file has a rule for the line that a node logs when it is elected.
+    pub logs_elections: bool,
+    /// The same, for the line that a node logs when it campaigns in a new term.
+    pub logs_campaigns: bool,
     /// keelhaul started its servers, and owns their data.
     pub is_deployed: bool,
     /// The scripts that stop and start a server which keelhaul did not deploy.

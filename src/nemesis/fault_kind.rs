@@ -1,4 +1,4 @@
-//! Faults without their types, so that a schedule can hold any of them and a list can name them all.
+//! Faults without their types, so that a schedule can hold any and a list can name them all.
 
 use std::fmt::Debug;
 use std::sync::Arc;

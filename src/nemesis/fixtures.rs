@@ -10,6 +10,8 @@ pub(super) fn environment(node_count: usize) -> Environment {
         processes: vec!["store".to_owned()],
         raft_port: 2380,
         has_leader: true,
+        logs_elections: true,
+        logs_campaigns: true,
         is_deployed: true,
         stop_and_start: None,
         has_membership: true,

@@ -17,6 +17,7 @@ pub(crate) mod need;
 mod plan;
 pub(crate) mod schedule;
 mod target;
+mod trigger;
 
 pub(crate) use controller::{Controller, Request, ServerInfo};
 pub(crate) use environment::{Environment, TestedSystem};

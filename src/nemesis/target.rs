@@ -12,6 +12,8 @@ pub(crate) const TARGETS: &[&str] = TargetWord::VARIANTS;
 /// The target that means every node. Unlike [`TARGETS`], a node or a step may have this name, and
 /// then wins: version 0.1.0 allowed that.
 pub(crate) const ALL: &str = "all";
+/// The target that means the node whose log triggered the step. A node or a step of this name wins.
+pub(crate) const TRIGGER: &str = "trigger";
 
 /// The nodes that each named step last chose.
 pub(crate) type ChoicesByStep = HashMap<String, Vec<NodeId>>;
@@ -46,6 +48,8 @@ pub(crate) enum Target {
     SameAs(String),
     /// Every node at once.
     All,
+    /// The node whose log triggered the step.
+    TriggeringNode,
     /// The nodes of all these targets at once.
     List(Vec<Target>),
 }
@@ -69,11 +73,24 @@ impl Target {
             Target::Random | Target::Each => single_nodes(order, |_| true),
             Target::Minority => groups(order, (order.len() - 1) / 2),
             Target::Majority => groups(order, order.len() / 2 + 1),
+            Target::TriggeringNode => Vec::new(),
             Target::All => vec![order.to_vec()],
             Target::List(entries) => groups(order, order.len())
                 .iter()
                 .filter_map(|rotated| nodes_of_list(entries, rotated, leaders, earlier))
                 .collect(),
+        }
+    }
+
+    /// This target, with the node that triggered the step named.
+    pub fn with_triggering_node(&self, node: Option<NodeId>) -> Target {
+        let resolve = |entry: &Target| match node {
+            Some(node) if *entry == Target::TriggeringNode => Target::Node(node),
+            Some(_) | None => entry.clone(),
+        };
+        match self.entries() {
+            [only] => resolve(only),
+            several => Target::List(several.iter().map(resolve).collect()),
         }
     }
 

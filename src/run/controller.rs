@@ -15,6 +15,7 @@ use super::running_system::RunningSystem;
 use crate::bundle::{self, ControllerEvent};
 use crate::history::fault::{EFFECT_NOT_LOOKED_FOR, FaultEvent};
 use crate::ids::{NodeId, PerSystem, SystemId};
+use crate::leadership::Fact;
 use crate::nemesis::{Controller, Request, ServerInfo};
 
 pub(super) struct RunController {
@@ -94,6 +95,10 @@ impl Controller for RunController {
 
     fn server(&self, system: SystemId, node: NodeId) -> &ServerInfo {
         &self.systems[system].servers[node]
+    }
+
+    fn facts_in(&self, system: SystemId, line: &str) -> Vec<Fact> {
+        self.run.plan.scenario.system(system).spec().logs.facts_in(line)
     }
 
     fn set_under_fault(&self, system: SystemId, node: NodeId, is_under_fault: bool) {

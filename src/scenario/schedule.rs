@@ -53,6 +53,8 @@ impl Scenario {
             processes: vec![spec.name.to_owned()],
             raft_port: self.leadership_port(system),
             has_leader: spec.has_leader,
+            logs_elections: spec.logs.knows_wins(),
+            logs_campaigns: spec.logs.knows_campaigns(),
             is_deployed: section.attach.is_none(),
             stop_and_start,
             has_membership: spec.membership != Membership::Fixed,

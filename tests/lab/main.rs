@@ -20,6 +20,7 @@ mod signals;
 mod storms;
 mod suite;
 mod sweep;
+mod triggers;
 mod vms;
 mod workloads;
 

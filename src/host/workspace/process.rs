@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::folder::Workspace;
 use crate::host::script::{quote, write_script};
@@ -67,6 +67,25 @@ impl Workspace {
         let kill_family = self.standalone(&format!("kill_family {process}"));
         let write_killer = write_script(&format!("{folder}/kill-family"), &kill_family);
         format!("[ -e {mark_file} ] || echo {mark} >{mark_file}\n{write_killer}")
+    }
+
+    /// How many bytes a process has logged.
+    pub async fn log_length(&self, process: &str) -> Result<u64> {
+        let script = format!(r#"wc -c 2>/dev/null <"$run/{process}/log" || echo 0"#);
+        let printed = self.run_unguarded(&script).await?;
+        printed.parse().with_context(|| format!("{}: {printed} is no length", self.name()))
+    }
+
+    /// A process's log from byte `offset` on, as soon as there is any, or nothing after a second.
+    pub async fn await_log(&self, process: &str, offset: u64) -> Result<Vec<u8>> {
+        // The first `tail` sleeps until the log grows, and ends when `head` has gone.
+        let script = format!(
+            r#"log="$run/{process}/log"
+            timeout 1 tail -c +{first} -F -s 0.02 "$log" 2>/dev/null | head -c 1 >/dev/null
+            tail -c +{first} "$log" 2>/dev/null | head -c {LOG_CHUNK_BYTES}"#,
+            first = offset + 1
+        );
+        Ok(self.attempt_unguarded(&script).await?.bytes)
     }
 
     /// Asks whether a process has ended, and reads its log from byte `offset` on.

@@ -1,10 +1,12 @@
 //! The cluster under test, with the faults that are in force on it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use parking_lot::Mutex;
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
@@ -22,6 +24,8 @@ use crate::words::format_duration;
 pub(super) const POLL_EVERY: Duration = Duration::from_millis(100);
 /// How long to leave a host or a server alone after it has refused something.
 pub(super) const RETRY_AFTER: Duration = Duration::from_millis(500);
+/// A log's watch, the run's own reading of that log, and a fault may all use a host at once.
+const CONNECTIONS_AT_ONCE: usize = 4;
 
 /// What the executor shares with the task of each fault.
 pub(super) struct TestedCluster {
@@ -32,6 +36,8 @@ pub(super) struct TestedCluster {
     pub cancel: CancellationToken,
     /// The effects of the faults in force, by the faults' ids.
     pub effects: Mutex<BTreeMap<usize, Effect>>,
+    /// The ids of the faults that have been confirmed.
+    pub confirmed: watch::Sender<BTreeSet<usize>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -127,6 +133,18 @@ impl TestedCluster {
             }
         }
         WaitOutcome::Met
+    }
+
+    pub async fn await_confirmation(&self, fault_id: usize) {
+        // The wait cannot fail, since `self` holds the sender.
+        let _ = self.confirmed.subscribe().wait_for(|ids| ids.contains(&fault_id)).await;
+    }
+
+    /// Logs in to each host several times, so that a fault which must be prompt never has to.
+    pub async fn open_spare_connections(&self) {
+        let hosts = self.members.iter().flat_map(|member| [member; CONNECTIONS_AT_ONCE]);
+        // A host that is out of reach fails the first step that needs it, with a better message.
+        join_all(hosts.map(|member| member.workspace.remote.run("sleep 0.1"))).await;
     }
 
     /// Returns early if the schedule is cancelled.

@@ -5,25 +5,25 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use parking_lot::Mutex;
 use tokio::task::JoinHandle;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::cluster::{TestedCluster, WaitOutcome};
+use super::cluster::TestedCluster;
+use super::log_watch::LogWatch;
+use super::targets::DueStep;
 use super::{check, injection};
-use crate::history::fault::FaultEvent;
 use crate::ids::{NodeId, PerNode};
 use crate::nemesis::condition::Condition;
 use crate::nemesis::controller::Controller;
 use crate::nemesis::environment::Environment;
-use crate::nemesis::plan::{FaultContext, FaultPlan};
 use crate::nemesis::schedule::{FaultStep, SavedSchedule, Step, StepSeed, with_seeds};
 use crate::nemesis::target::{ChoicesByStep, Target};
+use crate::nemesis::trigger::Trigger;
 use crate::overlay::Member;
+use crate::time::nanos;
+use crate::words::format_duration;
 
-/// How long a step waits for a node that fits its target, before it is skipped.
-const TARGET_PATIENCE: Duration = Duration::from_secs(30);
 /// How long a fault on `each` node waits for health, before it leaves the remaining nodes out.
 const ROLLING_PATIENCE: Duration = Duration::from_secs(90);
 const DEFAULT_ROLLING_PAUSE: Duration = Duration::from_secs(1);
@@ -40,8 +40,14 @@ impl Nemesis {
         controller: Arc<dyn Controller>,
         cancel: CancellationToken,
     ) -> Nemesis {
-        let effects = Mutex::default();
-        let cluster = TestedCluster { environment, members, controller, cancel, effects };
+        let cluster = TestedCluster {
+            environment,
+            members,
+            controller,
+            cancel,
+            effects: Default::default(),
+            confirmed: Default::default(),
+        };
         Nemesis { cluster: Arc::new(cluster) }
     }
 
@@ -49,16 +55,24 @@ impl Nemesis {
     pub async fn run(&self, steps: &[Step], passes: u16, seed: u64) -> Result<()> {
         let cluster = &self.cluster;
         cluster.controller.append_to_saved_schedule(SavedSchedule::HEADER);
+        if steps.iter().filter_map(Step::as_fault).any(FaultStep::must_strike_promptly) {
+            cluster.cancel.run_until_cancelled(cluster.open_spare_connections()).await;
+        }
         let mut executor = Executor {
             cluster,
             saved: SavedSchedule::new(&cluster.environment),
             targets_by_step: HashMap::new(),
+            fault_ids_by_step: HashMap::new(),
             next_fault_id: 1,
+            next_step: None,
+            early_watch: None,
             latest: None,
             overlapped: Vec::new(),
         };
         let mut outcome = Ok(());
-        for (step, step_seed) in with_seeds(steps, passes, seed, cluster.members.len()) {
+        let mut remaining = with_seeds(steps, passes, seed, cluster.members.len()).peekable();
+        while let Some((step, step_seed)) = remaining.next() {
+            executor.next_step = remaining.peek().and_then(|(next, _)| next.as_fault());
             outcome = executor.take(step, step_seed).await;
             if outcome.is_err() {
                 cluster.cancel.cancel();
@@ -92,7 +106,14 @@ struct Executor<'a> {
     cluster: &'a Arc<TestedCluster>,
     saved: SavedSchedule<'a>,
     targets_by_step: ChoicesByStep,
+    /// The latest fault of each named step.
+    fault_ids_by_step: HashMap<String, usize>,
     next_fault_id: usize,
+    /// The step after the current one, if that is a fault.
+    next_step: Option<&'a FaultStep>,
+    /// The watch for the trigger of `next_step`. It starts before the current step's fault, since
+    /// that fault may bring the event about before its injection has returned.
+    early_watch: Option<LogWatch>,
     /// The latest fault, until its heal has been waited for.
     latest: Option<FaultTask>,
     /// Earlier faults whose heal was not waited for, because the next step overlapped them.
@@ -120,16 +141,18 @@ impl Executor<'_> {
                 let checking = check::run(cluster, &keys.check, *system, keys.within());
                 cluster.cancel.run_until_cancelled(checking).await.transpose()?;
             }
-            Step::Fault(step) if step.target == Target::Each => self.roll(step, seed).await?,
             Step::Fault(step) => self.take_fault(step, seed).await?,
         }
         Ok(())
     }
 
-    /// Waits until the latest fault is healed or, for a step with an `overlap`, nearly due.
+    /// Waits until the latest fault is healed or, for a step with an `overlap`, nearly due. A step
+    /// with a trigger waits for that alone.
     async fn await_turn(&mut self, step: &Step) -> Result<()> {
         let overlap = step.as_fault().and_then(|step| step.keys.overlap).unwrap_or_default();
-        if overlap.is_zero() {
+        if step.as_fault().is_some_and(|step| step.when.is_some()) {
+            self.overlapped.extend(self.latest.take());
+        } else if overlap.is_zero() {
             self.await_latest_heal().await?;
         } else if let Some(fault) = self.latest.take() {
             // After a mix, the overlap may be far longer than the last fault that was drawn.
@@ -166,21 +189,79 @@ impl Executor<'_> {
     }
 
     async fn take_fault(&mut self, step: &FaultStep, seed: StepSeed) -> Result<()> {
-        let order = seed.node_order(self.cluster.members.len());
-        let Some(targets) = self.choose_targets(step, &step.target, &order).await else {
+        let cluster = self.cluster;
+        let order = seed.node_order(cluster.members.len());
+        let mut due = DueStep { cluster, step, order, triggering_node: None };
+        if let Some(name) = &step.keys.name {
+            // If the step is skipped, later steps must not take what it did in an earlier pass.
+            self.targets_by_step.remove(name);
+            self.fault_ids_by_step.remove(name);
+        }
+        if !self.await_trigger(&mut due).await? {
             self.saved.skip_fault();
-            return Ok(());
+        } else if step.target == Target::Each {
+            self.save_fault(&due, seed, &due.order);
+            self.roll(&mut due).await?;
+        } else if let Some(targets) = self.choose_targets(&due, &step.target).await {
+            self.save_fault(&due, seed, &targets);
+            self.inject_repeatedly(&mut due, &targets).await?;
+        } else {
+            self.saved.skip_fault();
+        }
+        Ok(())
+    }
+
+    /// Says whether the step may go on. A trigger that does not come is recorded as a skipped step.
+    async fn await_trigger(&mut self, due: &mut DueStep<'_>) -> Result<bool> {
+        let step = due.step;
+        let Some(trigger) = &step.when else { return Ok(true) };
+        let watch = match self.early_watch.take() {
+            Some(watch) => Some(watch),
+            None => self.watch_logs_for(step).await?,
         };
-        self.save_fault(step, seed, &targets);
-        self.inject_repeatedly(step, &targets, &order).await
+        let event = async {
+            if let Some(watch) = watch {
+                due.triggering_node = Some(watch.triggering_node().await?);
+            } else if let Trigger::Confirmed(name) = trigger {
+                let Some(&id) = self.fault_ids_by_step.get(name) else { return Ok(false) };
+                self.cluster.await_confirmation(id).await;
+            }
+            anyhow::Ok(true)
+        };
+        let within = step.keys.within();
+        let reason = match self.cluster.cancel.run_until_cancelled(timeout(within, event)).await {
+            None => return Ok(false),
+            Some(Ok(Ok(true))) => return Ok(true),
+            Some(Ok(Ok(false))) => "that step was skipped".to_owned(),
+            Some(Ok(Err(error))) => return Err(error),
+            Some(Err(_)) => {
+                format!("that did not happen within {}", format_duration(nanos(within)))
+            }
+        };
+        due.record_skipped(format!("it was to strike when {trigger}, and {reason}"));
+        Ok(false)
+    }
+
+    /// None if the step's trigger is not something that a log tells.
+    async fn watch_logs_for(&self, step: &FaultStep) -> Result<Option<LogWatch>> {
+        let cluster = self.cluster;
+        let all: Vec<NodeId> = cluster.members.keys().collect();
+        let Some(trigger) = &step.when else { return Ok(None) };
+        let nodes = match trigger {
+            Trigger::Confirmed(_) => return Ok(None),
+            Trigger::Election(_) => all,
+            Trigger::Log { on, .. } => {
+                on.candidates(&all, &cluster.controller.leaders(), &self.targets_by_step).concat()
+            }
+        };
+        LogWatch::start(cluster, trigger, step.system, &nodes).await.map(Some)
     }
 
     /// Injects the fault on every node in turn, each once the cluster is healthy.
-    async fn roll(&mut self, step: &FaultStep, seed: StepSeed) -> Result<()> {
+    async fn roll(&mut self, due: &mut DueStep<'_>) -> Result<()> {
         let cluster = self.cluster;
-        let order = seed.node_order(cluster.members.len());
-        self.save_fault(step, seed, &order);
-        let mut remaining = order.clone();
+        let step = due.step;
+        let mut remaining = due.order.clone();
         while !remaining.is_empty()
             && cluster.await_condition(Condition::Healthy, step.system, ROLLING_PATIENCE).await
         {
@@ -188,21 +269,19 @@ impl Executor<'_> {
             let leader = cluster.leader(step.system);
             let next = remaining.iter().position(|&node| Some(node) != leader).unwrap_or(0);
             let target = Target::Node(remaining.remove(next));
-            if let Some(targets) = self.choose_targets(step, &target, &order).await {
-                self.inject_repeatedly(step, &targets, &order).await?;
+            if let Some(targets) = self.choose_targets(due, &target).await {
+                self.inject_repeatedly(due, &targets).await?;
             }
             self.pause_after_heal(step.keys.pause.unwrap_or(DEFAULT_ROLLING_PAUSE)).await?;
         }
+        // What the last fault brought about is long past, and must not trigger the next step.
+        self.early_watch = None;
         Ok(())
     }
 
     /// Injects the fault as often as its step's `repeat` says. The last is left in force.
-    async fn inject_repeatedly(
-        &mut self,
-        step: &FaultStep,
-        targets: &[NodeId],
-        order: &[NodeId],
-    ) -> Result<()> {
+    async fn inject_repeatedly(&mut self, due: &mut DueStep<'_>, targets: &[NodeId]) -> Result<()> {
+        let step = due.step;
         for repetition in 0..step.keys.repeat.map_or(1, u16::from) {
             if repetition > 0 {
                 self.pause_after_heal(step.keys.pause.unwrap_or(step.duration())).await?;
@@ -210,90 +289,27 @@ impl Executor<'_> {
             if self.cluster.cancel.is_cancelled() {
                 break;
             }
-            let plan = self.plan(step, targets, order);
+            if let Some(next_step) = self.next_step {
+                self.early_watch = self.watch_logs_for(next_step).await?;
+            }
             let id = self.next_fault_id;
             self.next_fault_id += 1;
+            self.fault_ids_by_step.extend(step.keys.name.clone().map(|name| (name, id)));
+            let plan = due.plan(id, targets);
+            due.triggering_node = None;
             let fault = injection::inject(self.cluster.clone(), id, step, plan).await?;
-            let due = Instant::now() + step.duration();
-            let handle = tokio::spawn(injection::hold_and_heal(fault, due));
-            self.latest = Some(FaultTask { handle, due });
+            let heal_at = Instant::now() + step.duration();
+            let handle = tokio::spawn(injection::hold_and_heal(fault, heal_at));
+            self.latest = Some(FaultTask { handle, due: heal_at });
         }
         Ok(())
     }
 
-    /// The plan of the next fault, if it were injected on `targets`.
-    fn plan(&self, step: &FaultStep, targets: &[NodeId], order: &[NodeId]) -> FaultPlan {
-        let cluster = self.cluster;
-        let server = |node| cluster.controller.server(step.system, node);
-        step.fault.plan(&FaultContext {
-            id: self.next_fault_id,
-            step_name: step.keys.name.as_deref(),
-            duration: step.duration(),
-            targets,
-            others: order.iter().copied().filter(|node| !targets.contains(node)).collect(),
-            leader: cluster.leader(step.system),
-            environment: &cluster.environment,
-            system: &cluster.environment.systems[step.system],
-            members: &cluster.members,
-            servers: cluster.members.keys().map(server).collect(),
-        })
-    }
-
     /// Chooses the step's nodes, and remembers them for later steps that name this one.
-    async fn choose_targets(
-        &mut self,
-        step: &FaultStep,
-        target: &Target,
-        order: &[NodeId],
-    ) -> Option<Vec<NodeId>> {
-        let chosen = self.await_targets(step, target, order).await;
-        if let Some(name) = &step.keys.name {
-            self.targets_by_step.remove(name);
-            if let Some(targets) = &chosen {
-                self.targets_by_step.insert(name.clone(), targets.clone());
-            }
-        }
-        chosen
-    }
-
-    /// Waits for nodes that fit `target` and that the faults in force allow. If none come, the step
-    /// is recorded as skipped.
-    async fn await_targets(
-        &self,
-        step: &FaultStep,
-        target: &Target,
-        order: &[NodeId],
-    ) -> Option<Vec<NodeId>> {
-        if target.named_steps().any(|name| !self.targets_by_step.contains_key(name)) {
-            self.record_skipped(step, "the step whose node it takes was skipped".to_owned());
-            return None;
-        }
-        let mut chosen = None;
-        let find_targets = || {
-            let leaders = self.cluster.controller.leaders();
-            let mut candidates =
-                target.candidates(order, &leaders, &self.targets_by_step).into_iter();
-            chosen = candidates.find(|targets| self.is_allowed(step, targets, order));
-            chosen.is_some()
-        };
-        if self.cluster.wait_for(TARGET_PATIENCE, find_targets).await == WaitOutcome::TimedOut {
-            let reason = format!("no node fitted its target for {} s", TARGET_PATIENCE.as_secs());
-            self.record_skipped(step, reason);
-        }
-        chosen
-    }
-
-    fn is_allowed(&self, step: &FaultStep, targets: &[NodeId], order: &[NodeId]) -> bool {
-        let environment = &self.cluster.environment;
-        let plan = self.plan(step, targets, order);
-        let effect = plan.effect(&environment.systems[step.system], &environment.node_names);
-        self.cluster.allows(step, targets, &effect)
-    }
-
-    fn record_skipped(&self, step: &FaultStep, reason: String) {
-        let kind = step.keys.fault.clone();
-        let optional = step.keys.drawn;
-        self.cluster.controller.record(FaultEvent::Skipped { kind, reason, optional });
+    async fn choose_targets(&mut self, due: &DueStep<'_>, target: &Target) -> Option<Vec<NodeId>> {
+        let chosen = due.await_targets(target, &self.targets_by_step).await?;
+        self.targets_by_step.extend(due.step.keys.name.clone().map(|name| (name, chosen.clone())));
+        Some(chosen)
     }
 
     fn save_step(&mut self, step: &Step) {
@@ -301,9 +317,8 @@ impl Executor<'_> {
         self.cluster.controller.append_to_saved_schedule(&text);
     }
 
-    fn save_fault(&mut self, step: &FaultStep, seed: StepSeed, targets: &[NodeId]) {
-        let controller = &self.cluster.controller;
-        let text = self.saved.add_fault(step, seed, targets, &controller.leaders());
-        controller.append_to_saved_schedule(&text);
+    fn save_fault(&mut self, due: &DueStep, seed: StepSeed, targets: &[NodeId]) {
+        let text = self.saved.add_fault(due.step, seed, targets, &due.leaders());
+        self.cluster.controller.append_to_saved_schedule(&text);
     }
 }

@@ -124,7 +124,10 @@ async fn confirm(fault: &ActiveFault, deadline: Instant) {
     }
     loop {
         match evidence::find(fault).await {
-            Ok(evidence) => return fault.record(FaultEvent::Confirmed { id: fault.id, evidence }),
+            Ok(evidence) => {
+                fault.record(FaultEvent::Confirmed { id: fault.id, evidence });
+                return fault.cluster.confirmed.send_modify(|ids| ids.extend([fault.id]));
+            }
             Err(why) if Instant::now() >= deadline => {
                 return fault.record_problem(format!("{why:#}"));
             }

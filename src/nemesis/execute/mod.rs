@@ -6,7 +6,9 @@ mod cluster;
 mod evidence;
 mod executor;
 mod injection;
+mod log_watch;
 mod membership;
+mod targets;
 #[cfg(test)]
 mod tests;
 

@@ -12,7 +12,8 @@ use super::step::{FaultStep, Step};
 use super::written::WrittenStep;
 use crate::ids::{NodeId, PerSystem, SystemId};
 use crate::nemesis::environment::Environment;
-use crate::nemesis::target::{ALL, Target, TargetWord};
+use crate::nemesis::target::{ALL, TRIGGER, Target, TargetWord};
+use crate::nemesis::trigger::{Trigger, WrittenTrigger};
 
 pub(crate) struct SavedSchedule<'a> {
     environment: &'a Environment,
@@ -33,8 +34,8 @@ impl<'a> SavedSchedule<'a> {
     pub fn new(environment: &'a Environment) -> SavedSchedule<'a> {
         SavedSchedule {
             environment,
-            // A step named `all` would change what that target means in the next pass.
-            used_names: HashSet::from([ALL.to_owned()]),
+            // A step with one of these names would change what that target means in the next pass.
+            used_names: HashSet::from([ALL, TRIGGER].map(String::from)),
             renamed: HashMap::new(),
             previous_duration: None,
         }
@@ -73,6 +74,7 @@ impl<'a> SavedSchedule<'a> {
                 has_new_role = true;
             }
         }
+        keys.when = self.saved_trigger(step);
         let systems = &self.environment.systems;
         if has_new_role && systems.len() > 1 {
             // The node may lead another system, which a `follower` without `of` would rule out.
@@ -81,7 +83,21 @@ impl<'a> SavedSchedule<'a> {
         self.add(&WrittenStep::Fault(keys, step.fault.clone()))
     }
 
-    /// Notes that a fault found no target. It is left out.
+    /// The step's `when`, with the name that an earlier step was saved under.
+    fn saved_trigger(&self, step: &FaultStep) -> Option<WrittenTrigger> {
+        let latest = |name: &String| self.renamed.get(name).map(|(_, latest)| latest.clone());
+        match step.when.as_ref()? {
+            Trigger::Confirmed(name) => {
+                Some(WrittenTrigger::Confirmed { confirmed: latest(name)? })
+            }
+            Trigger::Log { pattern, on: Target::SameAs(name) } => {
+                Some(WrittenTrigger::Log { log: pattern.to_string(), on: latest(name) })
+            }
+            Trigger::Election(_) | Trigger::Log { .. } => step.keys.when.clone(),
+        }
+    }
+
+    /// Notes that a fault found no target, or that its trigger never came. It is left out.
     pub fn skip_fault(&mut self) {
         self.previous_duration = None;
     }

@@ -12,6 +12,7 @@ use crate::ids::SystemId;
 use crate::nemesis::fault_kind::AnyFault;
 use crate::nemesis::need::Need;
 use crate::nemesis::target::Target;
+use crate::nemesis::trigger::Trigger;
 use crate::time::nanos;
 use crate::words::format_duration;
 
@@ -28,6 +29,7 @@ pub(crate) struct FaultStep {
     pub keys: FaultKeys,
     pub fault: Arc<dyn AnyFault>,
     pub target: Target,
+    pub when: Option<Trigger>,
     /// The system whose servers, leader and conditions the step is about.
     pub system: SystemId,
 }
@@ -51,6 +53,11 @@ impl FaultStep {
     /// Zero for a fault that is healed as soon as it is confirmed.
     pub fn duration(&self) -> Duration {
         self.keys.duration.unwrap_or_default()
+    }
+
+    /// Whether it strikes right after an event, or on all the nodes of a list at the same moment.
+    pub fn must_strike_promptly(&self) -> bool {
+        self.when.is_some() || matches!(self.target, Target::All | Target::List(_))
     }
 
     pub(super) fn to_written(&self) -> WrittenStep {

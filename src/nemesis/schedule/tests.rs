@@ -61,6 +61,15 @@ fn a_mistake_is_blamed_on_its_key() {
         (format!("fault = 'kill', target = {:?}", ["follower"; 3]), "target", "needs 4 nodes"),
         ("fault = 'remove', target = 'all'".to_owned(), "target", "one at a time"),
         ("fault = 'remove', target = ['n1', 'n2']".to_owned(), "target", "one at a time"),
+        (format!("{kill}, when = 'election'"), "when", "`when` is \"elected\""),
+        (format!("{kill}, when = {{ log = 'a', of = 'n1' }}"), "when", "`when` is"),
+        (format!("{kill}, when = {{ log = '(' }}"), "when", "not a regular expression"),
+        (format!("{kill}, when = {{ log = '' }}"), "when", "fits every line"),
+        (format!("{kill}, when = {{ log = 'a', on = 'n9' }}"), "when", "no target n9"),
+        (format!("{kill}, when = {{ log = 'a', on = 'each' }}"), "when", "`on` takes"),
+        (format!("{kill}, when = {{ confirmed = 'x' }}"), "when", "no earlier fault x"),
+        (format!("{kill}, within = '1s'"), "within", "the wait for a `when`"),
+        ("fault = 'kill', target = 'trigger'".to_owned(), "target", "add a `when`"),
         ("falut = 'kill'".to_owned(), "falut", "no key falut"),
         ("fault = 7".to_owned(), "fault", "expected a string"),
         ("until = 'healthy', target = 'n1'".to_owned(), "target", "a condition takes no"),
@@ -158,4 +167,16 @@ fn a_schedule_needs_only_what_its_faults_need() {
         needs_of("fault = 'clock', target = 'n1', offset = '5s', duration = '1s'"),
         [Need::OwnClock]
     );
+}
+
+#[test]
+fn an_election_triggers_only_where_the_system_has_a_rule_for_its_line() {
+    let mut environment = environment(3);
+    environment.systems.iter_mut().for_each(|system| system.logs_campaigns = false);
+    let is_valid = |when: &str| {
+        let step = format!("fault = 'kill', target = 'n1', when = '{when}'");
+        schedule(&[&step]).expand(&environment, 1).is_ok()
+    };
+    assert!(is_valid("elected"));
+    assert!(!is_valid("term-rises"));
 }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use regex::Regex;
+
 use super::step::FaultStep;
 use super::written::{FaultKeys, WrittenStep};
 use crate::config_error::{Checked, Problem, require, unknown};
@@ -10,7 +12,8 @@ use crate::nemesis::condition::Condition;
 use crate::nemesis::environment::{Environment, TestedSystem};
 use crate::nemesis::fault::StepContext;
 use crate::nemesis::fault_kind::AnyFault;
-use crate::nemesis::target::{ALL, TARGETS, Target, TargetWord};
+use crate::nemesis::target::{ALL, TARGETS, TRIGGER, Target, TargetWord};
+use crate::nemesis::trigger::{ElectionEvent, Trigger, WrittenTrigger};
 
 pub(super) fn name(name: &str, earlier: &[WrittenStep]) -> Checked<()> {
     let is_taken = earlier.iter().any(|step| step.name() == Some(name));
@@ -45,6 +48,13 @@ pub(super) fn fault(
         "the step before must be a fault that lasts at least as long as the overlap",
     )?;
     let target = target(keys, system, earlier, environment)?;
+    let when = trigger(keys, system, earlier, environment)?;
+    let is_triggered_by_a_node = matches!(when, Some(Trigger::Election(_) | Trigger::Log { .. }));
+    require(
+        is_triggered_by_a_node || !target.entries().contains(&Target::TriggeringNode),
+        "target",
+        "this target is the node whose log triggers the step; add a `when` that a log tells",
+    )?;
     fault.validate(&StepContext {
         environment,
         system: &environment.systems[system],
@@ -52,7 +62,68 @@ pub(super) fn fault(
         targets_several: targets_several(keys, earlier, environment),
         duration: keys.duration.unwrap_or_default(),
     })?;
-    Ok(FaultStep { keys: keys.clone(), fault: fault.clone(), target, system })
+    Ok(FaultStep { keys: keys.clone(), fault: fault.clone(), target, when, system })
+}
+
+fn trigger(
+    keys: &FaultKeys,
+    system: SystemId,
+    earlier: &[WrittenStep],
+    environment: &Environment,
+) -> Checked<Option<Trigger>> {
+    let Some(written) = &keys.when else {
+        let why = "`within` limits the wait for a `when`; a fault lasts for its `duration`";
+        return require(keys.within.is_none(), "within", why).map(|()| None);
+    };
+    let why = "a step with `when` strikes whatever faults are in force; leave `overlap` out";
+    require(keys.overlap.is_none(), "overlap", why)?;
+    let trigger = match written {
+        WrittenTrigger::Election(event) => {
+            let system = &environment.systems[system];
+            let (meaning, has_rule) = match event {
+                ElectionEvent::Elected => ("won", system.logs_elections),
+                ElectionEvent::TermRises => ("campaigned", system.logs_campaigns),
+            };
+            let why = format!(
+                "the system's file has no [[log]] rule that means \"{meaning}\"; add one, or use \
+                 when = {{ log = \"PATTERN\" }}"
+            );
+            require(has_rule, "when", &why)?;
+            Trigger::Election(*event)
+        }
+        WrittenTrigger::Log { log, on } => {
+            let read = |text: &String| target_entry(text, keys, system, earlier, environment);
+            let on = on.as_ref().map_or(Ok(Target::All), read);
+            let on = on.map_err(|(_, problem)| ("when".to_owned(), problem))?;
+            let is_definite = matches!(
+                on,
+                Target::Leader(_)
+                    | Target::Follower(_)
+                    | Target::Node(_)
+                    | Target::SameAs(_)
+                    | Target::All
+            );
+            let why = "`on` takes leader, follower, all, or the name of a node or an earlier step";
+            require(is_definite, "when", why)?;
+            Trigger::Log { pattern: log_pattern(log)?, on }
+        }
+        WrittenTrigger::Confirmed { confirmed } => {
+            let faults = earlier.iter().filter(|step| matches!(step, WrittenStep::Fault(..)));
+            let names: Vec<&str> = faults.filter_map(WrittenStep::name).collect();
+            if !names.contains(&confirmed.as_str()) {
+                return Err(unknown("when", "earlier fault", confirmed, names));
+            }
+            Trigger::Confirmed(confirmed.clone())
+        }
+    };
+    Ok(Some(trigger))
+}
+
+fn log_pattern(text: &str) -> Checked<Regex> {
+    require(!text.is_empty(), "when", "an empty pattern fits every line; give one")?;
+    Regex::new(text).map_err(|error| {
+        ("when".to_owned(), Problem::Invalid(format!("this is not a regular expression: {error}")))
+    })
 }
 
 fn target(
@@ -86,7 +157,7 @@ fn list(entries: Vec<Target>, environment: &Environment) -> Checked<Target> {
                 needs_a_leader |= !systems.is_empty();
             }
             Target::Random => nodes_needed += 1,
-            Target::Leader(_) | Target::Node(_) | Target::SameAs(_) => {
+            Target::Leader(_) | Target::Node(_) | Target::SameAs(_) | Target::TriggeringNode => {
                 let why = "only \"follower\" and \"random\" may be in the list twice";
                 require(!entries[..place].contains(entry), "target", why)?;
                 nodes_needed += usize::from(matches!(entry, Target::Node(_)));
@@ -138,7 +209,7 @@ fn target_entry(
     })
 }
 
-/// The node of this name, or else the earlier step, or else every node for the word `all`.
+/// The node of this name, or else the earlier step, or else what `all` or `trigger` means.
 fn named_target(name: &str, earlier: &[WrittenStep], environment: &Environment) -> Checked<Target> {
     if let Some(node) = environment.node_names.position(|node| node == name) {
         return Ok(Target::Node(node));
@@ -151,6 +222,9 @@ fn named_target(name: &str, earlier: &[WrittenStep], environment: &Environment) 
     }
     if name == ALL {
         return Ok(Target::All);
+    }
+    if name == TRIGGER {
+        return Ok(Target::TriggeringNode);
     }
     let mut choices = [TARGETS, &[ALL]].concat();
     choices.extend(environment.node_names.iter().map(String::as_str));

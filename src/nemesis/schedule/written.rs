@@ -14,6 +14,7 @@ use crate::nemesis::condition::Condition;
 use crate::nemesis::fault_kind::AnyFault;
 use crate::nemesis::faults::FAULTS;
 use crate::nemesis::keys;
+use crate::nemesis::trigger::WrittenTrigger;
 
 /// The value of `fault` that makes a step a mix.
 const MIX: &str = "mix";
@@ -68,6 +69,9 @@ pub(crate) struct FaultKeys {
     pub duration: Option<Duration>,
     #[serde(with = "humantime_serde")]
     pub overlap: Option<Duration>,
+    pub when: Option<WrittenTrigger>,
+    #[serde(with = "humantime_serde")]
+    pub within: Option<Duration>,
     pub repeat: Option<NonZeroU16>,
     #[serde(with = "humantime_serde")]
     pub pause: Option<Duration>,
@@ -101,6 +105,11 @@ pub(super) struct MixKeys {
 }
 
 impl FaultKeys {
+    /// How long the step waits for its trigger.
+    pub fn within(&self) -> Duration {
+        self.within.unwrap_or(DEFAULT_WITHIN)
+    }
+
     /// The entries of `target`, whether it is a list or not.
     pub fn target_entries(&self) -> &[String] {
         match &self.target {
@@ -187,8 +196,10 @@ impl WrittenStep {
             WrittenStep::Wait(keys) => vec![("wait", Some(keys.wait))],
             WrittenStep::Until(UntilKeys { within, .. })
             | WrittenStep::Check(CheckKeys { within, .. }) => vec![("within", *within)],
-            WrittenStep::Fault(FaultKeys { duration, pause, .. }, _)
-            | WrittenStep::Mix(MixKeys { duration, pause, .. }) => {
+            WrittenStep::Fault(FaultKeys { duration, pause, within, .. }, _) => {
+                vec![("duration", *duration), ("pause", *pause), ("within", *within)]
+            }
+            WrittenStep::Mix(MixKeys { duration, pause, .. }) => {
                 vec![("duration", *duration), ("pause", *pause)]
             }
         }

@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::history::fault::{Effect, Fault, FaultEvent};
 use crate::host::fake::{Answer, FakeHost};
 use crate::ids::{NodeId, PerNode, PerSystem, SystemId};
+use crate::leadership::Fact;
 use crate::nemesis::controller::{Controller, Request, ServerInfo};
 use crate::nemesis::environment::Environment;
 use crate::nemesis::execute::executor::Nemesis;
@@ -42,6 +43,9 @@ pub(super) struct FakeState {
     pub under_fault: Vec<NodeId>,
     /// The requests that changed the cluster, each with the node that it was about.
     pub changes: Vec<(Request, NodeId)>,
+    /// All that each server has logged.
+    pub logs: PerNode<String>,
+
     /// The effects of the faults whose heal has yet to begin, which the fake network obeys.
     effects: BTreeMap<usize, Effect>,
 }
@@ -88,6 +92,11 @@ impl Controller for FakeController {
         &self.server
     }
 
+    fn facts_in(&self, _: SystemId, line: &str) -> Vec<Fact> {
+        let rules = [("won", Fact::Won), ("campaigns", Fact::Campaigned)];
+        rules.into_iter().filter(|(word, _)| line.contains(word)).map(|(_, fact)| fact).collect()
+    }
+
     fn set_under_fault(&self, _: SystemId, node: NodeId, is_under_fault: bool) {
         let mut state = self.state.lock();
         state.under_fault.retain(|&other| other != node);
@@ -128,6 +137,7 @@ impl FakeRun {
             leader: Some(node(1)),
             voters: environment.node_names.keys().collect(),
             is_healthy: true,
+            logs: vec![String::new(); node_count].into(),
             ..FakeState::default()
         };
         let server = ServerInfo { join: "join the cluster".to_owned(), ..ServerInfo::default() };
@@ -141,6 +151,7 @@ impl FakeRun {
             host.answer("counter packets", Answer::prints("7"));
             host.answer("exited with status", Answer::prints("it exited with status 137"));
             answer_probes(&host, name, &environment, &controller);
+            answer_log_reads(&host, node, &controller);
             members.push(Member {
                 workspace: host.workspace(name),
                 address: address(node),
@@ -237,5 +248,19 @@ fn answer_probes(
         let state = controller.state.lock();
         let is_cut = state.effects.values().any(|effect| effect.cuts_between(&own_name, pinged));
         Some(Answer::prints(if is_cut { "" } else { "64 bytes: time=1 ms" }))
+    });
+}
+
+/// Has a host give the length of its server's log, and the log from an offset on.
+fn answer_log_reads(host: &FakeHost, node: NodeId, controller: &Arc<FakeController>) {
+    let controller = controller.clone();
+    host.answer_with(move |script| {
+        let log = &controller.state.lock().logs[node];
+        if script.contains("wc -c") {
+            return Some(Answer::prints(&log.len().to_string()));
+        }
+        let (_, rest) = script.split_once("tail -c +")?;
+        let first: usize = rest.split(' ').next()?.parse().ok()?;
+        Some(Answer::prints(&log[first - 1..]))
     });
 }

@@ -2,3 +2,4 @@ mod fake;
 mod injection;
 mod replay;
 mod steps;
+mod triggers;
