@@ -7,6 +7,9 @@
 //! replaces the peer's time limit, and 0 leaves the peer out.
 
 mod cases;
+#[path = "../../tests/check/database.rs"]
+mod database;
+mod isolation;
 mod measure;
 mod peer;
 #[path = "../../tests/check/simulate.rs"]
@@ -34,17 +37,22 @@ fn main() -> Result<()> {
         return Ok(());
     }
     let word = args.iter().find(|arg| !arg.starts_with("--")).map_or("", String::as_str);
-    println!(
-        "| History | Verdict | keelhaul | Of that, explaining | Memory | porcupine-rs | Memory | Ratio |"
-    );
-    println!("|---|---|--:|--:|--:|--:|--:|--:|");
-    for (name, input) in cases::all().into_iter().filter(|case| case.0.contains(word)) {
+    let mut cases = cases::all();
+    cases.retain(|(name, _)| name.contains(word));
+    if !cases.is_empty() {
+        println!(
+            "| History | Verdict | keelhaul | Of that, explaining | Memory \
+             | porcupine-rs | Memory | Ratio |"
+        );
+        println!("|---|---|--:|--:|--:|--:|--:|--:|");
+    }
+    for (name, input) in cases {
         compare(name, &input)?;
     }
     if "whole process".contains(word) {
         whole_process()?;
     }
-    Ok(())
+    isolation::table(word)
 }
 
 fn compare(name: &str, input: &Input) -> Result<()> {

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use keelhaul::checker::{self, Options};
 use keelhaul::history::{History, ReadOptions};
 use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
+use nix::sys::time::TimeValLike;
 use serde::{Deserialize, Serialize};
 
 use crate::{Result, peer};
@@ -27,12 +28,16 @@ pub enum Subject {
     Library,
     Peer,
     Command,
+    /// The command on transactions, at strict serializability.
+    Isolation,
     Jq,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Measurement {
     pub seconds: f64,
+    /// In the program and in the kernel, on all cores together.
+    pub cpu_seconds: f64,
     pub explain: f64,
     pub verdicts: Vec<String>,
     peak_bytes: i64,
@@ -77,6 +82,7 @@ pub fn as_child(subject: Subject, folder: &Path) -> Result<()> {
         Subject::Library => library(&files)?,
         Subject::Peer => porcupine(&files)?,
         Subject::Command => command(env!("CARGO_BIN_EXE_keelhaul"), "check", &files[0])?,
+        Subject::Isolation => isolation(&files[0])?,
         Subject::Jq => command("jq", "empty", &files[0])?,
     };
     println!("{}", serde_json::to_string(&best)?);
@@ -121,14 +127,40 @@ fn command(program: &str, verb: &str, file: &Path) -> Result<Measurement> {
     })
 }
 
+/// The verdict of a `fail` comes with the length of the longest cycle that was reported.
+fn isolation(file: &Path) -> Result<Measurement> {
+    best_run(UsageWho::RUSAGE_CHILDREN, |measurement| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_keelhaul"));
+        command.args(["check", "--json", "--isolation", "strict-serializable"]).arg(file);
+        let report: serde_json::Value = serde_json::from_slice(&command.output()?.stdout)?;
+        let verdict = report["verdict"].as_str().ok_or("the report has no verdict")?;
+        let violations = report["violations"].as_array().into_iter().flatten();
+        let lengths =
+            violations.filter_map(|violation| violation["cycle"].as_array().map(Vec::len));
+        measurement.verdicts.push(match lengths.max() {
+            Some(longest) => format!("{verdict}, cycles of up to {longest}"),
+            None => verdict.to_owned(),
+        });
+        Ok(())
+    })
+}
+
+fn cpu_seconds(who: UsageWho) -> Result<f64> {
+    let usage = getrusage(who)?;
+    Ok((usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6)
+}
+
 /// The time of the best run, and the memory of the first, before the heap has a past.
 fn best_run(who: UsageWho, once: impl Fn(&mut Measurement) -> Result<()>) -> Result<Measurement> {
     let started = Instant::now();
     let mut best = Measurement { seconds: f64::INFINITY, ..Measurement::default() };
     for run in 0..RUNS_MAX {
-        let (mut measurement, start) = (Measurement::default(), Instant::now());
+        let mut measurement = Measurement::default();
+        let cpu_seconds_before = cpu_seconds(who)?;
+        let start = Instant::now();
         once(&mut measurement)?;
         measurement.seconds = start.elapsed().as_secs_f64();
+        measurement.cpu_seconds = cpu_seconds(who)? - cpu_seconds_before;
         if run == 0 {
             let unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
             best.peak_bytes = getrusage(who)?.max_rss() * unit;

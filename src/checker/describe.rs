@@ -3,10 +3,12 @@
 use serde_json::Value as Json;
 
 use super::report::{Detail, Key};
-use crate::history::{Function, History, Operation, Outcome, Value, excerpt, word};
+use crate::history::{Action, Function, History, Operation, Outcome, Value, excerpt, word};
 
 /// The most characters of a value that are shown.
 const VALUE_CHARS_MAX: usize = 60;
+/// The most steps of a transaction that are shown in one line.
+const STEPS_MAX: usize = 12;
 
 /// A value as JSON. A long one loses its middle, since appends change the end.
 pub(super) fn json(value: &Json) -> String {
@@ -67,6 +69,38 @@ fn transaction_step(step: &Json) -> String {
     format!("{f} {key}={}", json(&step[2]))
 }
 
+/// Each step of a transaction, such as `append 4 to x` or `read x = [1,4]`.
+pub(crate) fn steps(history: &History, operation: &Operation) -> Vec<String> {
+    let values = &history.values;
+    let describe = |number| {
+        let step = values.steps.get(number);
+        let key = excerpt(&values.label(values.steps.key_name(step.key)));
+        let value = json(&values.action_json(step.action));
+        match step.action {
+            Action::Append(_) => format!("append {value} to {key}"),
+            Action::Write(_) => format!("write {value} to {key}"),
+            _ if operation.outcome != Outcome::Ok => format!("read {key}"),
+            Action::Read(_) | Action::ReadList(_) => format!("read {key} = {value}"),
+        }
+    };
+    operation.value.steps().into_iter().flatten().map(describe).collect()
+}
+
+/// Describes the transaction at `position` as explanations of its isolation do.
+pub(super) fn transaction(history: &History, position: usize, context: bool) -> Detail {
+    let operation = &history.operations[position];
+    let mut steps = steps(history, operation);
+    if steps.len() > STEPS_MAX {
+        let more = steps.drain(STEPS_MAX..).count();
+        steps.push(format!("and {more} more"));
+    }
+    Detail {
+        name: format!("T{}", operation.index),
+        action: format!("[{}]", steps.join(", ")),
+        ..detail(history, position, context)
+    }
+}
+
 /// Describes the operation at `position`. `context` marks one that is not part of the conflict.
 pub(crate) fn detail(history: &History, position: usize, context: bool) -> Detail {
     let operation = &history.operations[position];
@@ -84,6 +118,7 @@ pub(crate) fn detail(history: &History, position: usize, context: bool) -> Detai
         ret: operation.ret_time.get(),
         context,
         position,
+        name: format!("#{}", operation.index),
     }
 }
 

@@ -6,6 +6,28 @@ use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
 /// What a store promises of concurrent transactions, as Adya defines it.
+///
+/// ```
+/// use keelhaul::checker::{self, IsolationLevel, Options, Verdict, ViolationKind};
+/// use keelhaul::history::{History, ReadOptions};
+///
+/// // Each of two transactions misses what the other appends: a write skew.
+/// let events = "
+///     {:process 0, :type :invoke, :f :txn, :value [[:r :x nil] [:append :y 1]]}
+///     {:process 1, :type :invoke, :f :txn, :value [[:r :y nil] [:append :x 1]]}
+///     {:process 0, :type :ok, :f :txn, :value [[:r :x []] [:append :y 1]]}
+///     {:process 1, :type :ok, :f :txn, :value [[:r :y []] [:append :x 1]]}
+/// ";
+/// let history = History::read(events.as_bytes(), &ReadOptions::default())?;
+/// let mut options = Options::default();
+/// options.isolation = Some(IsolationLevel::SnapshotIsolation);
+/// let report = checker::check(&history, &options)?;
+///
+/// assert_eq!(report.verdict, Verdict::Pass);
+/// let levels = report.isolation.unwrap();
+/// assert_eq!(levels.ruled_out_by[&IsolationLevel::Serializable], ViolationKind::G2Item);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(
     Clone,
     Copy,

@@ -35,8 +35,9 @@ pub use report::{
 #[cfg(feature = "controller")]
 pub(crate) use {
     check::{PassClaim, RunCoverage},
-    describe::{detail, duration},
+    describe::{detail, duration, steps},
     lease::NO_LEASE,
+    report::{CycleEdge, CycleEdgeKind},
     set::OWN_COPY,
 };
 

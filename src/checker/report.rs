@@ -180,25 +180,53 @@ pub struct Violation {
 
 /// What an anomaly of transactions means, and how the history shows it.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(not(feature = "controller"), allow(dead_code))]
 pub(crate) struct AnomalyStory {
     /// What the anomaly means for an application, in one line.
     pub meaning: &'static str,
     /// Each edge starts where the one before it ends. Empty if the anomaly is no cycle.
     pub cycle: Vec<CycleEdge>,
+    /// What shows the anomaly: for a cycle, the sentences of its first few edges.
+    #[serde(skip)]
+    pub evidence: Vec<String>,
+    /// The keys in words, such as `keys x and y`.
+    #[serde(skip)]
+    pub keys: String,
 }
 
 /// Why one transaction must come before another.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(not(feature = "controller"), allow(dead_code))]
 pub(crate) struct CycleEdge {
     /// The index of the earlier transaction's invoke.
     pub from: u64,
     pub to: u64,
-    /// `ww`, `wr`, `rw`, `process` or `realtime`.
     #[serde(rename = "type")]
-    pub kind: &'static str,
+    pub kind: CycleEdgeKind,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<Key>,
     pub explanation: String,
+    /// The position of the earlier transaction among the history's operations.
+    #[serde(skip)]
+    pub position: usize,
+    /// Which step of the earlier transaction and which of the later give rise to an edge on a key.
+    #[serde(skip)]
+    pub steps: Option<(usize, usize)>,
+}
+
+/// The names are Elle's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub(crate) enum CycleEdgeKind {
+    #[serde(rename = "ww")]
+    WriteWrite,
+    #[serde(rename = "wr")]
+    WriteRead,
+    #[serde(rename = "rw")]
+    ReadWrite,
+    #[serde(rename = "process")]
+    Process,
+    #[serde(rename = "realtime")]
+    RealTime,
 }
 
 #[cfg(feature = "controller")]
@@ -206,13 +234,21 @@ impl Violation {
     /// Its kind and where it is, such as `stale-read on key k1`.
     pub(crate) fn title(&self) -> String {
         let mut title = self.kind.to_string();
-        if !self.key.0.is_null() {
+        if let Some(anomaly) = &self.anomaly {
+            title += &format!(" on {}", anomaly.keys);
+        } else if !self.key.0.is_null() {
             title += &format!(" on key {}", excerpt(&self.key.to_string()));
         }
         if let Some(system) = &self.system {
             title += &format!(" of {}", excerpt(system));
         }
         title
+    }
+
+    /// The explanation, for an anomaly of transactions with a line for each of its parts.
+    pub(crate) fn explanation_lines(&self) -> Vec<&str> {
+        let Some(anomaly) = &self.anomaly else { return vec![&self.explanation] };
+        anomaly.evidence.iter().map(String::as_str).chain([anomaly.meaning]).collect()
     }
 }
 
@@ -368,11 +404,14 @@ pub struct Detail {
     #[serde(skip)]
     #[cfg_attr(not(feature = "controller"), allow(dead_code))]
     pub(crate) position: usize,
+    /// What explanations call it: `#12`, or `T12` in an anomaly of transactions.
+    #[serde(skip)]
+    pub(crate) name: String,
 }
 
 impl fmt::Display for Detail {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "#{} process {}", self.index, self.process)?;
+        write!(f, "{} process {}", self.name, self.process)?;
         if let Some(node) = &self.node {
             write!(f, " on {node}")?;
         }

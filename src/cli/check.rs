@@ -192,6 +192,8 @@ struct JsonLine<'a> {
 
 /// The most violations that are printed as text. `--json` has them all.
 const MAX_VIOLATIONS: usize = 10;
+/// The most transactions of one anomaly that are printed as text.
+const MAX_TRANSACTIONS: usize = 24;
 
 fn print(name: &str, report: &Report) {
     output::result(format_args!("{}: {name} ({})", report.verdict, report.scope()));
@@ -200,9 +202,16 @@ fn print(name: &str, report: &Report) {
     }
     for violation in report.violations.iter().take(MAX_VIOLATIONS) {
         output::result(format_args!("\n  {}", violation.title()));
-        output::result(format_args!("  {}", violation.explanation));
-        for detail in &violation.details {
+        for line in violation.explanation_lines() {
+            output::result(format_args!("  {line}"));
+        }
+        // A cycle may pass through any number of transactions.
+        let listed = if violation.anomaly.is_some() { MAX_TRANSACTIONS } else { usize::MAX };
+        for detail in violation.details.iter().take(listed) {
             output::result(format_args!("    {detail}"));
+        }
+        if let more @ 1.. = violation.details.len().saturating_sub(listed) {
+            output::result(format_args!("    and {more} more; --json lists all"));
         }
     }
     if report.violations.len() > MAX_VIOLATIONS {

@@ -6,13 +6,20 @@
 
 use serde_json::{Map, Number, Value as Json};
 
-use super::ReadError;
 use super::pairing::Pairing;
 use super::source::Source;
 use super::stream::{self, DEPTH_MAX, Parsed};
+use super::{ReadError, scan};
 
 pub(super) fn read(source: &mut Source, pairing: &mut Pairing) -> Result<(), ReadError> {
+    let mut scratch = scan::Scratch::new();
     stream::read(source, pairing, |source, pairing| {
+        let scanned = scan::edn::event(source.bytes(), &mut scratch, &mut pairing.values);
+        if let Some((record, length)) = scanned {
+            pairing.push(&record, source.line())?;
+            source.consume_in_line(length);
+            return Ok(());
+        }
         if source.bytes().starts_with(b";") {
             let length = source.line_length()?;
             source.consume(length);

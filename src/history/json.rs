@@ -6,10 +6,10 @@ use super::stream::{self, Parsed};
 use super::{ReadError, scan};
 
 pub(super) fn read(source: &mut Source, pairing: &mut Pairing) -> Result<(), ReadError> {
-    let mut names = scan::Names::new();
+    let mut scratch = scan::Scratch::new();
     stream::read(source, pairing, |source, pairing| {
-        if let Some((record, length)) = scan::event(source.bytes(), &mut names, &mut pairing.values)
-        {
+        let scanned = scan::json::event(source.bytes(), &mut scratch, &mut pairing.values);
+        if let Some((record, length)) = scanned {
             pairing.push(&record, source.line())?;
             source.consume_in_line(length);
             return Ok(());

@@ -8,7 +8,7 @@ use super::edn::{self, Stop};
 use super::pairing::Pairing;
 use super::record::{Phase, Record};
 use super::source::Source;
-use super::{ReadError, excerpt, stream};
+use super::{ReadError, excerpt, scan, stream};
 
 /// An event follows the logger's prefix at once. Further on, a line can only be quoting one.
 const PREFIX_WORDS_MAX: usize = 12;
@@ -17,13 +17,24 @@ pub(super) fn read(source: &mut Source, pairing: &mut Pairing) -> Result<(), Rea
     let first_line = source.line();
     let mut first_text = None;
     let mut has_events = false;
+    let mut scratch = scan::Scratch::new();
     while source.next_token()?.is_some() {
         let length = source.line_length()?;
         let line = &source.bytes()[..length];
         let number = source.line();
         let is_unfinished = length == source.bytes().len();
         first_text.get_or_insert_with(|| excerpt(String::from_utf8_lossy(line).trim_end()));
-        match event_text(line).map(event) {
+        let text = event_text(line);
+        let from_process = text.map(|text| &source.bytes()[length - text.len()..]);
+        if let Some(bytes) = from_process.map(<[u8]>::trim_ascii_start)
+            && let Some(record) = scan::edn::log_event(bytes, &mut scratch, &mut pairing.values)
+        {
+            pairing.push(&record, number)?;
+            has_events = true;
+            source.consume_in_line(length);
+            continue;
+        }
+        match text.map(event) {
             Some(Ok(json)) => {
                 let record = Record::from_json(&json, &mut pairing.values)
                     .map_err(|message| stream::damaged(source, &message))?;

@@ -104,6 +104,11 @@ impl Pairing {
             Err("events and whole operations are mixed; put them in two files and use --merge")
         } else if self.needs_times && record.time == Time::NONE {
             Err("ordering by time needs a `time` in whole nanoseconds on every event")
+        } else if record.process == Value::NULL
+            && record.phase == Phase::Invoke
+            && self.open.contains_key(&(record.system, Value::NULL))
+        {
+            Err("transactions overlap, so each event needs a `process` to pair it by")
         } else if self.records > RECORDS_MAX {
             Err("more than 2^30 events; split the history by key")
         } else {

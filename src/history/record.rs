@@ -71,6 +71,8 @@ impl Record {
         let process = ["process", "client", "client_id", "clientid"]
             .iter()
             .find_map(|name| fields.present(name))
+            // Examples for Elle leave the process out where transactions run one at a time.
+            .or_else(|| fields.has_steps().then_some(&Json::Null))
             .ok_or_else(|| fields.lacks("process"))?;
         if word(process).as_deref() == Some("nemesis") {
             return Ok(Record { process: Symbol::NEMESIS.value(), ..Record::BLANK });
@@ -125,13 +127,17 @@ impl<'a> Fields<'a> {
         self.get(name).filter(|json| !json.is_null())
     }
 
+    fn has_steps(&self) -> bool {
+        self.get("value").and_then(steps::parse).is_some()
+    }
+
     /// Elle asks for no `f` on a transaction, whose value says what it is.
     fn f(&self) -> Result<String, String> {
         match self.present("f") {
             Some(f) => {
                 word(f).ok_or_else(|| format!("f is {f}, but must be a name such as \"read\""))
             }
-            None if self.get("value").and_then(steps::parse).is_some() => Ok("txn".to_owned()),
+            None if self.has_steps() => Ok("txn".to_owned()),
             None => Err(self.lacks("f")),
         }
     }

@@ -10,6 +10,8 @@ use super::ReadError;
 const RECORD_BYTES_MAX: usize = 16 << 20;
 /// How much is read at a time. It is little enough to stay in the processor's cache.
 const CHUNK_BYTES: usize = 64 << 10;
+/// The most bytes that are kept at hand for the sake of the scanners.
+const LOOKAHEAD_BYTES_MAX: usize = 1 << 20;
 const GZIP_MARK: &[u8] = b"\x1f\x8b";
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
@@ -21,6 +23,8 @@ pub(super) struct Source<'a> {
     end: usize,
     exhausted: bool,
     line: u32,
+    /// How many bytes [`Source::top_up`] keeps at hand.
+    lookahead: usize,
 }
 
 impl<'a> Source<'a> {
@@ -43,7 +47,8 @@ impl<'a> Source<'a> {
 
     fn new(input: Box<dyn Read + 'a>) -> Result<Source<'a>, ReadError> {
         let buffer = vec![0; CHUNK_BYTES];
-        let mut source = Source { input, buffer, start: 0, end: 0, exhausted: false, line: 1 };
+        let mut source =
+            Source { input, buffer, start: 0, end: 0, exhausted: false, line: 1, lookahead: 0 };
         source.extend()?;
         Ok(source)
     }
@@ -101,6 +106,21 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// Notes that a record of `length` bytes reached beyond the bytes at hand. The quick scanners
+    /// decline such a record, which is costly when a read returns thousands of elements.
+    pub fn expect_records_of(&mut self, length: usize) {
+        self.lookahead = self.lookahead.max(2 * length).min(LOOKAHEAD_BYTES_MAX);
+    }
+
+    /// Makes it likely that the next record is at hand as a whole.
+    #[inline]
+    pub fn top_up(&mut self) -> Result<(), ReadError> {
+        if self.end - self.start < self.lookahead {
+            self.extend()?;
+        }
+        Ok(())
+    }
+
     /// Brings more bytes to hand, keeping those not consumed. False at the end of the input.
     pub fn extend(&mut self) -> Result<bool, ReadError> {
         let kept = self.end - self.start;
@@ -118,7 +138,8 @@ impl<'a> Source<'a> {
         self.start = 0;
         self.end = kept;
         // Doubling keeps the cost of parsing a long record again and again linear.
-        self.buffer.resize((kept * 2).clamp(CHUNK_BYTES, RECORD_BYTES_MAX), 0);
+        let wanted = (kept * 2).max(self.lookahead * 4);
+        self.buffer.resize(wanted.clamp(CHUNK_BYTES, RECORD_BYTES_MAX), 0);
         while self.end < self.buffer.len() && !self.exhausted {
             match self.input.read(&mut self.buffer[self.end..]) {
                 Ok(0) => self.exhausted = true,

@@ -173,8 +173,13 @@ impl Steps {
     #[inline]
     pub(super) fn discard(&mut self, latest: Payload) {
         if let Some(steps) = latest.steps() {
-            self.steps.truncate(steps.start as usize);
+            self.truncate(steps.start);
         }
+    }
+
+    #[inline]
+    pub(super) fn truncate(&mut self, count: u32) {
+        self.steps.truncate(count as usize);
     }
 
     /// Moves the steps of a completion into the place of its call's, where they fit, and returns

@@ -46,7 +46,10 @@ pub(super) fn read(
                 closer = None;
                 source.consume(1);
             }
-            _ => item(source, pairing)?,
+            _ => {
+                source.top_up()?;
+                item(source, pairing)?;
+            }
         }
     }
     if closer.is_some() {
@@ -61,9 +64,13 @@ pub(super) fn record(
     pairing: &mut Pairing,
     parse: fn(&[u8]) -> Parsed,
 ) -> Result<(), ReadError> {
+    let mut was_cut = false;
     loop {
         match parse(source.bytes()) {
             Parsed::Complete(json, length) => {
+                if was_cut {
+                    source.expect_records_of(length);
+                }
                 let record = Record::from_json(&json, &mut pairing.values)
                     .map_err(|message| damaged(source, &message))?;
                 pairing.push(&record, source.line())?;
@@ -75,7 +82,7 @@ pub(super) fn record(
                 return Ok(());
             }
             Parsed::Invalid(message) => return Err(damaged(source, &message)),
-            Parsed::Incomplete if source.extend()? => {}
+            Parsed::Incomplete if source.extend()? => was_cut = true,
             Parsed::Incomplete if source.bytes().trim_ascii_end().contains(&b'\n') => {
                 return Err(damaged(source, "the event that starts here never ends"));
             }

@@ -3,7 +3,8 @@
 use super::steps::{self, StepKind};
 use super::{Function, History, Operation, Payload, Values};
 
-/// Makes every operation that has a value a transaction, if each of those values is a list of steps.
+/// Makes every operation that has a value a transaction, if each of those values is a list of
+/// steps.
 pub(super) fn recognise_by_values(history: &mut History) {
     let is_in_question = |op: &Operation| op.function != Function::Txn && op.value != Payload::NULL;
     let mut in_question = history.operations.iter().filter(|op| is_in_question(op));

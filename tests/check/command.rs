@@ -6,6 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::isolation::transactions;
 use crate::simulate::{Lie, Shape};
 use crate::{assert_contains, fixture_text, operations, pigeonhole, simulated};
 
@@ -166,4 +167,28 @@ fn the_page_does_not_overwrite_a_history() {
         desk.check("pass --html missing/page.html").stderr,
         "cannot write missing/page.html",
     );
+}
+
+#[test]
+fn transactions_get_an_answer_for_every_level_and_a_drawing_of_their_cycle() {
+    let desk = Desk::new();
+    desk.put("skew", &transactions("rx ay1; ry ax4").replace("\"y\"", "\"<b>\""));
+    let kept = desk.check("skew --isolation snapshot-isolation");
+    assert_eq!(kept.code, 0);
+    assert_contains(&kept.stdout, "Allows read committed and snapshot isolation; not repeatable");
+
+    let broken = desk.check("skew --html page.html");
+    assert_eq!(broken.code, 1);
+    assert_contains(&broken.stdout, "G2-item on keys x and <b>\n");
+    assert_contains(&broken.stdout, "\n  T0 read key x as [] before T2 appended 4.\n");
+    let page = desk.get("page.html");
+    assert_eq!(page.matches("<g class=\"arrow").count(), 2);
+    assert_contains(&page, "append 1 to &lt;b&gt;");
+    assert!(!page.contains("<b>"));
+
+    assert_contains(
+        desk.check("skew --isolation snapshot").stderr,
+        "the levels are read-committed",
+    );
+    assert_contains(desk.check("pass --isolation serializable").stderr, "ignores --isolation");
 }

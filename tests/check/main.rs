@@ -2,8 +2,10 @@
 
 #[cfg(feature = "controller")]
 mod command;
+mod database;
 mod explanations;
 mod formats;
+mod isolation;
 mod limits;
 mod models;
 mod properties;

@@ -125,7 +125,8 @@ impl Flaw {
     }
 }
 
-/// Dependencies of which each starts where the one before it ends, and the first where the last ends.
+/// Dependencies of which each starts where the one before it ends, and the first where the last
+/// ends.
 #[derive(Clone, Debug)]
 pub(super) struct Cycle(pub Vec<Dependency>);
 

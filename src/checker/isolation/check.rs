@@ -168,8 +168,8 @@ fn infer(
     budget.charge(0, inference.graph.bytes())
 }
 
-/// Adds an anomaly if snapshot isolation, which none rules out so far, allows no order of the appends
-/// that no read shows.
+/// Adds an anomaly if snapshot isolation, which none rules out so far, allows no order of the
+/// appends that no read shows.
 fn order_appends(
     history: &History,
     tangles: &Components,

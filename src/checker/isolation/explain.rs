@@ -1,19 +1,25 @@
 //! Puts anomalies into words. A transaction is called T and the index of its invoke, as in `T12`.
 
+use std::collections::BTreeMap;
+
+use indexmap::IndexSet;
 use serde_json::Value as Json;
 
 use super::accesses::{Access, Datatype};
-use super::anomaly::{Anomaly, Cycle, CycleClass, Flaw, Update};
+use super::anomaly::{Anomaly, Cycle, Flaw, Update};
 use super::graph::{Basis, Dependency, EdgeKind};
 use super::inference::Inference;
 use super::list_append::list_read;
+use super::meaning;
 use crate::checker::describe;
 use crate::checker::options::Options;
-use crate::checker::report::{AnomalyStory, CycleEdge, Key, Violation};
+use crate::checker::report::{AnomalyStory, CycleEdge, CycleEdgeKind, Detail, Key, Violation};
 use crate::history::{Action, History, Outcome, Value, excerpt};
 
 /// The most edges that an explanation spells out. A violation's `cycle` has them all.
 const SENTENCES_MAX: usize = 12;
+/// The most keys that the title of a violation names.
+const NAMED_KEYS_MAX: usize = 4;
 
 pub(super) struct Explainer<'a> {
     pub history: &'a History,
@@ -22,75 +28,89 @@ pub(super) struct Explainer<'a> {
     pub inference: &'a Inference,
 }
 
+/// How the history shows an anomaly.
+#[derive(Default)]
+struct Evidence {
+    sentences: Vec<String>,
+    cycle: Vec<CycleEdge>,
+    /// The accesses that are in conflict.
+    conflict: Vec<Access>,
+    /// Those that show in which order the writes among the others happened.
+    witnesses: Vec<Access>,
+}
+
 impl Explainer<'_> {
     pub fn violation(&self, anomaly: &Anomaly) -> Violation {
-        match anomaly {
-            Anomaly::Flaw(flaw) => {
-                let (evidence, accesses) = self.flaw(*flaw);
-                let story = AnomalyStory { meaning: flaw_meaning(*flaw), cycle: Vec::new() };
-                self.assemble(anomaly, &evidence, story, &accesses, &[])
-            }
-            Anomaly::Cycle(cycle) => {
-                // Each search for witnesses may walk the whole history, so only those that are spelled
-                // out get any.
-                let mut witnesses: Vec<Vec<Access>> =
-                    cycle.0.iter().take(SENTENCES_MAX).map(|&d| self.witnesses(d)).collect();
-                witnesses.resize(cycle.0.len(), Vec::new());
-                let edges: Vec<CycleEdge> = cycle
-                    .0
-                    .iter()
-                    .zip(&witnesses)
-                    .map(|(&d, shown_by)| self.edge(d, shown_by))
-                    .collect();
-                let mut sentences: Vec<String> =
-                    edges.iter().take(SENTENCES_MAX).map(|edge| edge.explanation.clone()).collect();
-                if let more @ 1.. = edges.len() - sentences.len() {
-                    sentences
-                        .push(format!("{more} more such steps lead back to T{}.", edges[0].from));
-                }
-                // Each transaction of a cycle has an edge that is about a key, since two edges of
-                // order in a row are made one.
-                let about_keys = cycle.0.iter().filter(|d| d.kind != EdgeKind::Precedes);
-                let accesses: Vec<Access> = about_keys.flat_map(|d| [d.from, d.to]).collect();
-                let story = AnomalyStory { meaning: cycle_meaning(cycle), cycle: edges };
-                self.assemble(anomaly, &sentences.join(" "), story, &accesses, &witnesses.concat())
-            }
-        }
-    }
-
-    /// `accesses` are those in conflict, and the transactions of `context` help to show why.
-    fn assemble(
-        &self,
-        anomaly: &Anomaly,
-        evidence: &str,
-        story: AnomalyStory,
-        accesses: &[Access],
-        context: &[Access],
-    ) -> Violation {
         let history = self.history;
-        let roles = accesses.iter().map(|access| (access.transaction, false));
-        let mut roles: Vec<(u32, bool)> =
-            roles.chain(context.iter().map(|access| (access.transaction, true))).collect();
-        roles.sort_unstable();
-        roles.dedup_by_key(|&mut (transaction, _)| transaction);
-        let details: Vec<_> = (roles.into_iter())
-            .map(|(transaction, is_context)| {
-                describe::detail(history, transaction as usize, is_context)
-            })
-            .collect();
-        let names: indexmap::IndexSet<Value> =
-            accesses.iter().map(|access| access.key_name(history)).collect();
-        let mut keys: Vec<Json> = names.into_iter().map(|name| history.values.json(name)).collect();
-        let (_, system) = describe::key_and_system(history, accesses[0].operation(history));
+        let (evidence, meaning) = match anomaly {
+            Anomaly::Flaw(flaw) => {
+                let (sentence, conflict) = self.flaw(*flaw);
+                let evidence =
+                    Evidence { sentences: vec![sentence], conflict, ..Evidence::default() };
+                (evidence, meaning::of_flaw(*flaw))
+            }
+            Anomaly::Cycle(cycle) => (self.cycle(cycle), meaning::of_cycle(cycle)),
+        };
+        let details = self.details(&evidence);
+        let keys: IndexSet<Value> =
+            evidence.conflict.iter().map(|access| access.key_name(history)).collect();
+        let labels: Vec<String> =
+            keys.iter().map(|&key| excerpt(&history.values.label(key))).collect();
+        let (key, noun) = match keys.len() {
+            1 => (history.values.json(keys[0]), "key"),
+            _ => (keys.iter().map(|&key| history.values.json(key)).collect(), "keys"),
+        };
+        let (_, system) =
+            describe::key_and_system(history, evidence.conflict[0].operation(history));
         Violation {
-            key: Key(if keys.len() == 1 { keys.remove(0) } else { keys.into() }),
+            key: Key(key),
             kind: anomaly.kind(),
-            explanation: format!("{evidence} {}", story.meaning),
+            explanation: format!("{} {meaning}", evidence.sentences.join(" ")),
             operations: details.iter().map(|detail| detail.index).collect(),
             details,
             system,
-            anomaly: Some(story),
+            anomaly: Some(AnomalyStory {
+                meaning,
+                cycle: evidence.cycle,
+                evidence: evidence.sentences,
+                keys: format!("{noun} {}", describe::list(&labels, NAMED_KEYS_MAX)),
+            }),
         }
+    }
+
+    /// Each transaction of the evidence once, in the order of their calls.
+    fn details(&self, evidence: &Evidence) -> Vec<Detail> {
+        let context = evidence.witnesses.iter().map(|access| (access.transaction, true));
+        let conflict = evidence.conflict.iter().map(|access| (access.transaction, false));
+        let roles: BTreeMap<u32, bool> = context.chain(conflict).collect();
+        let describe = |(transaction, is_context): (u32, bool)| {
+            describe::transaction(self.history, transaction as usize, is_context)
+        };
+        roles.into_iter().map(describe).collect()
+    }
+
+    fn cycle(&self, Cycle(dependencies): &Cycle) -> Evidence {
+        let mut evidence = Evidence::default();
+        for (number, &dependency) in dependencies.iter().enumerate() {
+            // A search for witnesses may walk the whole history, so a long cycle gets few of them.
+            let is_spelled_out = number < SENTENCES_MAX;
+            let witnesses = if is_spelled_out { self.witnesses(dependency) } else { Vec::new() };
+            let edge = self.edge(dependency, &witnesses);
+            if is_spelled_out {
+                evidence.sentences.push(edge.explanation.clone());
+            }
+            evidence.cycle.push(edge);
+            evidence.witnesses.extend(witnesses);
+            // This leaves out no transaction, since no two edges of order follow one another.
+            if dependency.kind != EdgeKind::Precedes {
+                evidence.conflict.extend([dependency.from, dependency.to]);
+            }
+        }
+        if let more @ 1.. = dependencies.len().saturating_sub(SENTENCES_MAX) {
+            let first = self.name(dependencies[0].from);
+            evidence.sentences.push(format!("The way back to {first} takes {more} more of these."));
+        }
+        evidence
     }
 
     /// Why some keys could not be judged, if there are any.
@@ -197,25 +217,30 @@ impl Explainer<'_> {
     fn edge(&self, dependency: Dependency, witnesses: &[Access]) -> CycleEdge {
         let Dependency { from, to, kind, basis } = dependency;
         let (label, mut sentence) = match kind {
-            EdgeKind::WriteWrite => {
-                ("ww", format!("{} before {}", self.did(from), self.did_to_same_key(to)))
-            }
+            EdgeKind::WriteWrite => (
+                CycleEdgeKind::WriteWrite,
+                format!("{} before {}", self.did(from), self.did_to_same_key(to)),
+            ),
             EdgeKind::AssumedWriteWrite => {
                 let text = format!(
-                    "Suppose that {} before {}; no read shows the order, but every order gives a cycle",
+                    "Suppose that {} before {}; no read shows the order, \
+                     but every order gives a cycle",
                     self.did(from),
                     self.did_to_same_key(to)
                 );
-                ("ww", text)
+                (CycleEdgeKind::WriteWrite, text)
             }
-            EdgeKind::WriteRead => ("wr", format!("{} before {}", self.did(from), self.did(to))),
-            EdgeKind::ReadWrite | EdgeKind::FromHub => {
-                ("rw", format!("{} before {}", self.did(from), self.did_to_same_key(to)))
+            EdgeKind::WriteRead => {
+                (CycleEdgeKind::WriteRead, format!("{} before {}", self.did(from), self.did(to)))
             }
+            EdgeKind::ReadWrite | EdgeKind::FromHub => (
+                CycleEdgeKind::ReadWrite,
+                format!("{} before {}", self.did(from), self.did_to_same_key(to)),
+            ),
             EdgeKind::Precedes if basis == Basis::Session => {
-                ("process", self.order(from, to, basis))
+                (CycleEdgeKind::Process, self.order(from, to, basis))
             }
-            EdgeKind::Precedes => ("realtime", self.order(from, to, basis)),
+            EdgeKind::Precedes => (CycleEdgeKind::RealTime, self.order(from, to, basis)),
         };
         match *witnesses {
             [read] => {
@@ -237,6 +262,8 @@ impl Explainer<'_> {
             from: from.operation(self.history).index,
             to: to.operation(self.history).index,
             kind: label,
+            position: from.transaction as usize,
+            steps: (kind != EdgeKind::Precedes).then(|| (self.place(from), self.place(to))),
             key,
             explanation: format!("{}{}.", sentence[..1].to_uppercase(), &sentence[1..]),
         }
@@ -263,8 +290,8 @@ impl Explainer<'_> {
         }
     }
 
-    /// The shortest read that shows the append `first` and then `second`. If no read shows `second`,
-    /// the shortest that shows `first`.
+    /// The shortest read that shows the append `first` and then `second`. If no read shows
+    /// `second`, the shortest that shows `first`.
     fn read_that_orders(&self, first: Access, second: Access) -> Option<Access> {
         let history = self.history;
         let steps = &history.values.steps;
@@ -310,6 +337,12 @@ impl Explainer<'_> {
         }
     }
 
+    /// The place of an access among the steps of its transaction.
+    fn place(&self, access: Access) -> usize {
+        let steps = access.operation(self.history).value.steps();
+        steps.map_or(0, |steps| (access.step - steps.start) as usize)
+    }
+
     fn name(&self, access: Access) -> String {
         format!("T{}", access.operation(self.history).index)
     }
@@ -349,56 +382,5 @@ impl Explainer<'_> {
     fn did_to_same_key(&self, write: Access) -> String {
         let verb = if self.datatype == Datatype::List { "appended" } else { "wrote" };
         format!("{} {verb} {}", self.name(write), self.value(write))
-    }
-}
-
-fn flaw_meaning(flaw: Flaw) -> &'static str {
-    match flaw {
-        Flaw::UnwrittenValue { .. } => "An application can read data that nobody stored.",
-        Flaw::AbortedRead { .. } => {
-            "An application can act on a write that it was told had been rolled back."
-        }
-        Flaw::IntermediateRead { .. } => "An application can see another transaction half done.",
-        Flaw::DuplicateElement { .. } => "A write can be applied twice.",
-        Flaw::IncompatibleReads { .. } => {
-            "Clients can see different pasts, so data that was read can vanish or change."
-        }
-        Flaw::AppendsOutOfOrder { .. } => "A transaction can be applied in part, or out of order.",
-        Flaw::FutureRead { .. } => "A transaction can see a write that it has not made yet.",
-        Flaw::OwnWriteUnseen { .. } => "A transaction cannot rely on reading back what it wrote.",
-        Flaw::NonRepeatableRead { .. } => "Data can change under a transaction while it runs.",
-        Flaw::LostUpdate { .. } => {
-            "Two clients can update a value from the same start, so that one update is lost."
-        }
-    }
-}
-
-fn cycle_meaning(cycle: &Cycle) -> &'static str {
-    match (cycle.basis(), cycle.class()) {
-        (Basis::Data, CycleClass::G0) => {
-            "Writes of two transactions can interleave, leaving a state that neither meant."
-        }
-        (Basis::Data, CycleClass::G1c) => {
-            "Transactions can see each other's writes before either has committed."
-        }
-        (Basis::Data, CycleClass::GSingle) => {
-            "A transaction can act on a mix of old and new data, a state that never existed."
-        }
-        (Basis::Data, CycleClass::GNonadjacent) => {
-            "Clients can disagree on the order in which writes happened."
-        }
-        (Basis::Data, CycleClass::G2Item) => {
-            "Transactions can each check a rule, miss each other's writes, and together break it."
-        }
-        (Basis::Session, CycleClass::G0 | CycleClass::G1c) => {
-            "A client's transactions can take effect in another order than it ran them."
-        }
-        (Basis::Session, _) => "A client can miss data that it has already written or seen.",
-        (Basis::RealTime, CycleClass::G0 | CycleClass::G1c) => {
-            "A transaction can take effect before one that had ended before it began."
-        }
-        (Basis::RealTime, _) => {
-            "A transaction can miss a write that was acknowledged or seen before it began."
-        }
     }
 }

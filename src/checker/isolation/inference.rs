@@ -88,7 +88,7 @@ pub(super) fn precedes(history: &History, first: u32, second: u32, basis: Basis)
     }
     let earlier = &history.operations[first as usize];
     let later = &history.operations[second as usize];
-    let is_same_client = session(earlier) == session(later);
+    let is_same_client = earlier.process != Value::NULL && session(earlier) == session(later);
     let ended_first =
         earlier.ret < later.call || (history.lacks_calls && is_same_client && first < second);
     earlier.outcome == Outcome::Ok && ended_first && (is_same_client || basis == Basis::RealTime)

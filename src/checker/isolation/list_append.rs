@@ -135,8 +135,8 @@ impl<'a> ListAppend<'a> {
         Ok(())
     }
 
-    /// How many elements `list` has before those that the reader itself had appended by then. `None`
-    /// if it does not end with them, which is a flaw.
+    /// How many elements `list` has before those that the reader itself had appended by then.
+    /// `None` if it does not end with them, which is a flaw.
     fn foreign_length(
         &self,
         read: Access,

@@ -19,6 +19,7 @@ mod explain;
 mod graph;
 mod inference;
 mod list_append;
+mod meaning;
 mod rule;
 mod rw_register;
 mod shortest;

@@ -215,8 +215,8 @@ impl<'a> RwRegister<'a> {
     }
 
     /// A version is older than each one that a transaction meets after some transaction that met it
-    /// has ended. Of those, it is linked to the one that was itself confirmed first, which is enough
-    /// to find two versions of which each must be the older.
+    /// has ended. Of those, it is linked to the one that was itself confirmed first, which is
+    /// enough to find two versions of which each must be the older.
     fn order_by_real_time(&self, inference: &mut Inference) {
         let operation = |access: Access| access.operation(self.history);
         // For each version, the acknowledged sighting that ended first.

@@ -5,9 +5,9 @@
 //! transactions overlap. So this takes a search, though only within a component of the graph:
 //! different components can run one after the other.
 //!
-//! The search plays the component through. Each transaction is two events, its begin and its commit,
-//! and between them it holds a lock on each key with an unordered append of its own. Where that
-//! ends in a deadlock, the search fixes the order of two transactions and plays again.
+//! The search plays the component through. Each transaction is two events, its begin and its
+//! commit, and between them it holds a lock on each key with an unordered append of its own. Where
+//! that ends in a deadlock, the search fixes the order of two transactions and plays again.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
@@ -28,8 +28,8 @@ pub(super) struct Assumption {
     pub second: Access,
 }
 
-/// `None` if there is an order. Otherwise every order closes a cycle that snapshot isolation forbids,
-/// and these assumptions close one of them. The graph must have no such cycle by itself.
+/// `None` if there is an order. Otherwise every order closes a cycle that snapshot isolation
+/// forbids, and these assumptions close one of them. The graph must have no such cycle by itself.
 pub(super) fn refute(
     history: &History,
     graph: &Graph,

@@ -12,7 +12,7 @@ const MAX_NEIGHBOURS: usize = 16;
 const MAX_NEIGHBOUR_DISTANCE: usize = 4;
 const LANE_HEIGHT: usize = 30;
 const MARGIN: usize = 4;
-const CHARACTER_WIDTH: usize = 7;
+pub(super) const CHARACTER_WIDTH: usize = 7;
 /// A bar is widened for at most this many characters of its label.
 const MAX_LABEL_CHARS: usize = 30;
 /// The room that a time under the figure takes, in characters.
@@ -81,6 +81,11 @@ pub(super) fn of(history: &History, listed: &[&Detail]) -> Layout {
         |count| arrange(history, listed, &neighbours(history, listed, &on_key, count));
     let mut layouts = (1..=MAX_NEIGHBOURS).rev().map(with_neighbours);
     layouts.find(|layout| layout.width <= WIDTH + MARGIN).unwrap_or_else(|| with_neighbours(0))
+}
+
+/// The layout of an anomaly's transactions. They share no one key, so they have no neighbours.
+pub(super) fn without_neighbours(history: &History, listed: &[&Detail]) -> Layout {
+    arrange(history, listed, &Neighbours { details: Vec::new(), undrawn: 0 })
 }
 
 /// The `count` operations that are nearest to the conflicting ones. `on_key` has the positions in
@@ -203,13 +208,13 @@ fn lane_label(detail: &Detail) -> String {
 /// A violation's own operations carry the numbers by which its explanation names them.
 fn bar_label(detail: &Detail, role: BarRole) -> String {
     match role {
-        BarRole::Conflict | BarRole::Context => format!("#{} {}", detail.index, detail.action),
+        BarRole::Conflict | BarRole::Context => format!("{} {}", detail.name, detail.action),
         BarRole::Neighbour => detail.action.clone(),
     }
 }
 
 /// Cuts text to `max_chars`, with an ellipsis. A stump of one character is not worth showing.
-fn truncated(text: &str, max_chars: usize) -> String {
+pub(super) fn truncated(text: &str, max_chars: usize) -> String {
     if text.chars().count() <= max_chars {
         text.to_owned()
     } else if max_chars < 3 {

@@ -1,6 +1,7 @@
 //! Draws violations: the conflicting operations among their neighbours, a lane for each client.
 
 mod axis;
+mod cycle;
 mod layout;
 
 use minijinja::value::Serde;
@@ -23,13 +24,19 @@ const MAX_NAME_BYTES: usize = 400;
 /// A violation of `history` as an HTML fragment that needs no other file, script or style.
 pub(crate) fn figure(history: &History, violation: &Violation) -> anyhow::Result<String> {
     let listed: Vec<_> = violation.details.iter().take(MAX_OPERATIONS).collect();
+    let anomaly = violation.anomaly.as_ref();
+    let cyclic = anomaly.filter(|anomaly| !anomaly.cycle.is_empty());
+    let lay_out = if anomaly.is_some() { layout::without_neighbours } else { layout::of };
     render(
         include_str!("figure.html"),
         context! {
             style => Value::from_safe_string(include_str!("figure.css").into()),
             title => violation.title(),
-            explanation => &violation.explanation,
-            layout => Value::from(Serde(layout::of(history, &listed))),
+            explanation => cyclic.map_or(violation.explanation.as_str(), |anomaly| anomaly.meaning),
+            cycle => Value::from(Serde(cyclic.map(|anomaly| cycle::draw(history, &anomaly.cycle)))),
+            sentences => Value::from(Serde(cyclic.map(|anomaly| &anomaly.evidence))),
+            are_transactions => anomaly.is_some(),
+            layout => Value::from(Serde(lay_out(history, &listed))),
             lines => listed.iter().map(ToString::to_string).collect::<Vec<_>>(),
             unlisted => violation.details.len() - listed.len(),
         },
@@ -54,6 +61,8 @@ struct InputSection {
     name: String,
     verdict: Verdict,
     scope: String,
+    /// Which isolation levels a history of transactions allows.
+    levels: Option<String>,
     notes: Vec<String>,
     figures: Vec<String>,
     /// Violations that did not fit.
@@ -84,6 +93,7 @@ impl CheckPage {
             name: if name.len() > MAX_NAME_BYTES { excerpt(name) } else { name.into() },
             verdict: report.verdict,
             scope: report.scope(),
+            levels: report.isolation.as_ref().map(ToString::to_string),
             notes: notes.collect(),
             undrawn: report.violations.len() - figures.len(),
             figures,
@@ -96,7 +106,12 @@ impl CheckPage {
 
     pub fn render(&self) -> anyhow::Result<String> {
         let style = Value::from_safe_string(include_str!("page.css").into());
-        render(include_str!("page.html"), context! { style, page => Value::from(Serde(self)) })
+        let is_isolation = self.sections.iter().all(|section| section.levels.is_some());
+        let title = if is_isolation { "Isolation" } else { "Linearizability" };
+        render(
+            include_str!("page.html"),
+            context! { style, title, page => Value::from(Serde(self)) },
+        )
     }
 }
 

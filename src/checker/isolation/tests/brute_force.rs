@@ -20,7 +20,8 @@ struct Execution {
 }
 
 impl Execution {
-    /// `states` has the state after each commit so far. Transactions that timed out may be left out.
+    /// `states` has the state after each commit so far. Transactions that timed out may be left
+    /// out.
     fn can_finish(&self, states: &mut Vec<State>, waiting: &[&Transaction]) -> bool {
         if waiting.iter().all(|transaction| transaction.end == End::Info) {
             return true;

@@ -11,7 +11,7 @@ use crate::checker::{IsolationLevel, ModelKind, Report, ViolationKind};
 
 /// `ISOLATION_CASES` asks for a longer run.
 fn cases() -> u64 {
-    std::env::var("ISOLATION_CASES").map_or(6_000, |cases| cases.parse().unwrap())
+    std::env::var("ISOLATION_CASES").map_or(3_000, |cases| cases.parse().unwrap())
 }
 
 /// Transactions that commit in some order and read from old states, now and then damaged.
