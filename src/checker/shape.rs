@@ -9,7 +9,7 @@ const OTHER_NAMES_MAX: usize = 16;
 /// What the transactions of a history look like.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum TransactionShape {
-    /// Some transaction appends to a list.
+    /// Some transaction appends to a list, or lists are read and nothing is written.
     Appends,
     /// Reads and writes in a form that only Elle and Jepsen's long-fork workload use: under another
     /// `f` than `txn`, or without calls.
@@ -25,9 +25,12 @@ impl TransactionShape {
             return TransactionShape::Plain;
         }
         let mut transactions = history.operations.iter().filter(|op| op.value.steps().is_some());
-        let mut steps = transactions.clone().filter_map(|op| op.value.steps()).flatten();
+        let steps = transactions.clone().filter_map(|op| op.value.steps()).flatten();
+        let mut actions = steps.map(|step| values.steps.get(step).action);
         let txn = values.find(&"txn".into());
-        if steps.any(|step| matches!(values.steps.get(step).action, Action::Append(_))) {
+        let appends = actions.clone().any(|action| matches!(action, Action::Append(_)));
+        let writes = || actions.clone().any(|action| matches!(action, Action::Write(_)));
+        if appends || (!writes() && actions.any(|action| matches!(action, Action::ReadList(_)))) {
             TransactionShape::Appends
         } else if history.lacks_calls || transactions.any(|op| Some(op.f.value()) != txn) {
             TransactionShape::ElleRegisters

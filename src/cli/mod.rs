@@ -56,7 +56,7 @@ struct Cli {
 enum Command {
     /// Run scenarios: deploy, inject faults under load, and judge
     Run(run_args::RunArgs),
-    /// Check histories for linearizability
+    /// Check histories for linearizability, or for the isolation of transactions
     Check(check::Args),
     /// Find leader flaps and their cause in servers' logs
     Timeline(timeline::Args),

@@ -219,6 +219,9 @@ impl Pairing {
         let is_result = operation.function.is_read() || operation.function == Function::Txn;
         if is_result || operation.value == Payload::NULL {
             operation.value = value;
+        } else if transactions::has_steps(value, operation.function, &self.values) {
+            // A transaction under another `f` returns what it read, as one under `txn` does.
+            operation.value = value;
         } else if value != Payload::NULL
             && !std::mem::replace(&mut self.warned_of_changed_value, true)
         {

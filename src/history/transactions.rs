@@ -8,7 +8,8 @@ use super::{Function, History, Operation, Payload, Values};
 pub(super) fn recognise_by_values(history: &mut History) {
     let is_in_question = |op: &Operation| op.function != Function::Txn && op.value != Payload::NULL;
     let mut in_question = history.operations.iter().filter(|op| is_in_question(op));
-    if !in_question.all(|operation| has_steps(operation, &history.values)) {
+    if !in_question.all(|operation| has_steps(operation.value, operation.function, &history.values))
+    {
         return;
     }
     for operation in history.operations.iter_mut().filter(|op| is_in_question(op)) {
@@ -21,10 +22,10 @@ pub(super) fn recognise_by_values(history: &mut History) {
 }
 
 /// A read that returns writes is the read of a register whose values merely look like steps.
-fn has_steps(operation: &Operation, values: &Values) -> bool {
-    let json = values.payload_json(operation.value);
+pub(super) fn has_steps(value: Payload, function: Function, values: &Values) -> bool {
+    let json = values.payload_json(value);
     steps::parse(&json).is_some_and(|steps| {
         let only_reads = steps.iter().all(|step| step.kind == StepKind::Read);
-        !steps.is_empty() && (only_reads || !operation.function.is_read())
+        !steps.is_empty() && (only_reads || !function.is_read())
     })
 }

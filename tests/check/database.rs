@@ -260,8 +260,9 @@ impl Database {
             let key = &mut self.keys[rest[0].key];
             if rest[0].written.is_some() && !holds_lock {
                 if key.is_locked {
-                    // It waits. The aborts that come at random end any deadlock.
-                    return None;
+                    // The transaction waits for a while, and then aborts, which ends any deadlock.
+                    let gives_up = self.rng.u8(..5) == 0;
+                    return gives_up.then(|| self.end(transaction, End::Aborted));
                 }
                 key.is_locked = true;
             }

@@ -138,6 +138,7 @@ fn what_only_looks_like_an_anomaly_passes_every_level() {
         "ay1; info ry ax1; rx1 ry1",
         "fail ax1; ax1; rx1",
         "fail ax1; rx",
+        "rx; rx ry",
         "rx ax1 ax2; ax3",
         "info wx1; wx2; gx2; gx1",
     ];
@@ -278,6 +279,16 @@ fn a_history_may_be_as_untidy_as_jepsens() {
 }
 
 #[test]
+fn a_transaction_under_any_f_returns_what_it_read() {
+    let text = transactions("ax1; rx1 ay1; rx1 ry1");
+    for f in ["write", "append", "update"] {
+        let named = text.replace("\"type\"", &format!("\"f\":\"{f}\",\"type\""));
+        assert_eq!(check(&named).verdict, Verdict::Pass, "{f}");
+        assert!(read(&named).unwrap().warnings().is_empty(), "{f}");
+    }
+}
+
+#[test]
 fn elles_examples_need_no_calls_and_no_processes() {
     let completions = "{:process 0, :type :ok, :value [[:append :x 1]]}
                        {:process 1, :type :ok, :value [[:r :x []]]}";
@@ -305,7 +316,9 @@ fn independent_tests_in_one_history_share_no_keys() {
 
 #[test]
 fn steps_that_do_not_fit_the_model_are_refused_with_their_line() {
-    let unknown_step = transactions("ax1; ay2").replace("\"append\",\"y\"", "\"incr\",\"y\"");
+    let unknown_step = transactions("ax1; ay2")
+        .replace("\"append\",\"y\"", "\"incr\",\"y\"")
+        .replace("\"type\"", "\"f\":\"txn\",\"type\"");
     for (text, cause) in [
         (transactions("ax1; wx2"), "this transaction writes"),
         (transactions("ax1; gx1"), "must return a list or null"),

@@ -23,7 +23,9 @@ pub(super) fn check(input: &CheckInput) -> Result<CheckOutput> {
     let found = &system.report;
     let check = found.model.check();
 
-    let explained = found.violations.len().min(MAX_VIOLATIONS_EXPLAINED);
+    // Anomalies of transactions are few, since there is one for each kind and not for each key.
+    let most = if found.isolation.is_some() { usize::MAX } else { MAX_VIOLATIONS_EXPLAINED };
+    let explained = found.violations.len().min(most);
     let mut findings = explain(system, &found.violations[..explained]);
     findings.extend(count_by_kind(&found.violations[explained..]));
     for reason in &found.reasons {
@@ -34,7 +36,10 @@ pub(super) fn check(input: &CheckInput) -> Result<CheckOutput> {
     let report = CheckReport {
         name: check.name(),
         verdict: Some(found.verdict),
-        summary: found.scope(),
+        summary: match &found.isolation {
+            Some(levels) => format!("{}. {levels}", found.scope()),
+            None => found.scope(),
+        },
         failure: (found.verdict == Verdict::Fail).then(|| check.failure_phrase(found)),
         details: details(system),
     };
@@ -47,7 +52,11 @@ fn explain(system: &SystemAnalysis, violations: &[Violation]) -> Vec<Finding> {
     let finding = |violation: &Violation| {
         let new_remark = system.remark(violation).filter(|remark| quoted.insert(remark.clone()));
         let remark = new_remark.unwrap_or_default();
-        let text = format!("Key {}: {} {remark}", violation.key, violation.explanation);
+        let subject = match violation.anomaly {
+            Some(_) => violation.title(),
+            None => format!("Key {}", violation.key),
+        };
+        let text = format!("{subject}: {} {remark}", violation.explanation);
         Finding::new(Outcome::Fail, violation.kind, moment_of(violation), text.trim_end())
     };
     violations.iter().map(finding).collect()

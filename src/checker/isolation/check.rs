@@ -26,6 +26,9 @@ use crate::history::History;
 
 /// How many keys are worked through between two looks at the clock.
 const KEYS_PER_CHARGE: usize = 64;
+/// The work, in transactions played, that the search for an order of appends gets when the verdict
+/// is for another level than snapshot isolation and does not depend on it. That is a few seconds.
+const SIDE_SEARCH_WORK_MAX: u64 = 30_000_000;
 
 pub(in crate::checker) struct Isolation(pub Datatype);
 
@@ -100,6 +103,9 @@ impl Check for Isolation {
                 let cycles = cycles::find(history, &inference.graph);
                 anomalies.extend(cycles.found.into_iter().map(Anomaly::Cycle));
                 if let Some(tangles) = &cycles.tangles {
+                    if level != IsolationLevel::SnapshotIsolation {
+                        budget.work = SIDE_SEARCH_WORK_MAX;
+                    }
                     snapshot_limit =
                         order_appends(history, tangles, &mut inference, &mut anomalies, budget)
                             .err();

@@ -183,7 +183,10 @@ impl<'a> Search<'a> {
 
     /// Makes of a closed walk a cycle that is easy to read and is named for its gravest reading.
     fn tidy(&mut self, walk: Cycle) -> Cycle {
-        let Cycle(dependencies) = self.without_detours(walk);
+        let Cycle(mut dependencies) = self.without_detours(walk);
+        // Edges of order that follow one another are made one, also across the end of the list.
+        let on_a_key = dependencies.iter().position(|d| d.kind != EdgeKind::Precedes);
+        dependencies.rotate_left(on_a_key.unwrap_or(0));
         let mut tidied: Vec<Dependency> = Vec::new();
         for dependency in dependencies {
             let dependency = self.gravest_beside(dependency);
