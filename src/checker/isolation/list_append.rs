@@ -88,23 +88,27 @@ impl<'a> ListAppend<'a> {
         else {
             return true;
         };
-        let mut has_order = true;
+        let flaw_of_longest = self.trace(longest_read, longest).err();
+        if let Some(flaw) = flaw_of_longest {
+            inference.note(flaw);
+        }
+        let mut has_order = flaw_of_longest.is_none();
         for (read, list) in reads {
             // The reader stores a prefix as a part of the longer list, which spares the comparison.
             if std::ptr::eq(list.as_ptr(), longest.as_ptr()) {
                 continue;
             }
-            if let Some(position) = list.iter().zip(longest).position(|(a, b)| a != b) {
-                // A dirty read that was rolled back also differs from later reads. It is named for
-                // what it is.
-                let incompatible = Flaw::IncompatibleReads { read, other: longest_read, position };
-                inference.note(self.trace(read, list).err().unwrap_or(incompatible));
-                has_order = false;
-            }
-        }
-        if let Err(flaw) = self.trace(longest_read, longest) {
-            inference.note(flaw);
+            let Some(position) = list.iter().zip(longest).position(|(a, b)| a != b) else {
+                continue;
+            };
             has_order = false;
+            // A dirty read that was rolled back also differs from the other reads. It is named for
+            // what it is, whichever of the two reads it was.
+            if let Err(flaw) = self.trace(read, list) {
+                inference.note(flaw);
+            } else if flaw_of_longest.is_none() {
+                inference.note(Flaw::IncompatibleReads { read, other: longest_read, position });
+            }
         }
         has_order
     }
