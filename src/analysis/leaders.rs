@@ -110,7 +110,8 @@ fn observation(
                 ..Observation::new(time, evidence.find(node)?, fact)
             })
         }
-        ControllerEvent::Exit { system, node, .. } | ControllerEvent::Stopped { system, node }
+        ControllerEvent::Exit { system, node, process: None, .. }
+        | ControllerEvent::Stopped { system, node }
             if system == wanted =>
         {
             Some(Observation::new(time, evidence.find(node)?, Fact::Exited))

@@ -18,22 +18,27 @@ pub(crate) enum ControllerEvent {
         leader: Option<String>,
         term: Option<Term>,
     },
-    /// A server ended by itself.
+    /// A process ended by itself.
     Exit {
         system: String,
         node: String,
+        /// None for the server, and otherwise the name of the node's other process.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        process: Option<String>,
         status: i32,
         /// The end of its log.
         #[serde(default)]
         log: String,
     },
-    /// It logged a panic, with no fault to blame.
+    /// A process logged a panic, with no fault to blame.
     Panic {
         system: String,
         node: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        process: Option<String>,
         line: String,
     },
-    /// A fault ended it.
+    /// A fault ended a server.
     Stopped {
         system: String,
         node: String,

@@ -30,6 +30,11 @@ pub(crate) const LOG: &str = "keelhaul.log";
 const OBSERVATIONS: &str = "observations.jsonl";
 const FAULTS: &str = "faults.jsonl";
 
+/// The path of the server's log within a node's folder or, given its name, of another process's.
+pub(crate) fn process_log(process: Option<&str>) -> String {
+    process.map_or("server.log".to_owned(), |process| format!("processes/{process}.log"))
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Bundle {
     pub folder: PathBuf,

@@ -1,5 +1,6 @@
 //! `keelhaul lab`, and the lab that a command makes for itself when it is given no hosts.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 
@@ -12,6 +13,7 @@ use crate::host::Architecture;
 use crate::lab::{Lab, MAX_HOSTS, TOOLS};
 use crate::run::Plan;
 use crate::scenario::programs::{self, ProgramLocation};
+use crate::systems::is_user_name;
 
 pub(super) const DEFAULT_NODES: u8 = 3;
 
@@ -21,6 +23,9 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", default_value_t = DEFAULT_NODES)]
     #[arg(value_parser = clap::value_parser!(u8).range(1..=i64::from(MAX_HOSTS)))]
     nodes: u8,
+    /// A user that every host has beside root, for a system whose file has `user`
+    #[arg(long = "user", value_name = "NAME", value_parser = user_name)]
+    users: Vec<String>,
     /// The command to run, such as a shell. The lab ends with it
     #[arg(last = true, required = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -32,6 +37,10 @@ pub(super) struct InitArgs {
     lab: String,
 }
 
+fn user_name(text: &str) -> Result<String, &'static str> {
+    is_user_name(text).then(|| text.to_owned()).ok_or("give a user's name, such as postgres")
+}
+
 pub(super) fn execute(args: Args) -> Result<u8, Failure> {
     let program = &args.command[0];
     if which::which(program).is_err() {
@@ -39,7 +48,7 @@ pub(super) fn execute(args: Args) -> Result<u8, Failure> {
             anyhow!("cannot find the command {program:?}; check its name, or give its path");
         return Err(Failure::input(error));
     }
-    run_in_lab(args.nodes, args.command)
+    run_in_lab(args.nodes, args.users.into_iter().collect(), args.command)
 }
 
 /// The hidden command that is a lab's first process.
@@ -63,7 +72,8 @@ pub(super) fn rerun_in_lab(plan: &Plan) -> Result<u8, Failure> {
     }
     let mut command = vec![program.into()];
     command.extend(arguments);
-    run_in_lab(u8::try_from(plan.hosts.hosts.len())?, command)
+    let users = plan.scenario.users().into_iter().map(String::from).collect();
+    run_in_lab(u8::try_from(plan.hosts.hosts.len())?, users, command)
 }
 
 /// Says whether anything had to be downloaded.
@@ -90,7 +100,7 @@ fn download_missing_programs(plan: &Plan) -> Result<bool> {
     Ok(has_downloaded)
 }
 
-fn run_in_lab(hosts: u8, command: Vec<OsString>) -> Result<u8, Failure> {
+fn run_in_lab(hosts: u8, users: BTreeSet<String>, command: Vec<OsString>) -> Result<u8, Failure> {
     let mut missing = Vec::new();
     for (tool, package) in TOOLS {
         let remedy = format!("Run `scripts/setup`, or install {package}");
@@ -103,5 +113,5 @@ fn run_in_lab(hosts: u8, command: Vec<OsString>) -> Result<u8, Failure> {
         let error = anyhow!("the lab lacks programs:\n  {}", missing.join("\n  "));
         return Err(Failure::input(error));
     }
-    Ok(Lab { hosts, sshd: sshd.unwrap_or_default(), command }.run()?)
+    Ok(Lab { hosts, sshd: sshd.unwrap_or_default(), users, command }.run()?)
 }

@@ -33,6 +33,11 @@ pub(crate) enum FaultEvent {
         id: usize,
         evidence: String,
     },
+    /// Whether a damaged member that was to stay in its cluster could, or had to be replaced.
+    DamageSettled {
+        id: usize,
+        is_kept: bool,
+    },
     /// The command that ends the fault is about to be sent.
     Heal {
         id: usize,
@@ -158,6 +163,14 @@ impl Effect {
     }
 }
 
+pub(crate) fn fate_of_damaged_member(is_kept: bool) -> &'static str {
+    if is_kept {
+        "the member runs with the damage, and stays in the cluster"
+    } else {
+        "the member would not run with the damage, and is replaced"
+    }
+}
+
 /// A fault from start to end.
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Fault {
@@ -174,6 +187,9 @@ pub(crate) struct Fault {
     #[serde(skip)]
     pub confirmed_at: Option<Nanos>,
     pub healed: bool,
+    /// Its node went on with damaged data after the heal.
+    #[serde(skip)]
+    pub left_damage: bool,
     pub evidence: Option<String>,
     pub problem: Option<String>,
     #[serde(flatten)]
@@ -200,6 +216,9 @@ impl Fault {
                 FaultEvent::Confirmed { id, evidence } => {
                     faults.entry(*id).and_modify(|fault| fault.note_confirmed(time, evidence));
                 }
+                FaultEvent::DamageSettled { id, is_kept } => {
+                    faults.entry(*id).and_modify(|fault| fault.note_damage_settled(*is_kept));
+                }
                 FaultEvent::Heal { id } => {
                     faults.entry(*id).and_modify(|fault| fault.end = Some(time));
                 }
@@ -219,6 +238,13 @@ impl Fault {
         self.confirmed = true;
         self.confirmed_at = Some(time);
         self.evidence = Some(evidence.to_owned());
+    }
+
+    fn note_damage_settled(&mut self, is_kept: bool) {
+        self.left_damage = is_kept;
+        if let Some(evidence) = &mut self.evidence {
+            *evidence += &format!("; {}", fate_of_damaged_member(is_kept));
+        }
     }
 
     fn note_healed(&mut self, time: Nanos) {

@@ -9,6 +9,7 @@ mod description;
 #[cfg(test)]
 pub(crate) mod fake;
 mod hosts_file;
+pub(crate) mod process_name;
 mod program;
 mod release;
 mod remote;
@@ -23,11 +24,12 @@ pub(crate) use hosts_file::{HostEntry, HostsFile};
 pub(crate) use program::Program;
 pub(crate) use release::Release;
 pub(crate) use remote::Remote;
-pub(crate) use script::{newest_file, quote, write_script};
+pub(crate) use script::{globs, make_private_folder, newest_file, quote, write_script};
 pub(crate) use ssh::{ASKPASS_VARIABLE, Login, PASSPHRASE_VARIABLE, expand_home};
 pub(crate) use transport::{ClockReading, Output, SudoRefused};
 pub(crate) use workspace::{
-    CAN_LIMIT_CPU, DataDisk, LAB_VARIABLE, ProcessPoll, REMOVE_LAB_CPU_LIMITS, Workspace,
+    CAN_LIMIT_CPU, DataDisk, LAB_VARIABLE, ProcessPoll, REMOVE_LAB_CPU_LIMITS, Workspace, as_user,
+    give_to_user,
 };
 
 #[cfg(test)]

@@ -11,10 +11,18 @@ pub(crate) fn write_script(path: &str, content: &str) -> String {
     format!("(umask 077 && printf %s {} >{})\n", quote(content), quote(path))
 }
 
-/// A command that prints the newest file to match any of the patterns, or nothing if none does.
-/// In a pattern only `*` is special.
-pub(crate) fn newest_file(patterns: &[impl AsRef<str>]) -> String {
+/// A line of shell that makes a folder which only its owner can enter, or closes one that exists.
+pub(crate) fn make_private_folder(path: &str) -> String {
+    format!("mkdir -p {path} && chmod 700 {path}\n", path = quote(path))
+}
+
+/// Shell words that expand to the files which match the patterns. Only `*` is special in those.
+pub(crate) fn globs(patterns: &[impl AsRef<str>]) -> String {
     let glob = |pattern: &str| pattern.split('*').map(quote).collect::<Vec<_>>().join("*");
-    let globs: Vec<String> = patterns.iter().map(|pattern| glob(pattern.as_ref())).collect();
-    format!("ls -td -- {} 2>/dev/null | head -n 1", globs.join(" "))
+    patterns.iter().map(|pattern| glob(pattern.as_ref())).collect::<Vec<_>>().join(" ")
+}
+
+/// A command that prints the newest file to match any of the patterns, or nothing if none does.
+pub(crate) fn newest_file(patterns: &[impl AsRef<str>]) -> String {
+    format!("ls -td -- {} 2>/dev/null | head -n 1", globs(patterns))
 }

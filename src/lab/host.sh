@@ -10,6 +10,8 @@ echo "$name" >/proc/sys/kernel/hostname 2>/dev/null || hostname "$name"
 
 # Each host has its own disk, in memory: a slow fsync would cause elections.
 mount -t tmpfs -o mode=755 tmpfs /var/lib
+# A server that is killed leaves its shared memory behind, which must go with the lab.
+[ ! -d /dev/shm ] || mount -t tmpfs tmpfs /dev/shm
 # sshd needs its own user, and root without the machine's shell start-up files or lock.
 mount --bind "$lab/passwd" /etc/passwd
 [ ! -e /etc/shadow ] || mount --bind "$lab/shadow" /etc/shadow

@@ -1,5 +1,6 @@
 //! Building the lab's network and hosts, inside its namespaces.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::io::Read;
@@ -17,19 +18,22 @@ use crate::host::{HostEntry, HostsFile, LAB_VARIABLE};
 /// On the lab's private /run, so nothing of it reaches the machine's disk.
 const FOLDER: &str = "/run/keelhaul-lab";
 const BOOT_TIMEOUT: Duration = Duration::from_secs(20);
+/// Far above the ids of the machine's own users, whose files a lab's user is not to own.
+const FIRST_USER_ID: u32 = 60_100;
 
 fn address(host: u8) -> Ipv4Addr {
     Ipv4Addr::new(10, 77, 0, host)
 }
 
 /// Starts the hosts and returns the path of their hosts file.
-pub(super) fn build(count: u8, sshd: &Path) -> Result<PathBuf> {
+pub(super) fn build(count: u8, sshd: &Path, users: &BTreeSet<String>) -> Result<PathBuf> {
     mount(Some("tmpfs"), "/run", Some("tmpfs"), MsFlags::empty(), Some("mode=755"))
         .context("cannot mount the lab's /run")?;
     for folder in ["/run/sshd", &format!("{FOLDER}/bin"), &format!("{FOLDER}/home")] {
         fs::create_dir_all(folder)?;
     }
     configure_sshd(sshd)?;
+    write_accounts(users)?;
     shell(&format!(
         "ip link set lo up; ip link add lab type bridge; ip address add {}/24 dev lab; ip link set lab up
         ssh-keygen -q -t ed25519 -N '' -C lab -f client.key",
@@ -102,12 +106,19 @@ fn configure_sshd(sshd: &Path) -> Result<()> {
         }
     }
     fs::write(folder.join("sshd_config"), config)?;
-    fs::write(
-        folder.join("passwd"),
-        format!("root:x:0:0::{FOLDER}/home:/bin/sh\nsshd:x:100:100::/run/sshd:/bin/false\n"),
-    )?;
-    fs::write(folder.join("shadow"), "root:*:::::::\n")?;
     Ok(fs::write(folder.join("host.sh"), include_str!("host.sh"))?)
+}
+
+/// Writes the files that stand in for /etc/passwd and /etc/shadow on every host.
+fn write_accounts(users: &BTreeSet<String>) -> Result<()> {
+    let mut passwd =
+        format!("root:x:0:0::{FOLDER}/home:/bin/sh\nsshd:x:100:100::/run/sshd:/bin/false\n");
+    let others = users.iter().filter(|user| !["root", "sshd"].contains(&user.as_str()));
+    for (id, user) in (FIRST_USER_ID..).zip(others) {
+        passwd += &format!("{user}:x:{id}:{id}::/nonexistent:/bin/sh\n");
+    }
+    fs::write(format!("{FOLDER}/passwd"), passwd)?;
+    Ok(fs::write(format!("{FOLDER}/shadow"), "root:*:::::::\n")?)
 }
 
 fn start_host(host: u8) -> Result<()> {
@@ -122,7 +133,7 @@ fn start_host(host: u8) -> Result<()> {
     // Out of the terminal's session: Ctrl-C must leave the hosts up for the heal.
     Command::new("setsid")
         .args(["nsenter", &format!("--net=/run/netns/{name}")])
-        .args(["unshare", "--mount", "--uts", "--pid", "--fork", "--mount-proc"])
+        .args(["unshare", "--mount", "--uts", "--ipc", "--pid", "--fork", "--mount-proc"])
         .args(["sh", "host.sh", &name, &address, FOLDER])
         .current_dir(FOLDER)
         .env_clear()

@@ -10,6 +10,7 @@ mod isolate;
 #[cfg(target_os = "linux")]
 mod sweeper;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -40,6 +41,8 @@ pub(crate) const TOOLS: [(&str, &str); 7] = [
 pub(crate) struct Lab {
     pub hosts: u8,
     pub sshd: PathBuf,
+    /// The users that every host has beside root.
+    pub users: BTreeSet<String>,
     pub command: Vec<OsString>,
 }
 
@@ -59,7 +62,7 @@ impl Lab {
     /// The lab's first process: builds the hosts, then runs the command.
     pub fn init(&self, parent: u32) -> Result<u8> {
         isolate::become_init(parent)?;
-        let hosts_file = hosts::build(self.hosts, &self.sshd)?;
+        let hosts_file = hosts::build(self.hosts, &self.sshd, &self.users)?;
         let Some((program, arguments)) = self.command.split_first() else { return Ok(0) };
         let mut command = std::process::Command::new(program);
         isolate::supervise(command.args(arguments).env(HOSTS_VARIABLE, hosts_file))

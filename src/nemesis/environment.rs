@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use indexmap::IndexMap;
+
 use crate::config_error::{Checked, unknown};
 use crate::ids::{PerNode, PerSystem, SystemId};
 use crate::version::Version;
@@ -27,6 +29,7 @@ pub(crate) struct TestedSystem {
     /// Also the name of its folder on a host, which holds its `data` and its `program`.
     pub name: String,
     /// The names on a host of the processes that make one node, in the order that they start.
+    /// The first is the server.
     pub processes: Vec<String>,
     pub raft_port: u16,
     pub has_leader: bool,
@@ -50,8 +53,8 @@ pub(crate) struct TestedSystem {
     pub can_transfer: bool,
     /// Nothing in the scenario rules a handover out. The program's own version decides later.
     pub may_transfer: bool,
-    /// Patterns for the files of its write-ahead log, within its data.
-    pub write_ahead_log: Vec<String>,
+    /// Patterns for files within its data, such as those of its write-ahead log, by name.
+    pub data_files: IndexMap<String, Vec<String>>,
     /// The scenario names a program to upgrade to.
     pub has_upgrade: bool,
 }

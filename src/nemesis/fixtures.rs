@@ -20,7 +20,9 @@ pub(super) fn environment(node_count: usize) -> Environment {
         transfer_since: None,
         can_transfer: true,
         may_transfer: true,
-        write_ahead_log: vec!["wal/*".to_owned()],
+        data_files: [("write_ahead_log", "wal/*"), ("snapshot", "snap/*")]
+            .map(|(name, pattern)| (name.to_owned(), vec![pattern.to_owned()]))
+            .into(),
         has_upgrade: true,
     };
     Environment {

@@ -32,6 +32,7 @@ pub(crate) struct FaultPlan {
     /// The nodes that the fault is reported on. A network fault's shape may widen the step's.
     pub targets: Vec<NodeId>,
     pub changes: Vec<HostChange>,
+    pub preparation: Option<Preparation>,
 
     pub network: NetworkEffect,
     pub servers: Option<ServerEffect>,
@@ -57,6 +58,12 @@ pub(crate) struct HostChange {
     pub confirm: Option<String>,
     /// Prints how many packets the change has dropped.
     pub count_drops: Option<String>,
+}
+
+/// A script that harms nothing, and that each target runs some time before the fault starts.
+pub(crate) struct Preparation {
+    pub script: String,
+    pub lead_time: Duration,
 }
 
 /// What a fault does to the links between nodes.
@@ -102,6 +109,8 @@ pub(crate) enum MembershipAction {
     Remove { wipe: bool },
     /// At the heal, the target is replaced by an empty member.
     Replace,
+    /// The same, but only if the target's server does not come back by itself.
+    ReplaceIfDown,
     /// The target is told to hand the lead over.
     Transfer,
 }

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::context::Run;
 use super::running_system::RunningSystem;
 use crate::bundle::{self, ControllerEvent};
-use crate::history::fault::{EFFECT_NOT_LOOKED_FOR, FaultEvent};
+use crate::history::fault::{EFFECT_NOT_LOOKED_FOR, FaultEvent, fate_of_damaged_member};
 use crate::ids::{NodeId, PerSystem, SystemId};
 use crate::leadership::Fact;
 use crate::nemesis::{Controller, Request, ServerInfo};
@@ -53,6 +53,9 @@ impl RunController {
                 run.news(format!("skipped {kind}: {reason}"));
             }
             FaultEvent::Unmet { text } => run.news(text),
+            FaultEvent::DamageSettled { is_kept, .. } => {
+                run.news(fate_of_damaged_member(is_kept).to_owned());
+            }
             FaultEvent::Confirmed { .. } | FaultEvent::Heal { .. } => {}
         }
     }

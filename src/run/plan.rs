@@ -1,12 +1,13 @@
 //! What a run is to do.
 
+use crate::bundle::process_log;
 use crate::host::DataDisk;
 use crate::ids::{NodeId, PerSystem, SystemId};
 use crate::nemesis::need::Need;
 use crate::nemesis::schedule::{self, Step};
 use crate::scenario::programs::Programs;
 use crate::scenario::{Hosts, Scenario};
-use crate::systems::Credentials;
+use crate::systems::{Credentials, ProcessSpec};
 
 /// Every key that any run writes begins with this.
 pub(crate) const KEY_ROOT: &str = "keelhaul/run-";
@@ -46,6 +47,11 @@ impl Plan {
 
     pub(super) fn node_name(&self, node: NodeId) -> &str {
         &self.hosts.hosts[node.index()].name
+    }
+
+    /// The path of a process's log within the bundle.
+    pub(super) fn log_path(&self, system: SystemId, node: NodeId, process: &ProcessSpec) -> String {
+        self.bundled_path(system, node, &process_log(process.name_unless_server()))
     }
 
     /// The path of a node's file within the bundle. The first system's files are at the top of

@@ -15,7 +15,7 @@ use super::store_choice::choose_store;
 use super::transfers::check_transfers;
 use super::watched_process::WatchedProcess;
 use super::{attach, endpoints, health, launch, probe, self_tests};
-use crate::bundle::{Deployment, MANIFEST, NodeFacts};
+use crate::bundle::{Deployment, MANIFEST, NodeFacts, process_log};
 use crate::ids::{PerNode, SystemId};
 use crate::nemesis::ServerInfo;
 use crate::scenario::Scenario;
@@ -96,7 +96,16 @@ async fn start_system(
 
     let mut processes = Vec::new();
     for node in &system.nodes {
-        processes.push(Arc::new(WatchedProcess::new(run, id, node, layouts[node.id].carries_ssh)?));
+        let ssh_uses_overlay = layouts[node.id].carries_ssh;
+        for process in scenario.processes(id) {
+            processes.push(Arc::new(WatchedProcess::new(
+                run,
+                id,
+                node,
+                process,
+                ssh_uses_overlay,
+            )?));
+        }
     }
     resources.processes.extend(processes.iter().cloned());
     let deployments = &mut resources.manifest.systems;
@@ -105,7 +114,7 @@ async fn start_system(
     run.bundle.write_json(MANIFEST, &resources.manifest)?;
 
     on_all(system.nodes.iter().map(async |node| match &section.attach {
-        Some(attach) => attach::follow_log(&node.workspace, &section.name, attach).await,
+        Some(attach) => launch::attach_to(run, id, node, attach).await,
         None => launch::launch(run, id, node).await,
     }))
     .await?;
@@ -156,7 +165,7 @@ fn deployment(run: &Run, system: &RunningSystem, version: Option<Version>) -> De
     let node_facts = |node: &ServerNode| NodeFacts {
         name: node.placement().name.clone(),
         address: node.placement().peer,
-        log: run.plan.bundled_path(system.id, node.id, "server.log"),
+        log: run.plan.bundled_path(system.id, node.id, &process_log(None)),
     };
     Deployment {
         name: section.name.clone(),

@@ -1,4 +1,4 @@
-//! Following one process of a server: its log, its exit, and the stalls of its host.
+//! Following one process of a node: its log, its exit, and the stalls of its host.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -16,7 +16,7 @@ use super::log_excerpt::{exit_excerpt, first_panic};
 use crate::bundle::ControllerEvent;
 use crate::host::Workspace;
 use crate::ids::{NodeId, SystemId};
-use crate::systems::ServerNode;
+use crate::systems::{ProcessSpec, ServerNode};
 use crate::time::nanos;
 
 /// A stall as long as an election timeout cannot slip between two polls that are this close.
@@ -25,11 +25,10 @@ const POLL_EVERY: Duration = Duration::from_millis(400);
 pub(super) struct WatchedProcess {
     pub system: SystemId,
     pub node: NodeId,
-    /// The process's name on its host.
-    name: String,
+    spec: &'static ProcessSpec,
     workspace: Workspace,
     /// The path of the log's copy within the bundle.
-    pub log_path: String,
+    log_path: String,
     /// A fault on the overlay cuts SSH to this host, which must not be taken for a stall.
     ssh_uses_overlay: bool,
     copy: Mutex<LogCopy>,
@@ -49,13 +48,14 @@ impl WatchedProcess {
         run: &Run,
         system: SystemId,
         node: &ServerNode,
+        spec: &'static ProcessSpec,
         ssh_uses_overlay: bool,
     ) -> Result<WatchedProcess> {
-        let log_path = run.plan.bundled_path(system, node.id, "server.log");
+        let log_path = run.plan.log_path(system, node.id, spec);
         Ok(WatchedProcess {
             system,
             node: node.id,
-            name: run.plan.scenario.system(system).spec().name.to_owned(),
+            spec,
             workspace: node.workspace.clone(),
             copy: Mutex::new(LogCopy::create(&run.bundle.path(&log_path))?),
             log_path,
@@ -66,7 +66,7 @@ impl WatchedProcess {
 
     /// Such as `etcd on n1`.
     pub fn label(&self) -> String {
-        format!("{} on {}", self.name, self.workspace.name())
+        format!("{} on {}", self.spec.name, self.workspace.name())
     }
 
     /// As much of the log as has been copied.
@@ -133,7 +133,8 @@ impl WatchedProcess {
         state: FaultState,
         last_exit: &mut Option<FaultState>,
     ) {
-        if findings.exit.is_some() && last_exit.replace(state) != Some(state) {
+        let server_has_exited = self.spec.is_server && findings.exit.is_some();
+        if server_has_exited && last_exit.replace(state) != Some(state) {
             run.recorder.controller_event(&ControllerEvent::Stopped {
                 system: run.plan.scenario.section(self.system).name.clone(),
                 node: self.workspace.name().to_owned(),
@@ -144,9 +145,15 @@ impl WatchedProcess {
     fn record_without_fault(&self, run: &Run, findings: Findings, state: FaultState) {
         let system = run.plan.scenario.section(self.system).name.clone();
         let node = self.workspace.name().to_owned();
+        let process = self.spec.name_unless_server().map(String::from);
         let Some(status) = findings.exit else {
             if let Some(line) = findings.panic.filter(|_| !state.is_under_fault) {
-                run.recorder.controller_event(&ControllerEvent::Panic { system, node, line });
+                run.recorder.controller_event(&ControllerEvent::Panic {
+                    system,
+                    node,
+                    process,
+                    line,
+                });
             }
             return;
         };
@@ -165,7 +172,13 @@ impl WatchedProcess {
             return;
         }
         let log = exit_excerpt(&self.log(run));
-        run.recorder.controller_event(&ControllerEvent::Exit { system, node, status, log });
+        run.recorder.controller_event(&ControllerEvent::Exit {
+            system,
+            node,
+            process,
+            status,
+            log,
+        });
         run.news(format!("{} exited with status {status}", self.label()));
         if run.live.has_started() {
             run.cancel.cancel();
@@ -175,7 +188,7 @@ impl WatchedProcess {
     /// Copies what the log has gained.
     async fn poll(&self, run: &Run) -> Result<Findings> {
         let mut copy = self.copy.lock().await;
-        let poll = self.workspace.poll_process(&self.name, copy.offset).await?;
+        let poll = self.workspace.poll_process(&self.spec.name_on_host, copy.offset).await?;
         let lines = copy.append(run, &poll);
         Ok(Findings {
             exit: poll.exit,
@@ -193,7 +206,7 @@ impl WatchedProcess {
 
     /// Kills the process and copies the rest of its log.
     pub async fn stop(&self, run: &Run) -> Result<()> {
-        self.workspace.run(&format!("stop {} KILL", self.name)).await?;
+        self.workspace.run(&format!("stop {} KILL", self.spec.name_on_host)).await?;
         while self.poll(run).await?.log_has_grown {}
         Ok(())
     }

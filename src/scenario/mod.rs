@@ -16,6 +16,7 @@ mod sources;
 pub(crate) mod text_file;
 mod validate;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -23,7 +24,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ids::{PerSystem, SystemId};
 use crate::nemesis::schedule::Schedule;
-use crate::systems::{Config, System};
+use crate::systems::{Config, ProcessSpec, System};
 use crate::version::Version;
 use crate::{leadership, overlay, workload};
 use definition::Definition;
@@ -156,6 +157,18 @@ impl Scenario {
     /// What the scenario says about a system.
     pub fn section(&self, system: SystemId) -> &SystemSection {
         &self.file.system[usize::from(system)]
+    }
+
+    /// The processes of a system that the run watches. Of an attached system it knows only the
+    /// server.
+    pub fn processes(&self, system: SystemId) -> &'static [ProcessSpec] {
+        let all = &self.system(system).spec().processes;
+        if self.section(system).attach.is_some() { &all[..1] } else { all }
+    }
+
+    /// The users other than root that its systems run as, each once.
+    pub fn users(&self) -> BTreeSet<&'static str> {
+        self.systems.iter().filter_map(|system| system.spec().user).collect()
     }
 
     pub fn api_port(&self, system: SystemId) -> u16 {

@@ -48,9 +48,10 @@ impl Scenario {
         let may_transfer_once_upgraded = section.upgrade.as_ref().is_some_and(|upgrade| {
             spec.may_transfer(upgrade.version.as_deref().and_then(Version::find))
         });
+        let processes = self.processes(system).iter();
         TestedSystem {
             name: spec.name.to_owned(),
-            processes: vec![spec.name.to_owned()],
+            processes: processes.map(|process| process.name_on_host.clone()).collect(),
             raft_port: self.leadership_port(system),
             has_leader: spec.has_leader,
             logs_elections: spec.logs.knows_wins(),
@@ -63,7 +64,7 @@ impl Scenario {
             transfer_since: spec.transfer_since,
             can_transfer: spec.can_transfer(section.version()),
             may_transfer: spec.may_transfer(section.version()) || may_transfer_once_upgraded,
-            write_ahead_log: spec.write_ahead_log.iter().map(ToString::to_string).collect(),
+            data_files: spec.data_files.clone(),
             has_upgrade: section.upgrade.is_some(),
         }
     }

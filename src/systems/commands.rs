@@ -8,7 +8,7 @@ use super::cluster::{ServerCluster, ServerNode};
 use super::file::Text;
 use super::parsed_file::ParsedFile;
 use super::templates::{Destination, describe_node, node_variables};
-use crate::host::{Output, quote};
+use crate::host::{Output, as_user, quote};
 use crate::ids::NodeId;
 use crate::workload::{OpError, Reply};
 
@@ -46,10 +46,12 @@ pub(super) async fn run_script(
     let seconds = limit.min(LONGEST_COMMAND).as_secs().max(1);
     // The script goes to its shell by standard input, so that no process list shows it.
     let script = quote(&format!("{{\n{script}}} </dev/null"));
+    let as_user = file.keys.user().map(|user| as_user(user.get_ref())).unwrap_or_default();
     let wrapped = format!(
         "cd \"$run/{system}\"\n\
          streams=$(mktemp -d streams.XXXXXX) status=0\n\
-         printf %s {script} | timeout {seconds} sh -e >$streams/0 2>$streams/1 || status=$?\n\
+         printf %s {script} | timeout {seconds} {as_user} sh -e >$streams/0 2>$streams/1 \
+         || status=$?\n\
          tail -c 100000 $streams/$((status != 0))\n\
          rm -r $streams\n\
          exit $status"

@@ -9,7 +9,7 @@ use super::cluster::ServerNode;
 use super::commands::{self, LONGEST_COMMAND, SECRETS_FILE};
 use super::file::Text;
 use super::parsed_file::ParsedFile;
-use crate::host::{Output, quote, write_script};
+use crate::host::{Output, give_to_user, quote, write_script};
 use crate::version::Version;
 
 /// The status with which `timeout` reports that its command ran out of time.
@@ -27,8 +27,11 @@ pub(super) async fn initialise(file: &ParsedFile, nodes: &[ServerNode]) -> Resul
     };
     let secrets = first.cluster.secrets.get_or_init(|| secrets);
     // `after_start` waits for the file of secrets, even if that is empty.
-    if commands.initialise.is_some() || commands.after_start.is_some() {
-        try_join_all(nodes.iter().map(|node| write_secrets(node, secrets))).await?;
+    let mut processes = file.keys.processes.values();
+    let has_after_start =
+        commands.after_start.is_some() || processes.any(|process| process.after_start.is_some());
+    if commands.initialise.is_some() || has_after_start {
+        try_join_all(nodes.iter().map(|node| write_secrets(file, node, secrets))).await?;
     }
     let Some(command) = &commands.version else { return Ok(None) };
     let output = run_once_listening(file, first, command).await?;
@@ -76,13 +79,20 @@ async fn obtain_secrets(
 }
 
 /// The file is moved into place, so that no command reads half of it.
-async fn write_secrets(node: &ServerNode, secrets: &BTreeMap<String, String>) -> Result<()> {
+async fn write_secrets(
+    file: &ParsedFile,
+    node: &ServerNode,
+    secrets: &BTreeMap<String, String>,
+) -> Result<()> {
     let assignment =
         |(name, value): (&String, &String)| format!("secret_{name}={}\n", quote(value));
     let content: String = secrets.iter().map(assignment).collect();
     let path = format!("{}/{SECRETS_FILE}", node.placement().folder);
     let temporary = format!("{path}.new");
-    let write = write_script(&temporary, &content);
+    let mut write = write_script(&temporary, &content);
+    if let Some(user) = file.keys.user() {
+        write += &give_to_user(user.get_ref(), &quote(&temporary));
+    }
     node.workspace.run(&format!("{write}mv {} {}", quote(&temporary), quote(&path))).await?;
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The script and the files that start one server.
+//! The script and the files that start one node.
 
 use anyhow::{Context, Result};
 
@@ -11,29 +11,42 @@ use super::templates::{Destination, node_variables};
 use crate::host::quote;
 use crate::ids::NodeId;
 
+/// The file in a node's folder that exists once the command `prepare` has succeeded.
+const PREPARED: &str = "prepared";
+
 pub(crate) struct Launch {
-    /// Runs in the server's folder at every start, and becomes the server.
-    pub script: String,
+    /// A script for each of the system's processes, in their order. It runs in the node's folder
+    /// at every start, and becomes the process.
+    pub scripts: Vec<String>,
     /// The name and the content of each file for that folder.
     pub files: Vec<(String, String)>,
 }
 
 pub(super) fn launch(file: &ParsedFile, cluster: &ServerCluster, node: NodeId) -> Result<Launch> {
-    let commands = &file.keys.commands;
+    let keys = &file.keys;
+    let commands = &keys.commands;
     let render = |command: &Text| commands::script(file, command, cluster, node, None);
-    let mut script = String::new();
-    if let Some(prepare) = &commands.prepare {
-        script += &only_once(&render(prepare)?);
+    let start_script = |start: &Text, after_start: Option<&Text>, logs: &[String]| {
+        let mut script: String = logs.iter().map(|log| copy_to_output(log)).collect();
+        if let Some(after_start) = after_start {
+            script += &retry_in_background(&render(after_start)?);
+        }
+        anyhow::Ok(format!("{script}set -e\n{}", render(start)?))
+    };
+
+    let mut prepare = String::new();
+    let mut await_prepared = String::new();
+    if let Some(command) = &commands.prepare {
+        prepare = only_once(&render(command)?);
+        await_prepared = format!("until [ -e {PREPARED} ]; do sleep 0.1; done\n");
     }
-    for log in &file.keys.logs {
-        script += &copy_to_output(log);
+    let server = start_script(&commands.start, commands.after_start.as_ref(), &keys.logs)?;
+    let mut scripts = vec![prepare + &server];
+    for process in keys.processes.values() {
+        let script = start_script(&process.start, process.after_start.as_ref(), &process.logs)?;
+        scripts.push(format!("{await_prepared}{script}"));
     }
-    if let Some(after_start) = &commands.after_start {
-        script += &retry_in_background(&render(after_start)?);
-    }
-    script += "set -e\n";
-    script += &render(&commands.start)?;
-    Ok(Launch { script, files: files(file, cluster, node)? })
+    Ok(Launch { scripts, files: files(file, cluster, node)? })
 }
 
 fn files(
@@ -60,10 +73,10 @@ fn files(
 /// Runs the command `prepare` before the first start only.
 fn only_once(prepare: &str) -> String {
     format!(
-        "if [ ! -e prepared ]; then\n\
+        "if [ ! -e {PREPARED} ]; then\n\
          (set -e\n{prepare})\n\
          [ $? = 0 ] || exit 1\n\
-         touch prepared\n\
+         touch {PREPARED}\n\
          fi\n"
     )
 }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use indexmap::IndexMap;
+
 use super::store::{ReadMode, StoreSpec};
 use crate::logs::LogFormat;
 use crate::version::Version;
@@ -37,13 +39,25 @@ pub(crate) struct SystemSpec {
     pub client_is_program: bool,
     /// The name of the system that this one runs on.
     pub on: Option<&'static str>,
-    /// Patterns for the files of the write-ahead log, within the server's data folder.
-    pub write_ahead_log: &'static [&'static str],
+    /// The processes of a node in the order that they start, which is the server first.
+    pub processes: Vec<ProcessSpec>,
+    /// The user that the processes and commands run as, unless that is root.
+    pub user: Option<&'static str>,
+    /// Patterns for files within the server's data folder, by name.
+    pub data_files: IndexMap<String, Vec<String>>,
     pub membership: Membership,
     /// The first version whose leader can be told to hand over.
     pub transfer_since: Option<Version>,
     /// A new cluster has this long, plus ten election timeouts, to become healthy.
     pub ready_within: Duration,
+}
+
+pub(crate) struct ProcessSpec {
+    /// The name in schedules and messages. The server has its system's name.
+    pub name: String,
+    pub name_on_host: String,
+    /// The server is the process that is probed, and whose log is read for elections.
+    pub is_server: bool,
 }
 
 /// Whether a member can be removed, and with which data it can be added again.
@@ -60,6 +74,12 @@ pub(crate) enum Unsupported {
     Version(String),
     /// The store has no such read mode. These are the choices.
     Reads(Vec<&'static str>),
+}
+
+impl ProcessSpec {
+    pub fn name_unless_server(&self) -> Option<&str> {
+        (!self.is_server).then_some(&self.name)
+    }
 }
 
 impl SystemSpec {

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use toml::Spanned;
 
 use super::drivers::{Driver, DriverStore, DriverStores};
-use super::file::{FileError, StoreSection, SystemFile, Text, require};
-use super::spec::{ANY_VERSION, Membership, SystemSpec};
+use super::file::{FileError, StoreSection, SystemFile, Text, WRITE_AHEAD_LOG, require};
+use super::spec::{ANY_VERSION, Membership, ProcessSpec, SystemSpec};
 use super::store::{ReadMode, StoreSpec};
+use crate::host::process_name;
 use crate::logs::LogFormat;
 use crate::version::Version;
 use crate::workload::Ability;
@@ -62,11 +64,39 @@ pub(super) fn spec(
         client_is_from_file,
         client_is_program: client.program.is_some(),
         on: file.base_name().map(leak),
-        write_ahead_log: leak_all(&file.write_ahead_log.0),
+        processes: processes(file),
+        user: file.user().map(|user| leak(user.get_ref())),
+        data_files: data_files(file),
         membership: membership(file, driver)?,
         transfer_since: transfer_since(file, driver, has_leader)?,
         ready_within: file.ready_within.unwrap_or(DEFAULT_READY_WITHIN).min(LONGEST_TIME),
     })
+}
+
+fn processes(file: &SystemFile) -> Vec<ProcessSpec> {
+    let system = file.name.get_ref();
+    // Root runs the scripts in a process's folder, so that must not be the folder of another user.
+    let name_on_host = match file.user() {
+        Some(_) => process_name::on_host(system, system),
+        None => system.clone(),
+    };
+    let mut processes = vec![ProcessSpec { name: system.clone(), name_on_host, is_server: true }];
+    for name in file.processes.keys() {
+        let name_on_host = process_name::on_host(system, name);
+        processes.push(ProcessSpec { name: name.clone(), name_on_host, is_server: false });
+    }
+    processes
+}
+
+fn data_files(file: &SystemFile) -> IndexMap<String, Vec<String>> {
+    let mut files = IndexMap::new();
+    if !file.write_ahead_log.is_empty() {
+        files.insert(WRITE_AHEAD_LOG.to_owned(), file.write_ahead_log.0.clone());
+    }
+    for (name, patterns) in &file.data_files {
+        files.insert(name.clone(), patterns.get_ref().0.clone());
+    }
+    files
 }
 
 fn version(since: Option<&Text>) -> Result<Version, FileError> {

@@ -72,7 +72,7 @@ fn every_built_in_file_is_valid_and_is_named_for_its_system() {
 fn etcd_gets_its_settings_as_flags_and_its_secrets_by_the_environment() {
     let settings =
         json!({"auth-token": "jwt,k=a b", "cipher-suites": ["x", "y"], "pre-vote": true});
-    let script = launch("etcd", settings).script;
+    let script = launch("etcd", settings).scripts.remove(0);
     assert_eq!(
         output_of(&script, "x86_64", PRINT_ARGUMENTS),
         "--name=n1 --data-dir=./data --listen-client-urls=http://10.0.0.1:2379 \
@@ -106,7 +106,7 @@ fn a_scenarios_settings_are_merged_into_the_config_file_table_by_table() {
 
 #[test]
 fn consuls_grpc_port_is_closed_only_if_the_release_has_one() {
-    let script = launch("consul", json!({})).script;
+    let script = launch("consul", json!({})).scripts.remove(0);
     let arguments = |help: &str| {
         let server = format!(r#"if [ "$2" = -help ]; then echo '{help}'; else echo "$@"; fi"#);
         output_of(&script, "x86_64", &server)
@@ -120,7 +120,7 @@ fn consuls_grpc_port_is_closed_only_if_the_release_has_one() {
 
 #[test]
 fn etcd_is_allowed_to_run_on_arm() {
-    let start_script = launch("etcd", json!({})).script;
+    let start_script = launch("etcd", json!({})).scripts.remove(0);
     let version_script = built_in("etcd").version_script("./server").unwrap().unwrap();
     for script in [start_script, version_script] {
         for (machine, expected) in [("aarch64", "arm64"), ("armv7l", "arm"), ("x86_64", "unset")] {
@@ -173,6 +173,13 @@ fn a_mistake_in_a_key_for_a_driver_is_refused_at_its_place() {
         ("nomad", "\"x-nomad-token\"", "\"x y\"", "\"x y\"", "header"),
         ("consul", "\"server\": true,", "\"server\": true", "\"server\": true", "JSON object"),
         ("vault", "[role]", "[transfer]\n[role]", "[transfer]", "needs the `command`"),
+        ("galera", "api_port", "user = '-x'\napi_port", "'-x'", "a user's name"),
+        ("galera", "[ready]", "[processes.galera]\nstart = 'x'\n[ready]", "'x'", "another"),
+        ("galera", "[ready]", "[processes.'a b']\nstart = 'x'\n[ready]", "'x'", "only letters"),
+        ("galera", "[ready]", "[processes.a]\nstart = 'x &'\n[ready]", "x &", "foreground"),
+        ("galera", "[ready]", "[processes.a]\nstart = '{{ x }}'\n[ready]", "{{ x }}", "variable"),
+        ("etcd", "member/snap/db", "../log", "../log", "within the node's data"),
+        ("etcd", "member/snap/db", "/etc/hosts", "/etc/hosts", "within the node's data"),
         ("galera", "remove = \"true\"", "", "[membership]", "`remove`"),
     ];
     for (system, right, wrong, marked, message) in mistakes {

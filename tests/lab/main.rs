@@ -6,6 +6,8 @@
 mod common;
 
 mod attach;
+mod copies;
+mod corrupt;
 mod described;
 mod download;
 mod failures;
@@ -14,6 +16,7 @@ mod hosts;
 mod incidents;
 mod inventories;
 mod lag;
+mod processes;
 mod safety;
 mod scenarios;
 mod signals;

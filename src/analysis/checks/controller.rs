@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use crate::analysis::finding::{Finding, Outcome};
 use crate::analysis::recorded_run::RecordedRun;
-use crate::bundle::{ControllerEvent, Manifest};
+use crate::bundle::{ControllerEvent, Manifest, process_log};
+use crate::history::fault::Fault;
 use crate::spans::{Spans, length};
 use crate::time::{Nanos, SECOND};
 use crate::words::format_duration;
@@ -36,29 +37,24 @@ fn event_findings(run: &RecordedRun) -> Vec<Finding> {
         let mut add = |outcome, kind: &str, text: String| {
             findings.push(Finding::new(outcome, kind, Some(*time), text));
         };
-        let unprovoked = |system: &str, node: &str, what: &str| {
-            format!(
-                "{system} on {node} {what} at {}, with no fault to blame. From {}:",
-                format_duration(*time),
-                log_file(&run.manifest, system, node).unwrap_or("its log")
-            )
-        };
         match event {
             ControllerEvent::WorkloadStart => workload_started = true,
             ControllerEvent::Error { message } => add(Outcome::Error, "harness", message.clone()),
             ControllerEvent::Interrupted => {
                 add(Outcome::Unknown, "interrupted", "The run was interrupted.".to_owned());
             }
-            ControllerEvent::Exit { system, node, status, log } => {
+            ControllerEvent::Exit { system, node, process, status, log } => {
                 if workload_started {
-                    let text = unprovoked(system, node, &format!("exited with status {status}"));
-                    add(Outcome::Fail, "exit", format!("{text}\n{log}"));
+                    let crash = Crash { system, node, process: process.as_deref(), time: *time };
+                    let (outcome, text) = crash.judge(run, &format!("exited with status {status}"));
+                    add(outcome, "exit", format!("{text}\n{log}"));
                 }
             }
-            ControllerEvent::Panic { system, node, line } => {
-                if workload_started && panicked.insert((system, node)) {
-                    let text = unprovoked(system, node, "panicked");
-                    add(Outcome::Fail, "panic", format!("{text}\n  | {line}"));
+            ControllerEvent::Panic { system, node, process, line } => {
+                if workload_started && panicked.insert((system, node, process)) {
+                    let crash = Crash { system, node, process: process.as_deref(), time: *time };
+                    let (outcome, text) = crash.judge(run, "panicked");
+                    add(outcome, "panic", format!("{text}\n  | {line}"));
                 }
             }
             ControllerEvent::Probe { .. }
@@ -71,11 +67,47 @@ fn event_findings(run: &RecordedRun) -> Vec<Finding> {
     findings
 }
 
-/// The path of a server's log within the bundle.
-fn log_file<'a>(manifest: &'a Manifest, system: &str, node: &str) -> Option<&'a str> {
-    let deployment = manifest.systems.iter().find(|deployment| deployment.name == system)?;
-    let facts = deployment.nodes.iter().find(|facts| facts.name == node)?;
-    Some(&facts.log)
+/// An exit or a panic of a process while no fault was acting on its node.
+struct Crash<'a> {
+    system: &'a str,
+    node: &'a str,
+    /// None for the server.
+    process: Option<&'a str>,
+    time: Nanos,
+}
+
+impl Crash<'_> {
+    /// `what` says what the process did. A server may be right to stop on finding its data damaged.
+    fn judge(&self, run: &RecordedRun, what: &str) -> (Outcome, String) {
+        let of_system = self.process.map(|process| format!("{process} of ")).unwrap_or_default();
+        let time = format_duration(self.time);
+        let event = format!("{of_system}{} on {} {what} at {time}", self.system, self.node);
+        let log = self.log_file(&run.manifest).unwrap_or_else(|| "its log".to_owned());
+        let left_damage = |fault: &&Fault| {
+            fault.left_damage
+                && fault.start <= self.time
+                && fault.effect.disables(self.system, self.node)
+        };
+        match run.faults.iter().rfind(left_damage) {
+            Some(fault) => {
+                let text = format!(
+                    "{event}. It may be right to, since the fault \"{}\" left its data damaged. \
+                     With a longer `duration`, that fault replaces such a member. From {log}:",
+                    fault.description
+                );
+                (Outcome::Unknown, text)
+            }
+            None => (Outcome::Fail, format!("{event}, with no fault to blame. From {log}:")),
+        }
+    }
+
+    /// The path of the process's log within the bundle.
+    fn log_file(&self, manifest: &Manifest) -> Option<String> {
+        let deployment = manifest.systems.iter().find(|found| found.name == self.system)?;
+        let server_log = &deployment.nodes.iter().find(|facts| facts.name == self.node)?.log;
+        let (folder, _) = server_log.rsplit_once('/')?;
+        Some(format!("{folder}/{}", process_log(self.process)))
+    }
 }
 
 fn long_stalls(stalls: &Spans) -> Option<Finding> {

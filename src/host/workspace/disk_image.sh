@@ -8,6 +8,7 @@
 make_image() {
     disk=$run/$1.disk
     mkdir -p "$disk/root" "$disk/content" "$run/$1/data"
+    chmod 700 "$disk"
     mkdir -m 700 "$disk/content/data"
     echo synced >"$disk/content/synced"
     truncate -s 1G "$disk/image"

@@ -9,8 +9,10 @@ mod disk;
 mod folder;
 mod lock;
 mod process;
+mod user;
 
 pub(crate) use cpu_limit::{CAN_LIMIT_CPU, LAB_VARIABLE, REMOVE_LAB_CPU_LIMITS};
 pub(crate) use disk::DataDisk;
 pub(crate) use folder::Workspace;
 pub(crate) use process::ProcessPoll;
+pub(crate) use user::{as_user, give_to_user};

@@ -7,7 +7,7 @@ use std::ops::Range;
 use anyhow::{Context, Result, bail};
 
 use super::folder::Workspace;
-use crate::host::script::{quote, write_script};
+use crate::host::script::{make_private_folder, quote, write_script};
 
 /// A process's mark is drawn from numbers that nobody would choose as a limit. See process.sh.
 const MARKS: Range<u32> = 1 << 30..1 << 31;
@@ -27,7 +27,7 @@ impl Workspace {
     pub fn define(&self, process: &str, command: &str) -> String {
         let folder = self.folder(process);
         let write_command = write_script(&format!("{folder}/command"), command);
-        format!("mkdir -p {}\n{write_command}", quote(&folder))
+        format!("{}{write_command}", make_private_folder(&folder))
     }
 
     /// The script that runs `apply` a moment after it has itself ended, for a change that cuts SSH.

@@ -28,6 +28,7 @@ pub(super) async fn inject(
     step: &FaultStep,
     plan: FaultPlan,
 ) -> Result<ActiveFault> {
+    prepare(&cluster, &plan).await?;
     let kind = step.fault.kind().name;
     let environment = &cluster.environment;
     let effect = plan.effect(&environment.systems[step.system], &environment.node_names);
@@ -49,6 +50,16 @@ pub(super) async fn inject(
     fault.cluster.cancel.cancel();
     heal(&fault, Instant::now() + step.duration()).await?;
     Err(error.context(format!("cannot inject the fault \"{}\"", fault.plan.description)))
+}
+
+async fn prepare(cluster: &TestedCluster, plan: &FaultPlan) -> Result<()> {
+    let Some(preparation) = &plan.preparation else { return Ok(()) };
+    for &node in &plan.targets {
+        let prepared = cluster.members[node].workspace.run(&preparation.script).await;
+        prepared.with_context(|| format!("cannot prepare the fault \"{}\"", plan.description))?;
+    }
+    cluster.sleep_until(Instant::now() + preparation.lead_time).await;
+    Ok(())
 }
 
 /// Confirms the fault, keeps it until `due` or until its step's condition, and heals it.

@@ -7,6 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use super::active_fault::ActiveFault;
 use super::cluster::RETRY_AFTER;
+use crate::history::fault::FaultEvent;
 use crate::ids::NodeId;
 use crate::nemesis::controller::Request;
 use crate::nemesis::faults::common::processes::Processes;
@@ -15,6 +16,8 @@ use crate::nemesis::plan::MembershipAction;
 /// How long a cluster may refuse a change of members. etcd does until every member has been
 /// connected for 5 s, and Consul until gossip has seen the server go.
 const CHANGE_PATIENCE: Duration = Duration::from_secs(90);
+/// How long a damaged server has to answer, before it is taken to be stuck.
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a handover may take before the leader is asked again.
 const TRANSFER_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -36,7 +39,7 @@ pub(super) async fn confirm(fault: &ActiveFault) -> Result<Option<String>> {
             let successor = transfer(fault).await?;
             Ok(Some(format!("{} took the lead", fault.cluster.name(successor))))
         }
-        Some(MembershipAction::Replace) | None => Ok(None),
+        Some(MembershipAction::Replace | MembershipAction::ReplaceIfDown) | None => Ok(None),
     }
 }
 
@@ -45,6 +48,14 @@ pub(super) async fn prepare_return(fault: &ActiveFault) -> Result<()> {
     let wipe = match fault.plan.membership {
         Some(MembershipAction::Remove { wipe }) => wipe,
         Some(MembershipAction::Replace) => true,
+        Some(MembershipAction::ReplaceIfDown) => {
+            let is_kept = comes_back(fault).await?;
+            fault.record(FaultEvent::DamageSettled { id: fault.id, is_kept });
+            if is_kept {
+                return Ok(());
+            }
+            true
+        }
         Some(MembershipAction::Transfer) | None => return Ok(()),
     };
     let controller = &fault.cluster.controller;
@@ -65,6 +76,24 @@ pub(super) async fn prepare_return(fault: &ActiveFault) -> Result<()> {
     }
     script += &controller.server(fault.step.system, target).join;
     workspace.run(&script).await.map(drop)
+}
+
+/// Whether all of the target's processes run and its server answers, before any process has ended.
+async fn comes_back(fault: &ActiveFault) -> Result<bool> {
+    let system = &fault.cluster.environment.systems[fault.step.system];
+    let all_run = Processes::all(system).script(|process| format!("alive {process}"));
+    let deadline = Instant::now() + START_TIMEOUT;
+    while Instant::now() < deadline {
+        let answers = fault.cluster.controller.answers(fault.step.system, target(fault));
+        if fault.workspace(target(fault)).attempt(&all_run).await?.status != 0 {
+            return Ok(false);
+        }
+        if answers {
+            return Ok(true);
+        }
+        sleep(RETRY_AFTER).await;
+    }
+    Ok(false)
 }
 
 /// Validation gives each fault with a membership action exactly one target.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::common::processes::{self, Processes, Signal, stopping_plan};
+use super::common::processes::{self, Processes, Signal};
 use crate::config_error::Checked;
 use crate::nemesis::fault::{Fault, InMix, MixDraw, StepContext};
 use crate::nemesis::plan::{FaultContext, FaultPlan};
@@ -27,7 +27,7 @@ impl Fault for Kill {
     fn plan(&self, context: &FaultContext) -> FaultPlan {
         let processes = Processes::select(self.process.as_deref(), context.system);
         let description = format!("{} killed", processes.describe(context));
-        stopping_plan(description, context, |target| processes.stop(target, Signal::Kill))
+        processes.stopping_plan(description, context, |target| processes.stop(target, Signal::Kill))
     }
 
     fn draw(draw: &mut MixDraw) -> Kill {

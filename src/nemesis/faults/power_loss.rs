@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::common::data_disk::{LOOP_DEVICES, MKFS, MOUNT, PERL};
-use super::common::processes::{Processes, Signal, stopping_plan};
+use super::common::processes::{Processes, Signal};
 use crate::config_error::Checked;
 use crate::host::DataDisk;
 use crate::nemesis::fault::{Fault, MixDraw, StepContext};
@@ -45,7 +45,11 @@ impl Fault for PowerLoss {
         let change = |target| {
             HostChange::new(target, apply.clone(), undo.clone()).confirmed_by(confirm.clone())
         };
-        stopping_plan(format!("power of {} cut", context.target_servers()), context, change)
+        processes.stopping_plan(
+            format!("power of {} cut", context.target_servers()),
+            context,
+            change,
+        )
     }
 
     fn draw(draw: &mut MixDraw) -> PowerLoss {

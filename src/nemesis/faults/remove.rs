@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::common::processes::{self, Processes, Signal, stopping_plan};
+use super::common::processes::{self, Processes, Signal};
 use crate::config_error::{Checked, require};
 use crate::nemesis::fault::{Fault, MixDraw, StepContext};
 use crate::nemesis::plan::{FaultContext, FaultPlan, HostChange, MembershipAction};
@@ -54,7 +54,7 @@ impl Fault for Remove {
         let description = format!("{} {what}", context.target_servers());
         FaultPlan {
             membership: Some(MembershipAction::Remove { wipe: self.wipes() }),
-            ..stopping_plan(description, context, change)
+            ..processes.stopping_plan(description, context, change)
         }
     }
 

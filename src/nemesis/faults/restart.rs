@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::common::processes::{self, Processes, Signal, stopping_plan};
+use super::common::processes::{self, Processes, Signal};
 use crate::config_error::{Checked, require};
 use crate::nemesis::fault::{Fault, InMix, MixDraw, StepContext};
 use crate::nemesis::plan::{FaultContext, FaultPlan, HostChange};
@@ -27,11 +27,13 @@ impl Fault for Restart {
     fn plan(&self, context: &FaultContext) -> FaultPlan {
         let processes = Processes::select(self.process.as_deref(), context.system);
         let description = format!("{} restarted", processes.describe(context));
-        stopping_plan(description, context, |target| match &context.system.stop_and_start {
-            // The exit status of a server that keelhaul did not start is not to be had.
-            Some((stop, start)) => HostChange::new(target, stop.clone(), start.clone())
-                .confirmed_by(confirm_closed(context.system.raft_port)),
-            None => processes.stop(target, Signal::Term),
+        processes.stopping_plan(description, context, |target| {
+            match &context.system.stop_and_start {
+                // The exit status of a server that keelhaul did not start is not to be had.
+                Some((stop, start)) => HostChange::new(target, stop.clone(), start.clone())
+                    .confirmed_by(confirm_closed(context.system.raft_port)),
+                None => processes.stop(target, Signal::Term),
+            }
         })
     }
 

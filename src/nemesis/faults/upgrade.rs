@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::common::processes::{self, Processes, Signal, stopping_plan};
+use super::common::processes::{self, Processes, Signal};
 use crate::config_error::{Checked, require};
 use crate::host::quote;
 use crate::ids::NodeId;
@@ -43,7 +43,7 @@ impl Fault for Upgrade {
         };
         let (_, title) = new_program(context.targets[0]);
         let description = format!("{} upgraded to {title}", processes.describe(context));
-        stopping_plan(description, context, change)
+        processes.stopping_plan(description, context, change)
     }
 
     fn draw(draw: &mut MixDraw) -> Upgrade {

@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use super::check::Check;
 use super::layout::{self, Layout};
 use super::survey::Survey;
-use super::{machine, neighbours, reach, timers};
+use super::{machine, neighbours, reach, timers, users};
 use crate::bundle::HostFacts;
 use crate::host::{ClockReading, Host, SudoRefused, Workspace};
 use crate::ids::NodeId;
@@ -71,6 +71,7 @@ async fn examine_host(
     };
     checks.extend(good_login(host));
     checks.extend(machine::checks(plan, &survey, clock.offset, &host.dir));
+    checks.extend(users::checks(plan, &survey, &host.dir));
     checks.push(timers::check(&survey, &host.login.user));
     if let Some(occupant) = occupant {
         let text = format!(
@@ -113,7 +114,8 @@ async fn examine_host(
 
 async fn ask(plan: &Plan, workspace: &Workspace, claimed: bool) -> Result<Answers> {
     let tools: Vec<&str> = machine::tools(plan).into_iter().map(|(tool, _)| tool).collect();
-    let questions = neighbours::questions(plan) + &machine::questions(plan);
+    let questions =
+        neighbours::questions(plan) + &machine::questions(plan) + &users::questions(plan);
     Ok(Answers {
         survey: Survey::take(&workspace.remote, &tools, &questions).await?,
         clock: workspace.remote.read_clock().await?,

@@ -30,6 +30,7 @@ pub(super) fn tools(plan: &Plan) -> Vec<(&'static str, &'static str)> {
     ];
     tools.extend((file.overlay.kind == Kind::Wireguard).then_some(("wg", "wireguard-tools")));
     tools.extend((!file.overlay.is_ours()).then_some(("bash", "bash")));
+    tools.extend(plan.scenario.users().first().map(|_| ("setpriv", "util-linux")));
     tools.extend(file.overlay.delay.map(|_| ("tc", "iproute2")));
     for (_, need) in plan.needs() {
         if let Need::Tool { program, package } = need {

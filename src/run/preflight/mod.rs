@@ -10,6 +10,7 @@ mod neighbours;
 mod reach;
 mod survey;
 mod timers;
+mod users;
 
 pub(crate) use check::Status;
 pub(crate) use examine::{Examination, examine};

@@ -13,5 +13,5 @@ pub(super) use error::require;
 pub(crate) use error::{FileError, Text};
 pub(super) use exchange::{Encoding, Exchange, Replies, ReplyShape, request_line};
 pub(super) use schema::{StoreSection, SystemFile};
-pub(crate) use validate::is_system_name;
 pub(super) use validate::validate;
+pub(crate) use validate::{WRITE_AHEAD_LOG, is_system_name, is_user_name, is_within_folder};

@@ -36,6 +36,10 @@ pub(crate) struct SystemFile {
     pub ready_within: Option<Duration>,
     #[serde(default)]
     pub write_ahead_log: OneOrMany<String>,
+    /// Patterns for other files within the server's data, by the names that `corrupt` uses.
+    #[serde(default)]
+    pub data_files: IndexMap<String, Spanned<OneOrMany<String>>>,
+    user: Option<Text>,
     pub token_header: Option<Text>,
     pub writes: Option<String>,
     #[serde(default)]
@@ -55,6 +59,9 @@ pub(crate) struct SystemFile {
     #[serde(default)]
     pub files: IndexMap<String, Text>,
     pub commands: Commands,
+    /// The processes that each node has beside its server.
+    #[serde(default)]
+    pub processes: IndexMap<String, ProcessSection>,
     pub ready: Option<Spanned<Exchange>>,
     pub role: Option<Spanned<Exchange>>,
     pub membership: Option<Spanned<MembershipSection>>,
@@ -116,6 +123,16 @@ pub(crate) struct Commands {
     pub program_version: Option<Text>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ProcessSection {
+    pub start: Text,
+    pub after_start: Option<Text>,
+    /// Files that the process logs to, beside its standard output and error.
+    #[serde(default)]
+    pub logs: Vec<String>,
+}
+
 /// Without commands, the driver changes the membership.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -152,6 +169,11 @@ pub(crate) struct ReadModeSection {
 }
 
 impl SystemFile {
+    /// The user that the file's commands run as, unless that is root.
+    pub fn user(&self) -> Option<&Text> {
+        self.user.as_ref().filter(|user| user.get_ref() != "root")
+    }
+
     /// The name and number of each port between nodes. By default the nodes use the API's port.
     pub fn ports_between_nodes(&self) -> Vec<(&str, u16)> {
         if self.peer_ports.is_empty() {

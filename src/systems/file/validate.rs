@@ -2,7 +2,7 @@
 
 use reqwest::header::HeaderName;
 
-use super::error::{FileError, require};
+use super::error::{FileError, Text, require};
 use super::exchange::{Exchange, ReplyShape, validate_replies};
 use super::schema::SystemFile;
 
@@ -24,6 +24,21 @@ const TAKEN_IN_SERVER_FOLDER: &[&str] = &[
     "client.log",
 ];
 
+/// The name by which `corrupt` knows the files that the key `write_ahead_log` matches.
+pub(crate) const WRITE_AHEAD_LOG: &str = "write_ahead_log";
+
+pub(crate) fn is_user_name(name: &str) -> bool {
+    // The names of some systems' own accounts begin with `_`.
+    is_word(name.trim_start_matches('_'), "-.")
+}
+
+/// Whether a pattern can match only what is within the folder that it starts from.
+pub(crate) fn is_within_folder(pattern: &str) -> bool {
+    // In some shells `.*` matches `..` too.
+    let may_lead_out = |part: &str| ["..", ".*", "..*", ".*."].contains(&part);
+    !pattern.is_empty() && !pattern.starts_with('/') && !pattern.split('/').any(may_lead_out)
+}
+
 /// Whether a word may name a system. The name becomes a folder, and a word in scripts.
 pub(crate) fn is_system_name(name: &str) -> bool {
     is_word(name, "-") && !TAKEN_IN_RUN_FOLDER.contains(&name) && !name.starts_with("timer-")
@@ -38,6 +53,8 @@ fn is_word(word: &str, also_allowed: &str) -> bool {
 pub(crate) fn validate(file: &SystemFile) -> Result<(), FileError> {
     names(file)?;
     files_and_commands(file)?;
+    processes(file)?;
+    data_files(file)?;
     release(file)?;
     probes(file)?;
     client(file)
@@ -60,6 +77,10 @@ fn names(file: &SystemFile) -> Result<(), FileError> {
     for (name, path) in &file.upload {
         require(is_word(name, ""), path, "an upload's name has only letters, digits and `_`")?;
     }
+    if let Some(user) = file.user() {
+        let why = "give a user's name, such as \"postgres\"";
+        require(is_user_name(user.get_ref()), user, why)?;
+    }
     if let Some(header) = &file.token_header {
         let is_header = HeaderName::try_from(header.get_ref()).is_ok();
         require(is_header, header, "this is no header's name")?;
@@ -79,10 +100,39 @@ fn files_and_commands(file: &SystemFile) -> Result<(), FileError> {
     {
         return Err(FileError::unknown(name, "entry of [files]", file.files.keys()));
     }
-    let start = file.commands.start.get_ref().trim();
+    require_foreground(&file.commands.start)
+}
+
+fn require_foreground(start: &Text) -> Result<(), FileError> {
+    let command = start.get_ref().trim();
     let why = "give the command that runs the server in the foreground, as in \
                \"exec {{ upload.server }}\"";
-    require(!start.is_empty() && !start.ends_with('&'), &file.commands.start, why)
+    require(!command.is_empty() && !command.ends_with('&'), start, why)
+}
+
+fn processes(file: &SystemFile) -> Result<(), FileError> {
+    for (name, process) in &file.processes {
+        let why = "a process's name has only letters, digits, `-` and `_`";
+        require(is_word(name, "-"), &process.start, why)?;
+        let why = "the server in [commands] has the system's name; give this process another";
+        require(name != file.name.get_ref(), &process.start, why)?;
+        require_foreground(&process.start)?;
+    }
+    Ok(())
+}
+
+fn data_files(file: &SystemFile) -> Result<(), FileError> {
+    for (name, patterns) in &file.data_files {
+        let why = "a data file's name has only letters, digits, `-` and `_`";
+        require(is_word(name, "-"), patterns, why)?;
+        let why = "`write_ahead_log` is a key at the top of the file; move it there";
+        require(name != WRITE_AHEAD_LOG, patterns, why)?;
+        let list = &patterns.get_ref().0;
+        let are_within = list.iter().all(|pattern| is_within_folder(pattern));
+        let why = "give a path within the node's data, such as \"snap/*.snap\"";
+        require(are_within && !list.is_empty(), patterns, why)?;
+    }
+    Ok(())
 }
 
 fn release(file: &SystemFile) -> Result<(), FileError> {

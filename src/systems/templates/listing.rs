@@ -29,6 +29,10 @@ pub(super) fn all_templates(file: &SystemFile) -> Vec<TemplateUse<'_>> {
         [&commands.prepare, &commands.initialise, &commands.after_start, &commands.version];
     add(optional.into_iter().flatten().collect(), Destination::Shell, Scope::Node(&[]));
     add(vec![&commands.start], Destination::Shell, Scope::Node(&[]));
+    for process in file.processes.values() {
+        let texts = process.after_start.iter().chain([&process.start]);
+        add(texts.collect(), Destination::Shell, Scope::Node(&[]));
+    }
     add(commands.program_version.iter().collect(), Destination::Shell, Scope::Only(&["program"]));
 
     let membership = file.membership.iter().flat_map(|section| section.get_ref().all());

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::config_error::{Checked, unknown};
+use crate::host::process_name::short;
 use crate::ids::NodeId;
 use crate::nemesis::environment::TestedSystem;
 use crate::nemesis::fault::StepContext;
@@ -20,8 +21,8 @@ pub(crate) enum Signal {
 }
 
 pub(crate) fn validate(process: Option<&str>, step: &StepContext) -> Checked<()> {
-    let known = &step.system.processes;
-    match process.filter(|&process| known.iter().all(|name| name != process)) {
+    let known: Vec<&str> = step.system.processes.iter().map(|name| short(name)).collect();
+    match process.filter(|process| !known.contains(process)) {
         Some(process) => Err(unknown("process", "process", process, known)),
         None => Ok(()),
     }
@@ -37,7 +38,8 @@ impl<'a> Processes<'a> {
     /// The process that a step names, or else all.
     pub fn select(process: Option<&str>, system: &'a TestedSystem) -> Processes<'a> {
         let all = system.processes.iter().map(String::as_str);
-        let names = all.filter(|&name| process.is_none_or(|wanted| wanted == name)).collect();
+        let names =
+            all.filter(|&name| process.is_none_or(|wanted| wanted == short(name))).collect();
         Processes { system, names }
     }
 
@@ -45,12 +47,13 @@ impl<'a> Processes<'a> {
         Processes::select(None, system)
     }
 
-    /// Such as `etcd on n1` or, for one of several processes, `sentinel of valkey on n1`.
+    /// Such as `etcd on n1` or, for one of several processes, `the process sentinel of valkey on n1`.
     pub fn describe(&self, context: &FaultContext) -> String {
         if self.names.len() == self.system.processes.len() {
             context.target_servers()
         } else {
-            format!("{} of {}", self.names.join(", "), context.target_servers())
+            let names: Vec<&str> = self.names.iter().map(|name| short(name)).collect();
+            format!("the process {} of {}", names.join(", "), context.target_servers())
         }
     }
 
@@ -83,6 +86,20 @@ impl<'a> Processes<'a> {
         self.names.iter().rev().map(stop).collect::<Vec<_>>().join("\n")
     }
 
+    /// A plan whose `change` stops these processes on each target. If the server is not among them
+    /// it runs on, and may keep the lead.
+    pub fn stopping_plan(
+        &self,
+        description: String,
+        context: &FaultContext,
+        change: impl Fn(NodeId) -> HostChange,
+    ) -> FaultPlan {
+        let server = self.system.processes.first().map(String::as_str);
+        let stops_server = self.names.first().copied() == server;
+        let effect = if stops_server { ServerEffect::Stopped } else { ServerEffect::Impaired };
+        FaultPlan { servers: Some(effect), ..context.on_targets(description, change) }
+    }
+
     /// The change that stops the processes on one node, and whose undoing starts them again.
     pub fn stop(&self, node: NodeId, signal: Signal) -> HostChange {
         HostChange::new(node, self.stop_script(signal), self.start_script())
@@ -91,7 +108,7 @@ impl<'a> Processes<'a> {
 
     pub fn confirm_exit_script(&self) -> String {
         let confirm = |process: &&str| {
-            let subject = if self.system.processes.len() == 1 { "it" } else { process };
+            let subject = if self.system.processes.len() == 1 { "it" } else { short(process) };
             format!(
                 r#"read -r status <"$run/{process}/exit"
                 family_is_gone {process} || {{ echo 'because a child still runs'; exit 1; }}
@@ -100,13 +117,4 @@ impl<'a> Processes<'a> {
         };
         self.names.iter().map(confirm).collect::<Vec<_>>().join("\nprintf ', '\n")
     }
-}
-
-/// A plan whose `change` stops the server on each target.
-pub(crate) fn stopping_plan(
-    description: String,
-    context: &FaultContext,
-    change: impl Fn(NodeId) -> HostChange,
-) -> FaultPlan {
-    FaultPlan { servers: Some(ServerEffect::Stopped), ..context.on_targets(description, change) }
 }
