@@ -8,11 +8,12 @@ use anyhow::{Context, Result, ensure};
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 
-use super::{Bundle, MANIFEST, SUMMARY};
+use super::folder::Bundle;
+use super::names::{MANIFEST, SUMMARY};
 
 const ENDING: &str = ".tar.gz";
 
-/// The folder that an archive stands for, if that is what `path` is named as.
+/// The folder that an archive stands for, if `path` has the name of an archive.
 pub(crate) fn folder_of(path: &Path) -> Option<PathBuf> {
     [ENDING, ".tgz"].iter().find_map(|ending| Some(path.to_str()?.strip_suffix(ending)?.into()))
 }
@@ -36,7 +37,7 @@ fn unreadable(archive: &Path) -> String {
     format!("cannot read {} as a bundle's archive; fetch or make it again", archive.display())
 }
 
-/// Hands one of its files to `take`.
+/// Hands one of an archive's files to `take`.
 pub(crate) fn with_file<T>(
     archive: &Path,
     name: &str,
@@ -57,7 +58,7 @@ pub(crate) fn with_file<T>(
 }
 
 impl Bundle {
-    /// Writes its archive beside it, and returns the path.
+    /// Writes the bundle's archive beside its folder, and returns the path.
     pub fn archive(&self) -> Result<PathBuf> {
         let mut path = self.folder.canonicalize()?.into_os_string();
         path.push(ENDING);
@@ -74,7 +75,7 @@ impl Bundle {
             let mut tar = tar::Builder::new(GzEncoder::new(partial, flate2::Compression::fast()));
             tar.follow_symlinks(false);
             let mut entries = std::fs::read_dir(&self.folder)?.collect::<Result<Vec<_>, _>>()?;
-            // The summary first, so that an index need not read the rest.
+            // The summary comes first, so that an index need not read the rest.
             entries.sort_by_key(|entry| {
                 (entry.file_name() != SUMMARY, entry.file_name() != MANIFEST, entry.file_name())
             });
@@ -99,7 +100,8 @@ impl Bundle {
             let top = partial.path().join("bundle");
             std::fs::create_dir(&top)?;
             for entry in open(archive)?.entries()? {
-                // Only plain files: a link could have a report written anywhere.
+                // Only plain files are taken, since through a link a report could be written
+                // anywhere.
                 let mut entry = entry?;
                 if entry.header().entry_type().is_file() {
                     entry.unpack_in(&top)?;

@@ -26,7 +26,7 @@ pub(crate) enum ControllerEvent {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         process: Option<String>,
         status: i32,
-        /// The end of its log.
+        /// The end of the process's log.
         #[serde(default)]
         log: String,
     },
@@ -51,7 +51,7 @@ pub(crate) enum ControllerEvent {
     WorkloadStart,
     TearDown,
     Interrupted,
-    /// The harness failed.
+    /// keelhaul or a host failed, as opposed to the system under test.
     Error {
         message: String,
     },

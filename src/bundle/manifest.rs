@@ -9,12 +9,16 @@ use crate::leadership::Limits;
 use crate::time::Nanos;
 use crate::workload::WorkloadKind;
 
+/// The version of the bundle's format. Raising it takes a migration from every earlier one.
+pub(crate) const FORMAT: u32 = 1;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Manifest {
     pub format: u32,
     pub scenario: String,
     pub description: String,
     pub seed: u64,
+    /// The moment from which every recorded time is counted.
     pub origin: Timestamp,
     /// With fewer successful operations on a system, the run cannot pass.
     pub min_ok: u64,
@@ -25,7 +29,7 @@ pub(crate) struct Manifest {
     pub hosts: Vec<HostFacts>,
     /// keelhaul itself, then what it deployed.
     pub binaries: Vec<Binary>,
-    /// Those that got as far as being started.
+    /// The systems that got as far as being started.
     pub systems: Vec<Deployment>,
 }
 
@@ -35,19 +39,19 @@ pub(crate) struct HostFacts {
     pub address: String,
     pub kernel: String,
     pub architecture: String,
-    /// How far its clock was ahead of the controller's, give or take half of `ssh_round_trip`.
+    /// How far the host's clock was ahead, give or take half of `ssh_round_trip`.
     pub clock_offset: Nanos,
     pub ssh_round_trip: Nanos,
-    /// Its time zone, in seconds east of UTC.
+    /// The host's time zone, in seconds east of UTC.
     #[serde(default)]
     pub utc_offset: i32,
-    /// Its API was reached through SSH.
+    /// An API on the host was reached through SSH.
     #[serde(default)]
     pub tunnel: bool,
-    /// The programs that it did not have yet.
+    /// The programs that the host did not have yet.
     #[serde(default)]
     pub uploaded: Vec<String>,
-    /// To each other host, over the overlay.
+    /// The time of a round trip to each other host, over the overlay.
     pub round_trips: BTreeMap<String, Nanos>,
 }
 
@@ -71,15 +75,15 @@ pub(crate) struct Deployment {
     pub version: Option<String>,
     pub store: String,
     pub reads: String,
-    /// It was running before the run, and was not deployed.
+    /// The system was running before the run, and was not deployed.
     #[serde(default)]
     pub attached: bool,
-    /// The bundle's file that defines it, unless it is built in.
+    /// The bundle's file that defines the system. Older bundles have none for a built-in one.
     #[serde(default)]
     pub definition: Option<String>,
     #[serde(default)]
     pub workload: WorkloadKind,
-    /// Another system runs on it, and it has no clients of its own.
+    /// Another system runs on this one, which has no clients of its own.
     #[serde(default)]
     pub is_base: bool,
     pub raft_port: u16,
@@ -92,6 +96,6 @@ pub(crate) struct Deployment {
 pub(crate) struct NodeFacts {
     pub name: String,
     pub address: std::net::IpAddr,
-    /// Within the bundle.
+    /// The path of the server's log within the bundle.
     pub log: String,
 }

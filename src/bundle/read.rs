@@ -7,13 +7,16 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{Bundle, ControllerEvent, FAULTS, FORMAT, HISTORY, MANIFEST, Manifest, OBSERVATIONS};
+use super::controller_event::ControllerEvent;
+use super::folder::Bundle;
+use super::manifest::{FORMAT, Manifest};
+use super::names::{FAULTS, HISTORY, MANIFEST, OBSERVATIONS};
 use crate::history::fault::FaultEvent;
 use crate::time::Nanos;
 
 pub(crate) struct Recording<T> {
     pub entries: Vec<(Nanos, T)>,
-    /// It has its end marker.
+    /// The recording has its end marker.
     pub complete: bool,
 }
 
@@ -65,7 +68,8 @@ impl Bundle {
 
     /// Whether the history has its end marker.
     pub fn has_whole_history(&self) -> Result<bool> {
-        let (path, mut tail) = (self.path(HISTORY), Vec::new());
+        let path = self.path(HISTORY);
+        let mut tail = Vec::new();
         let mut read = || {
             let mut file = File::open(&path)?;
             file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(1024)))?;
@@ -75,6 +79,7 @@ impl Bundle {
         Ok(tail.trim_ascii_end().rsplit(|&byte| byte == b'\n').next().is_some_and(is_end_marker))
     }
 
+    /// Returns whether the file ends with its end marker. A last line that was cut off is ignored.
     fn each_line<T: DeserializeOwned>(
         &self,
         file: &str,
@@ -83,14 +88,18 @@ impl Bundle {
         let path = self.path(file);
         let unreadable = || format!("cannot read {}", path.display());
         let mut input = BufReader::new(File::open(&path).with_context(unreadable)?);
-        let (mut line, mut ended) = (Vec::new(), false);
+        let mut line = Vec::new();
+        let mut ended = false;
         for number in 1.. {
             line.clear();
             if input.read_until(b'\n', &mut line).with_context(unreadable)? == 0 {
                 break;
             }
             match serde_json::from_slice(&line) {
-                Ok(entry) => take(entry).map(|()| ended = false)?,
+                Ok(entry) => {
+                    take(entry)?;
+                    ended = false;
+                }
                 Err(_) if is_end_marker(&line) => ended = true,
                 Err(_) if line.trim_ascii().is_empty() || !line.ends_with(b"\n") => {}
                 Err(error) => {

@@ -2,16 +2,20 @@
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Bundle, ControllerEvent, FAULTS, HISTORY, OBSERVATIONS};
-use crate::history::event::{Event, EventKind};
+use super::controller_event::ControllerEvent;
+use super::counts::Counts;
+use super::folder::Bundle;
+use super::names::{FAULTS, HISTORY, OBSERVATIONS};
+use crate::history::event::Event;
 use crate::history::fault::FaultEvent;
 use crate::time::{Nanos, nanos};
 
@@ -31,50 +35,11 @@ struct History {
     counts: Counts,
 }
 
-/// Operations by outcome.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, serde::Deserialize)]
-pub(crate) struct Counts {
-    pub ok: u64,
-    pub fail: u64,
-    pub info: u64,
-}
-
-impl Counts {
-    pub fn add(&mut self, outcome: EventKind) {
-        match outcome {
-            EventKind::Invoke => {}
-            EventKind::Ok => self.ok += 1,
-            EventKind::Fail => self.fail += 1,
-            EventKind::Info => self.info += 1,
-        }
-    }
-}
-
-impl std::iter::Sum for Counts {
-    fn sum<I: Iterator<Item = Counts>>(all: I) -> Counts {
-        all.fold(Counts::default(), |a, b| Counts {
-            ok: a.ok + b.ok,
-            fail: a.fail + b.fail,
-            info: a.info + b.info,
-        })
-    }
-}
-
-impl std::fmt::Display for Counts {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{} ok, {} failed, {} unknown", self.ok, self.fail, self.info)
-    }
-}
-
 #[derive(Serialize)]
 struct Timed<T> {
     time: Nanos,
     #[serde(flatten)]
     what: T,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Recorder {
@@ -103,11 +68,13 @@ impl Recorder {
         nanos(self.started.elapsed())
     }
 
-    /// The time is read under the lock, so that file order and time agree.
+    /// Gives the event its index and time. The time is read under the lock, so that the order
+    /// in the file and the times agree.
     pub fn event(&self, event: &mut Event) {
-        let history = &mut *lock(&self.history);
+        let history = &mut *self.history.lock();
         history.counts.add(event.kind);
-        (event.index, event.time) = (history.events, self.now());
+        event.index = history.events;
+        event.time = self.now();
         self.append(&mut history.file, event);
         history.events += 1;
     }
@@ -121,23 +88,29 @@ impl Recorder {
     }
 
     pub fn counts(&self) -> Counts {
-        lock(&self.history).counts
+        self.history.lock().counts
     }
 
     pub fn failure(&self) -> Option<&str> {
         self.failure.get().map(String::as_str)
     }
 
-    /// Only the history is buffered.
+    /// Writes out the history, which is the only recording that is buffered.
     pub fn flush(&self) {
-        self.attempt(|| lock(&self.history).file.flush());
+        self.attempt(|| self.history.lock().file.flush());
     }
 
     /// Writes the end markers, without which a recording is not taken as whole.
     pub fn finish(&self) {
         {
-            let history = &mut *lock(&self.history);
-            let end = json!({"index": history.events, "time": self.now(), "process": "nemesis", "type": "info", "f": "end"});
+            let history = &mut *self.history.lock();
+            let end = json!({
+                "index": history.events,
+                "time": self.now(),
+                "process": "nemesis",
+                "type": "info",
+                "f": "end",
+            });
             self.append(&mut history.file, &end);
         }
         self.flush();
@@ -146,7 +119,7 @@ impl Recorder {
     }
 
     fn append_now(&self, file: &Mutex<BufWriter<File>>, what: &impl Serialize) {
-        let file = &mut *lock(file);
+        let file = &mut *file.lock();
         self.append(file, &Timed { time: self.now(), what });
         self.attempt(|| file.flush());
     }
@@ -161,7 +134,9 @@ impl Recorder {
 
     /// Runs a write to the bundle, unless an earlier one failed.
     pub fn attempt(&self, write: impl FnOnce() -> std::io::Result<()>) {
-        if let Some(Err(error)) = self.failure.get().is_none().then(write) {
+        if self.failure.get().is_none()
+            && let Err(error) = write()
+        {
             let _ = self.failure.set(format!("cannot write the recordings: {error}"));
         }
     }

@@ -24,7 +24,9 @@ pub(crate) use hosts_file::{HostEntry, HostsFile};
 pub(crate) use program::Program;
 pub(crate) use release::Release;
 pub(crate) use remote::Remote;
-pub(crate) use script::{globs, make_private_folder, newest_file, quote, write_script};
+pub(crate) use script::{
+    globs, is_within_folder, make_private_folder, newest_file, quote, write_script,
+};
 pub(crate) use ssh::{ASKPASS_VARIABLE, Login, PASSPHRASE_VARIABLE, expand_home};
 pub(crate) use transport::{ClockReading, Output, SudoRefused};
 pub(crate) use workspace::{

@@ -22,6 +22,14 @@ pub(crate) fn globs(patterns: &[impl AsRef<str>]) -> String {
     patterns.iter().map(|pattern| glob(pattern.as_ref())).collect::<Vec<_>>().join(" ")
 }
 
+/// Whether a pattern for [`globs`] can match only what is within the folder that it starts from.
+pub(crate) fn is_within_folder(pattern: &str) -> bool {
+    let is_dots = |part: &str| part.chars().all(|c| c == '.' || c == '*');
+    // In some shells `.*` matches `..` too.
+    let may_lead_out = |part: &str| part.len() > 1 && part.starts_with('.') && is_dots(part);
+    !pattern.is_empty() && !pattern.starts_with('/') && !pattern.split('/').any(may_lead_out)
+}
+
 /// A command that prints the newest file to match any of the patterns, or nothing if none does.
 pub(crate) fn newest_file(patterns: &[impl AsRef<str>]) -> String {
     format!("ls -td -- {} 2>/dev/null | head -n 1", globs(patterns))

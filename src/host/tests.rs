@@ -65,8 +65,8 @@ fn a_flood_on_stderr_does_not_block_and_any_text_survives_quoting() {
 #[test]
 fn an_upload_is_skipped_only_when_the_checksum_matches() {
     in_lab(async |host| {
-        let (remote, program) =
-            (Remote::over_ssh(host), Program::read("sh", "/bin/sh".as_ref()).unwrap());
+        let remote = Remote::over_ssh(host);
+        let program = Program::read("sh", "/bin/sh".as_ref()).unwrap();
         assert!(remote.upload(&program).await.unwrap());
         assert!(!remote.upload(&program).await.unwrap());
         remote.run(&format!("echo damage >>{}", remote.path_of(&program))).await.unwrap();

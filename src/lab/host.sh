@@ -18,6 +18,7 @@ mount --bind "$lab/passwd" /etc/passwd
 
 # sshd comes back if it is killed, as under a service manager. Waiting also reaps orphans.
 while :; do
-    "$lab/bin/sshd" -D -e -f "$lab/sshd_config" -h "$lab/$name.key" -o "PidFile $lab/$name.pid" || true
+    "$lab/bin/sshd" -D -e -f "$lab/sshd_config" -h "$lab/$name.key" \
+        -o "PidFile $lab/$name.pid" || true
     sleep 0.5
 done

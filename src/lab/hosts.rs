@@ -15,7 +15,7 @@ use nix::mount::{MsFlags, mount};
 
 use crate::host::{HostEntry, HostsFile, LAB_VARIABLE};
 
-/// On the lab's private /run, so nothing of it reaches the machine's disk.
+/// This is on the lab's private /run, so nothing in it reaches the machine's disk.
 const FOLDER: &str = "/run/keelhaul-lab";
 const BOOT_TIMEOUT: Duration = Duration::from_secs(20);
 /// Far above the ids of the machine's own users, whose files a lab's user is not to own.
@@ -35,7 +35,10 @@ pub(super) fn build(count: u8, sshd: &Path, users: &BTreeSet<String>) -> Result<
     configure_sshd(sshd)?;
     write_accounts(users)?;
     shell(&format!(
-        "ip link set lo up; ip link add lab type bridge; ip address add {}/24 dev lab; ip link set lab up
+        "ip link set lo up
+        ip link add lab type bridge
+        ip address add {}/24 dev lab
+        ip link set lab up
         ssh-keygen -q -t ed25519 -N '' -C lab -f client.key",
         address(254)
     ))?;
@@ -73,7 +76,7 @@ fn search_path() -> OsString {
 }
 
 fn shell(script: &str) -> Result<()> {
-    // In a group of its own, so that Ctrl-C is not mistaken for a broken machine.
+    // The shell gets its own process group, so that Ctrl-C is not mistaken for a broken machine.
     let mut command = Command::new("sh");
     command.args(["-ec", script]).current_dir(FOLDER).env("PATH", search_path()).process_group(0);
     let output = command.output().context("cannot run sh")?;
@@ -88,12 +91,13 @@ fn shell(script: &str) -> Result<()> {
 
 fn configure_sshd(sshd: &Path) -> Result<()> {
     let folder = Path::new(FOLDER);
-    // Copied, because a host's own mounts may hide the original.
+    // sshd is copied, because a host's own mounts may hide the original.
     let sshd = sshd.canonicalize()?;
     fs::copy(&sshd, folder.join("bin/sshd"))?;
     let mut config = format!(
-        "AuthorizedKeysFile {FOLDER}/client.key.pub\nStrictModes no\nUsePAM no\nPasswordAuthentication no\n\
-         PermitRootLogin prohibit-password\nMaxStartups 100\nSetEnv \"PATH={}\" {LAB_VARIABLE}={}\n",
+        "AuthorizedKeysFile {FOLDER}/client.key.pub\nStrictModes no\nUsePAM no\n\
+         PasswordAuthentication no\nPermitRootLogin prohibit-password\n\
+         MaxStartups 100\nSetEnv \"PATH={}\" {LAB_VARIABLE}={}\n",
         search_path().to_string_lossy().replace(['"', '\n'], ""),
         std::env::var(LAB_VARIABLE)?
     );
@@ -122,7 +126,8 @@ fn write_accounts(users: &BTreeSet<String>) -> Result<()> {
 }
 
 fn start_host(host: u8) -> Result<()> {
-    let (name, address) = (format!("n{host}"), address(host).to_string());
+    let name = format!("n{host}");
+    let address = address(host).to_string();
     shell(&format!(
         "ip netns add {name}
         ip link add {name} master lab up type veth peer name eth0 netns {name}
@@ -130,7 +135,7 @@ fn start_host(host: u8) -> Result<()> {
         echo {address} $(cat {name}.key.pub) >>known_hosts"
     ))?;
     let log = fs::File::create(format!("{FOLDER}/{name}.log"))?;
-    // Out of the terminal's session: Ctrl-C must leave the hosts up for the heal.
+    // The host leaves the terminal's session, since Ctrl-C must leave it up for the heal.
     Command::new("setsid")
         .args(["nsenter", &format!("--net=/run/netns/{name}")])
         .args(["unshare", "--mount", "--uts", "--ipc", "--pid", "--fork", "--mount-proc"])

@@ -17,7 +17,8 @@ const MAPPED_IDS: u32 = 65_535;
 /// Moves this process into new namespaces. Its next child is the first of the new PID namespace.
 pub(super) fn enter() -> Result<()> {
     std::fs::File::options().read(true).write(true).open("/dev/net/tun").context(
-        "the lab needs /dev/net/tun. As root: modprobe tun && chmod 666 /dev/net/tun (in Docker: --device /dev/net/tun)",
+        "the lab needs /dev/net/tun. As root: modprobe tun && chmod 666 /dev/net/tun \
+         (in Docker: --device /dev/net/tun)",
     )?;
     if !geteuid().is_root() {
         become_root()?;
@@ -35,25 +36,26 @@ fn become_root() -> Result<()> {
         std::fs::read_to_string("/proc/sys/kernel/apparmor_restrict_unprivileged_userns");
     if apparmor.is_ok_and(|setting| setting.trim() == "1") {
         bail!(
-            "AppArmor forbids unprivileged user namespaces. Run as root, or as root: sysctl kernel.apparmor_restrict_unprivileged_userns=0"
+            "AppArmor forbids unprivileged user namespaces. Run as root, or as root: \
+             sysctl kernel.apparmor_restrict_unprivileged_userns=0"
         );
     }
-    let (uid, gid, pid) = (geteuid(), getegid(), std::process::id());
-    let (uids, gids) = (subordinate_ids("/etc/subuid")?, subordinate_ids("/etc/subgid")?);
+    let uid_map = format!("0 {} 1 1 {} {MAPPED_IDS}", geteuid(), subordinate_ids("/etc/subuid")?);
+    let gid_map = format!("0 {} 1 1 {} {MAPPED_IDS}", getegid(), subordinate_ids("/etc/subgid")?);
+    let pid = std::process::id();
     which::which("newuidmap").map_err(|_| {
         anyhow!("a lab without root needs newuidmap. As root: apt-get install uidmap")
     })?;
     // The maps can only be written from outside the namespace, so their writer starts first.
-    let map = format!(
-        "read -r _ && newuidmap {pid} 0 {uid} 1 1 {uids} {MAPPED_IDS} && newgidmap {pid} 0 {gid} 1 1 {gids} {MAPPED_IDS}"
-    );
+    let map = format!("read -r _ && newuidmap {pid} {uid_map} && newgidmap {pid} {gid_map}");
     let mut mapper = Command::new("sh")
         .args(["-c", &map])
         .stdin(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()?;
     unshare(CloneFlags::CLONE_NEWUSER).context(
-        "cannot make a user namespace. Run as root, or as root: sysctl user.max_user_namespaces=15000",
+        "cannot make a user namespace. Run as root, or as root: \
+         sysctl user.max_user_namespaces=15000",
     )?;
     mapper.stdin.take().context("the id mapper has no input")?.write_all(b"\n")?;
     let mapped = mapper.wait_with_output()?;
@@ -72,17 +74,21 @@ fn subordinate_ids(file: &str) -> Result<u32> {
         let fits = (owner == name || owner == uid) && count.parse::<u32>().ok()? >= MAPPED_IDS;
         first.parse().ok().filter(|_| fits)
     };
-    std::fs::read_to_string(file).unwrap_or_default().lines().find_map(first_id).with_context(|| {
-        format!(
-            "a lab without root needs a range for {name} in {file}. As root: usermod --add-subuids 200000-265535 --add-subgids 200000-265535 {name}"
-        )
-    })
+    std::fs::read_to_string(file).unwrap_or_default().lines().find_map(first_id).with_context(
+        || {
+            format!(
+                "a lab without root needs a range for {name} in {file}. As root: \
+             usermod --add-subuids 200000-265535 --add-subgids 200000-265535 {name}"
+            )
+        },
+    )
 }
 
 /// Has the kernel kill this process when its parent ends.
 pub(crate) fn die_with(parent: u32) -> Result<()> {
     nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
-    // The parent may have died just before that call. /proc shows it even from a new PID namespace.
+    // The parent may have died just before that call. /proc shows that even from within
+    // a new PID namespace.
     if !std::fs::read_to_string("/proc/self/status")?.contains(&format!("\nPPid:\t{parent}\n")) {
         bail!("the process that started the lab is gone");
     }

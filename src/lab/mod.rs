@@ -1,4 +1,4 @@
-//! Local test hosts: a set of namespaces a host, each with its own OpenSSH server.
+//! Local test hosts: each is a set of namespaces, with its own OpenSSH server.
 //!
 //! The lab itself sits in private network, mount and PID namespaces. Its first process dies with
 //! the one that started it, and the kernel then removes everything else.

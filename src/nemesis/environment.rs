@@ -8,6 +8,9 @@ use crate::config_error::{Checked, unknown};
 use crate::ids::{PerNode, PerSystem, SystemId};
 use crate::version::Version;
 
+/// The name among a system's `data_files` of its write-ahead log.
+pub(crate) const WRITE_AHEAD_LOG: &str = "write_ahead_log";
+
 /// All that is known before a run starts, and decides which faults it can take.
 #[derive(Clone, Debug)]
 pub(crate) struct Environment {

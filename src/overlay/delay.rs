@@ -5,24 +5,24 @@ use std::time::Duration;
 
 use super::device::DEVICE;
 
-/// A queue on the device, and the filters that lead to it. Of two lanes to one address, the
+/// A queue on the device, and the filters that lead to it. Of two queues to one address, the
 /// lesser `rank` takes the packets.
-pub(crate) struct Lane {
+pub(crate) struct DelayQueue {
     band: usize,
     rank: usize,
 }
 
-impl Lane {
+impl DelayQueue {
     /// The steady delay between sites.
-    pub const SITES: Lane = Lane { band: 2, rank: 1000 };
+    pub const SITES: DelayQueue = DelayQueue { band: 2, rank: 1000 };
 
-    pub fn of_fault(id: usize) -> Lane {
-        Lane { band: 3 + id % 14, rank: 1 + id % 900 }
+    pub fn of_fault(id: usize) -> DelayQueue {
+        DelayQueue { band: 3 + id % 14, rank: 1 + id % 900 }
     }
 
-    /// May run twice.
+    /// The script that delays the packets to `receivers`. It may run twice.
     pub fn add(&self, receivers: &[IpAddr], delay: Duration, jitter: Duration) -> String {
-        let Lane { band, rank } = self;
+        let DelayQueue { band, rank } = self;
         let on = format!("dev {DEVICE} parent");
         let delay = delay.as_micros();
         let jitter = jitter.as_micros();
@@ -43,7 +43,8 @@ impl Lane {
         )
     }
 
-    /// The queue stays, so that the packets in it are not lost. The device may be gone.
+    /// The script that removes the filters, even if the device is gone. The queue itself stays, so
+    /// that the packets in it are not lost.
     pub fn remove(&self) -> String {
         format!(
             "tc filter del dev {DEVICE} parent 1: protocol ip pref {} 2>/dev/null || true\n",
@@ -51,8 +52,9 @@ impl Lane {
         )
     }
 
-    /// Succeeds while the lane is in use and a ping through it takes at least `least`.
-    pub fn witness(&self, to: IpAddr, least: Duration) -> String {
+    /// A script that succeeds while the queue is in use and a ping through it takes at least
+    /// `least`.
+    pub fn confirm_script(&self, to: IpAddr, least: Duration) -> String {
         format!(
             "tc filter show dev {DEVICE} parent 1: | grep -q 'pref {} '\n\
              took=$(ping -n -c 1 -W 20 {to} | sed -n 's/.*time=\\([0-9]*\\).*/\\1/p')\n\

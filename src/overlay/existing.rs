@@ -55,10 +55,8 @@ fn restart(unit: &str) -> String {
 
 /// What the command leaves running must outlive the SSH session, and not hold it open.
 fn detached(command: &str) -> String {
-    format!(
-        r#"setsid -w sh -c {} >"$run/overlay.log" 2>&1 9>&- || {{ cat "$run/overlay.log"; exit 1; }}"#,
-        quote(command)
-    )
+    let log = r#""$run/overlay.log""#;
+    format!("setsid -w sh -c {} >{log} 2>&1 9>&- || {{ cat {log}; exit 1; }}", quote(command))
 }
 
 /// A device that goes down forgets its routes and its IPv6 addresses.

@@ -8,7 +8,7 @@ use anyhow::Result;
 use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 
-use super::delay::Lane;
+use super::delay::DelayQueue;
 use super::device::{DEVICE, fallback_route};
 use super::member::Member;
 use crate::host::Workspace;
@@ -54,9 +54,9 @@ impl Default for Settings {
         Settings {
             description: String::new(),
             kind: Kind::Nebula,
-            // From the range set aside for benchmarks, which real networks seldom use.
+            // This range is set aside for benchmarks, so real networks seldom use it.
             network: Ipv4Net::new_assert([198, 18, 77, 0].into(), 24),
-            // Not Nebula's or WireGuard's usual port, which the host's own may hold.
+            // A host's own Nebula or WireGuard may hold their usual ports.
             port: 4277,
             binary: None,
             version: None,
@@ -74,7 +74,7 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// Whether keelhaul makes it, and so nothing else uses it.
+    /// Whether keelhaul makes the overlay, and so nothing else uses it.
     pub fn is_ours(&self) -> bool {
         matches!(self.kind, Kind::Nebula | Kind::Wireguard)
     }
@@ -89,12 +89,12 @@ impl Settings {
         };
         let far: Vec<IpAddr> =
             members.iter().filter(|other| !together(other)).map(|other| other.address).collect();
-        let add = Lane::SITES.add(&far, self.delay?, self.jitter.unwrap_or_default());
+        let add = DelayQueue::SITES.add(&far, self.delay?, self.jitter.unwrap_or_default());
         Some(format!("\nawait 3000 ip link show {DEVICE} >/dev/null 2>&1\n{add}"))
     }
 
-    /// While an overlay of ours is down, its traffic would otherwise leave by the default route.
-    pub async fn guard(&self, workspace: &Workspace) -> Result<()> {
+    /// Keeps the overlay's traffic from leaving by the default route while the overlay is down.
+    pub async fn add_fallback_route(&self, workspace: &Workspace) -> Result<()> {
         let (add, remove) = fallback_route(&self.network.trunc().to_string());
         workspace.change(&workspace.next_change("route"), &add, &remove, None).await
     }

@@ -12,7 +12,7 @@ use crate::ids::{NodeId, PerNode};
 
 const FOLDER: &str = "wireguard";
 
-/// As `wg-quick` does it: the device goes, with its address and route.
+/// Going down deletes the device with its address and route, as `wg-quick` does.
 pub(crate) fn switch(address: std::net::IpAddr, settings: &Settings) -> Switch {
     let up = format!(
         r#"ip link show {DEVICE} >/dev/null 2>&1 || ip link add {DEVICE} type wireguard

@@ -31,7 +31,8 @@ pub(super) async fn start(
         layouts.iter().map(|layout| SocketAddr::new(layout.peer, settings.port)).collect();
     if settings.is_ours() {
         run.phase("starting the overlay");
-        on_all(resources.claimed.iter().map(|workspace| settings.guard(workspace))).await?;
+        on_all(resources.claimed.iter().map(|workspace| settings.add_fallback_route(workspace)))
+            .await?;
     }
     match settings.kind {
         Kind::Nebula => start_nebula(run, &members, &underlay, layouts, installed).await?,

@@ -54,7 +54,7 @@ pub(super) async fn keep_probing(
         }
         announce_leader(&run, system);
         let shortest = if run.live.has_started() { PROBE_EVERY } else { PROBE_EVERY_AT_START };
-        // A server that is slow to answer is asked less often, so that probes do not add to its load.
+        // A slow server is asked less often, so that probes do not add to its load.
         sleep_unless(&stop, (4 * asked.elapsed()).clamp(shortest, PROBE_TIMEOUT)).await;
     }
 }

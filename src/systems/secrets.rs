@@ -41,7 +41,10 @@ static EMBEDDED: LazyLock<Regex> = LazyLock::new(|| {
         r"\bbearer\s+([\w.~+/=-]{8,})",
         r"\bauthorization:\s*(?:\w+\s+)?(\S+)",
         // A query, a connection string, an environment variable or a flag.
-        r#"(?:password|passwd|pwd|secret|token|(?:api|access|account|secret)[_-]?key)=["']?([^\s&;"']+)"#,
+        concat!(
+            r"(?:password|passwd|pwd|secret|token|(?:api|access|account|secret)[_-]?key)",
+            r#"=["']?([^\s&;"']+)"#
+        ),
         r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY-----\s*([^-]+)",
     ];
     Regex::new(&format!("(?i){}", forms.join("|"))).expect("the forms are regular expressions")

@@ -6,11 +6,12 @@ use indexmap::IndexMap;
 use toml::Spanned;
 
 use super::drivers::{Driver, DriverStore, DriverStores};
-use super::file::{FileError, StoreSection, SystemFile, Text, WRITE_AHEAD_LOG, require};
+use super::file::{FileError, StoreSection, SystemFile, Text, require};
 use super::spec::{ANY_VERSION, Membership, ProcessSpec, SystemSpec};
 use super::store::{ReadMode, StoreSpec};
 use crate::host::process_name;
 use crate::logs::LogFormat;
+use crate::nemesis::WRITE_AHEAD_LOG;
 use crate::version::Version;
 use crate::workload::Ability;
 

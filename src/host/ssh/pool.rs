@@ -11,7 +11,7 @@ use super::connection::{Connection, Unreachable, set_timeout};
 use super::login::Login;
 
 /// How long a host that was reached before may refuse connections, as while sshd restarts.
-const RECONNECT_PATIENCE: Duration = Duration::from_secs(6);
+const RECONNECT_TIMEOUT: Duration = Duration::from_secs(6);
 /// An idle connection that does not answer within this time is taken for dead.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(4);
 
@@ -62,7 +62,7 @@ impl ConnectionPool {
     }
 
     fn connect(&self) -> Result<Connection> {
-        let end = Instant::now() + RECONNECT_PATIENCE;
+        let end = Instant::now() + RECONNECT_TIMEOUT;
         loop {
             // A busy jump host turns some first connections away too.
             let may_retry = self.was_reached.load(Ordering::Relaxed) || self.login.proxy.is_some();

@@ -37,14 +37,14 @@ pub(super) fn finish_command(
 /// Makes sure that the connection has a root shell which answers, before a script is sent to it.
 pub(super) fn make_ready(connection: &mut Connection, sudo: &str) -> Result<()> {
     let session = &connection.session;
-    let mut patience = Duration::from_millis(session.timeout().into());
+    let mut timeout = Duration::from_millis(session.timeout().into());
     let shell = match &mut connection.shell {
         Some(shell) => shell,
         vacant @ None => {
             let mut channel =
                 session.channel_session().context("sshd refused to open a session")?;
             start_command(&mut channel, &format!("{sudo}sh -s -- \"$SSH_CONNECTION\""))?;
-            patience = SCRIPT_DEADLINE;
+            timeout = SCRIPT_DEADLINE;
             vacant.insert(channel)
         }
     };
@@ -53,7 +53,7 @@ pub(super) fn make_ready(connection: &mut Connection, sudo: &str) -> Result<()> 
     let greeting = format!("exec 2>&1; export KEELHAUL_SSH=\"$1\"; echo {marker}\n");
     // The write fails if sudo has already given up. What sudo printed is then the better error.
     let _ = shell.write_all(greeting.as_bytes());
-    let end = Instant::now() + patience;
+    let end = Instant::now() + timeout;
     let reply = read_until(session, shell, Some(&format!("{marker}\n")), end)?;
     let reply = String::from_utf8_lossy(&reply).trim().to_owned();
     if reply.ends_with(&marker) {

@@ -14,11 +14,16 @@ parse_stat() {
     state=$1 born=${20}
 }
 
-# Whether process $1 of ours runs; sets $pid. Its start time guards against a reused id.
+# Whether the run's process $1 is running, and sets $pid.
+# The time at which it started guards against an id that has been used again.
 alive() {
-    { read -r ours <"$run/$1/pid" && pid=${ours%% *} && read -r now <"/proc/$pid/stat"; } 2>/dev/null || return 1
-    parse_stat "$ours" && ours=$born && parse_stat "$now"
-    [ "$born" = "$ours" ] && [ "$state" != Z ]
+    read -r stat_at_start 2>/dev/null <"$run/$1/pid" || return 1
+    pid=${stat_at_start%% *}
+    read -r stat_now 2>/dev/null <"/proc/$pid/stat" || return 1
+    parse_stat "$stat_at_start"
+    born_at_start=$born
+    parse_stat "$stat_now"
+    [ "$born" = "$born_at_start" ] && [ "$state" != Z ]
 }
 
 # Waits up to $1 hundredths of a second for a command to succeed.
@@ -54,8 +59,11 @@ family() (
     done
     for member in $found; do
         # `su` and `sudo` reset limits. Marking such a child again lets it be found as an orphan.
-        echo "$marked" | grep -qx "$member" || prlimit --pid "$member" --locks="$mark:" 2>/dev/null || true
-        if grep -qsE '^State:[[:space:]]+[^ZX[:space:]]' "/proc/$member/status"; then echo "$member"; fi
+        echo "$marked" | grep -qx "$member" ||
+            prlimit --pid "$member" --locks="$mark:" 2>/dev/null || true
+        if grep -qsE '^State:[[:space:]]+[^ZX[:space:]]' "/proc/$member/status"; then
+            echo "$member"
+        fi
     done
 )
 

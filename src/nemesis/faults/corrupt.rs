@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::common::processes::{self, Processes, Signal};
 use crate::config_error::{Checked, require, unknown};
-use crate::host::{globs, newest_file, quote};
+use crate::host::{globs, is_within_folder, newest_file, quote};
+use crate::nemesis::environment::WRITE_AHEAD_LOG;
 use crate::nemesis::fault::{Fault, MixDraw, StepContext};
 use crate::nemesis::plan::{FaultContext, FaultPlan, HostChange, MembershipAction, Preparation};
-use crate::systems::{WRITE_AHEAD_LOG, is_within_folder};
 
 const SHELL_FUNCTIONS: &str = include_str!("corrupt.sh");
 /// Each bit takes a few commands, and all must be flipped within the time that a script has.

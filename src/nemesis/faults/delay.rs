@@ -11,7 +11,7 @@ use crate::ids::NodeId;
 use crate::nemesis::fault::{Fault, MixDraw, StepContext};
 use crate::nemesis::need::{NETEM, Need};
 use crate::nemesis::plan::{FaultContext, FaultPlan, HostChange, Magnitude, NetworkEffect};
-use crate::overlay::delay::Lane;
+use crate::overlay::delay::DelayQueue;
 use crate::time::nanos;
 use crate::words::format_duration;
 
@@ -48,13 +48,13 @@ impl Fault for Delay {
     fn plan(&self, context: &FaultContext) -> FaultPlan {
         let affected = links::choose(self.shape, self.direction, context);
         let jitter = self.jitter.unwrap_or_default();
-        let lane = Lane::of_fault(context.id);
+        let queue = DelayQueue::of_fault(context.id);
         let change = |sender: NodeId| {
             let receivers: Vec<IpAddr> =
                 affected.receivers_from(sender).map(|node| context.members[node].address).collect();
-            let confirm = lane.witness(*receivers.first()?, self.delay - jitter);
-            let apply = lane.add(&receivers, self.delay, jitter);
-            Some(HostChange::new(sender, apply, lane.remove()).confirmed_by(confirm))
+            let confirm = queue.confirm_script(*receivers.first()?, self.delay - jitter);
+            let apply = queue.add(&receivers, self.delay, jitter);
+            Some(HostChange::new(sender, apply, queue.remove()).confirmed_by(confirm))
         };
         let changes = context.members.keys().filter_map(change).collect();
         let length = format_duration(nanos(self.delay));

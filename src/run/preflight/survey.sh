@@ -21,7 +21,9 @@ say zone "$(date +%z)"
 for tool in $tools; do has "$tool" || say missing "$tool"; done
 
 [ ! -c /dev/net/tun ] || say feature tun
-! { [ -d /sys/module/wireguard ] || modprobe --dry-run wireguard 2>/dev/null; } || say feature wireguard
+if [ -d /sys/module/wireguard ] || modprobe --dry-run wireguard 2>/dev/null; then
+    say feature wireguard
+fi
 
 folder=$dir
 while [ ! -d "$folder" ]; do folder=$(dirname "$folder"); done
@@ -37,7 +39,8 @@ fi
 ! has ss || ss -Hlntu | each socket
 cat /proc/[0-9]*/comm 2>/dev/null | sort -u | each process
 
-# logind is asked, because its defaults differ between distributions. It makes this folder as it starts.
+# logind is asked, because its defaults differ between distributions.
+# It makes this folder as it starts.
 if [ -d /run/systemd/sessions ]; then
     for setting in KillUserProcesses KillOnlyUsers KillExcludeUsers; do
         timeout 5 busctl get-property org.freedesktop.login1 /org/freedesktop/login1 \

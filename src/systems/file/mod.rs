@@ -14,4 +14,4 @@ pub(crate) use error::{FileError, Text};
 pub(super) use exchange::{Encoding, Exchange, Replies, ReplyShape, request_line};
 pub(super) use schema::{StoreSection, SystemFile};
 pub(super) use validate::validate;
-pub(crate) use validate::{WRITE_AHEAD_LOG, is_system_name, is_user_name, is_within_folder};
+pub(crate) use validate::{is_system_name, is_user_name};

@@ -5,6 +5,8 @@ use reqwest::header::HeaderName;
 use super::error::{FileError, Text, require};
 use super::exchange::{Exchange, ReplyShape, validate_replies};
 use super::schema::SystemFile;
+use crate::host::is_within_folder;
+use crate::nemesis::WRITE_AHEAD_LOG;
 
 /// Names that keelhaul uses in a run's folder on a host, where each system has a folder too.
 const TAKEN_IN_RUN_FOLDER: &[&str] = &["nebula", "undo", "owner", "holder", "renewed", "unhealed"];
@@ -24,19 +26,9 @@ const TAKEN_IN_SERVER_FOLDER: &[&str] = &[
     "client.log",
 ];
 
-/// The name by which `corrupt` knows the files that the key `write_ahead_log` matches.
-pub(crate) const WRITE_AHEAD_LOG: &str = "write_ahead_log";
-
 pub(crate) fn is_user_name(name: &str) -> bool {
     // The names of some systems' own accounts begin with `_`.
     is_word(name.trim_start_matches('_'), "-.")
-}
-
-/// Whether a pattern can match only what is within the folder that it starts from.
-pub(crate) fn is_within_folder(pattern: &str) -> bool {
-    // In some shells `.*` matches `..` too.
-    let may_lead_out = |part: &str| ["..", ".*", "..*", ".*."].contains(&part);
-    !pattern.is_empty() && !pattern.starts_with('/') && !pattern.split('/').any(may_lead_out)
 }
 
 /// Whether a word may name a system. The name becomes a folder, and a word in scripts.

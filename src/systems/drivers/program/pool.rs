@@ -1,7 +1,8 @@
 //! The processes of a client program for one node.
 //!
 //! Each process has one request at a time, so there are as many as there are clients. One that
-//! hangs, ends or prints something other than a reply is killed, and a later request starts another.
+//! hangs, ends or prints something other than a reply is killed, and a later request starts
+//! another.
 
 use std::time::Duration;
 
