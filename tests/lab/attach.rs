@@ -36,6 +36,9 @@ fn workdir() -> WorkDir {
 #[test]
 fn a_running_cluster_is_tested_only_with_consent_and_left_as_it_was() {
     let (_alone, workdir) = (alone(), workdir());
+    // A renamed copy of the system's file attaches as the built-in one does in the other tests.
+    copies::write_copy(&workdir, "etcd", "copy");
+    workdir.edit("s.toml", |text| text.replacen("name = 'etcd'", "use = 'copy.toml'", 1));
     let script = r#"
         keelhaul run s.toml </dev/null || echo "no consent: $?"
         keelhaul run s.toml --yes --nodes root@10.77.0.1,root@10.77.0.2 --key $lab/client.key --ssh-config config || echo "two of three: $?"

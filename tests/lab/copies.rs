@@ -61,31 +61,67 @@ fn renamed_copies_take_every_workload_and_a_change_of_members() {
     }
 }
 
+/// A folder with copy.toml: etcd without its driver, and with a client program in its place.
+fn with_client_program() -> WorkDir {
+    let workdir = WorkDir::new();
+    write_copy(&workdir, "etcd", "copy");
+    workdir.write("client.py", include_str!("etcd_client.py"));
+    let transfer = r#"[transfer]
+        command = '''
+        id=$(curl -sSf {{ member.api }}:2379/v3/maintenance/status -d {} | jq .header.member_id)
+        curl -sSf {{ node.api }}:2379/v3/maintenance/transfer-leadership -d "{\"targetID\": $id}"
+        '''"#;
+    let role_and_client = r#"
+        [role]
+        request = "POST /v3/maintenance/status"
+        body = "{}"
+        id = "/header/member_id"
+        leader = "/leader"
+
+        [client]
+        program = ["python3", "client.py"]
+        abilities = ["cas", "delete", "list", "watch", "lease"]"#;
+    workdir.edit("copy.toml", |file| {
+        let file = file.replacen("driver = \"etcd\"\n", "", 1);
+        let file = file.replacen("[membership]\nrejoins_with_data = false\n", "", 1);
+        file.replacen("[transfer]", transfer, 1) + role_and_client
+    });
+    workdir
+}
+
 #[test]
 #[ignore = "nightly"]
 fn a_client_program_has_watches_leases_and_locks() {
     let _lock = together();
-    let workdir = WorkDir::new();
-    write_copy(&workdir, "etcd", "copy");
-    workdir.write("client.py", include_str!("etcd_client.py"));
-    workdir.edit("copy.toml", |file| {
-        let file = file.replacen("driver = \"etcd\"\n", "", 1);
-        let file = file.replacen("[membership]\nrejoins_with_data = false\n", "", 1);
-        let file = file.replacen("[transfer]\n", "[transfer]\ncommand = 'exit 1'\n", 1);
-        file + r#"
-            [role]
-            request = "POST /v3/maintenance/status"
-            body = "{}"
-            id = "/header/member_id"
-            leader = "/leader"
-
-            [client]
-            program = ["python3", "client.py"]
-            abilities = ["cas", "delete", "list", "watch", "lease"]"#
-    });
-    for workload in ["watch", "lease", "lock"] {
+    let workdir = with_client_program();
+    passes(&workdir, "watch", &["fault = 'transfer'; target = 'leader'", "wait = '3s'"]);
+    for workload in ["lease", "lock"] {
         passes(&workdir, workload, &["wait = '5s'"]);
     }
+}
+
+#[test]
+#[ignore = "nightly"]
+fn a_client_program_attaches_and_removes_its_keys() {
+    let _lock = together();
+    let workdir = with_client_program();
+    let scenario = "system = { use = 'copy.toml', attach.log = '/var/lib/etcd.log' }\n\
+                    overlay.use = 'none'\nnemesis.use = 'none'\nworkload.rate = 60";
+    workdir.write("s.toml", scenario);
+    let script = r#"
+        members=e1=http://10.77.0.1:2380,e2=http://10.77.0.2:2380,e3=http://10.77.0.3:2380
+        for n in 1 2 3; do
+            at=http://10.77.0.$n
+            on n$n "cd /var/lib; setsid $programs/etcd --name e$n --logger zap \
+                --initial-cluster $members --listen-peer-urls $at:2380 \
+                --initial-advertise-peer-urls $at:2380 --listen-client-urls $at:2379 \
+                --advertise-client-urls $at:2379 >etcd.log 2>&1 &"
+        done
+        api() { on n1 "curl -sSf -m 5 10.77.0.1:2379/v3/kv/$1 -d '$2'"; }
+        await api put '{"key":"dGhlaXJz","value":"eA=="}' >/dev/null
+        keelhaul run s.toml --yes $brief --set workload.reads=linearizable
+        api range '{"key":"AA==","range_end":"AA=="}' | jq -c '[.kvs[].key | @base64d]'"#;
+    in_lab(&workdir, script).exits(0).says("\n[\"theirs\"]\n");
 }
 
 #[test]

@@ -56,7 +56,8 @@ fn publish(workdir: &WorkDir, script: &str) -> &'static str {
 }
 
 fn run(workdir: &WorkDir, mirror: &str, words: &str) -> CommandOutput {
-    let mut command = workdir.command(&format!("run etcd-follower-outage --set nemesis.use=none {BRIEF} --set system.mirror={mirror} {words}"));
+    let mut command =
+        workdir.command(&format!("run s.toml {BRIEF} --set system.mirror={mirror} {words}"));
     command
         .env("KEELHAUL_CACHE", workdir.path("cache"))
         .env("no_proxy", "127.0.0.1")
@@ -69,6 +70,9 @@ fn run(workdir: &WorkDir, mirror: &str, words: &str) -> CommandOutput {
 fn a_release_is_downloaded_verified_and_cached() {
     let (_lock, workdir) = (together(), WorkDir::new());
     let (mirror, asked) = serve(&workdir);
+    // A renamed copy of the system's file downloads the same program as the built-in one.
+    copies::write_copy(&workdir, "etcd", "copy");
+    workdir.write("s.toml", "system.use = 'copy.toml'\nnemesis.use = 'none'");
     // The version is one that no etcd on PATH can have.
     let arch = publish(
         &workdir,
@@ -91,7 +95,7 @@ fn a_release_is_downloaded_verified_and_cached() {
     run(&workdir, &mirror, "--set system.version=3.4.99")
         .exits(0)
         .says("downloading etcd 3.4.99")
-        .says("etcd 3.4.99 stayed");
+        .says("copy 3.4.99 stayed");
     asked.lock().unwrap().clear();
     run(&workdir, &mirror, "--set system.version=3.4.99").exits(0);
     assert!(cached.exists() && asked.lock().unwrap().is_empty());

@@ -91,3 +91,22 @@ fn a_process_that_ends_by_itself_is_named_and_the_host_is_left_as_it_was() {
     assert!(text.starts_with("gateway of store on n2 exited with status 137"), "{text}");
     assert!(text.contains("From nodes/n2/processes/gateway.log"), "{text}");
 }
+
+#[test]
+#[ignore = "nightly"]
+fn the_user_keeps_its_data_through_faults_that_root_makes_on_it() {
+    let _lock = together();
+    let healthy = "until = 'healthy'";
+    let workdir = workdir(&[
+        "fault = 'power-loss'; target = 'n1'",
+        healthy,
+        "fault = 'corrupt'; target = 'n2'; file = 'database'; damage = 'restore'; \
+         member = 'kept'; duration = '2s'",
+        healthy,
+        "fault = 'remove'; target = 'n3'",
+        healthy,
+        "check = '[ -z \"$(find data ! -user keeper)\" ]'",
+    ]);
+    let (_, summary) = judged(&workdir, &format!("s.toml {BRIEF}"), 0);
+    assert_eq!(list(&summary["faults"]).len(), 3);
+}
