@@ -46,7 +46,7 @@ fn a_fault_strikes_one_process_or_all_and_none_runs_as_root() {
     let (_, summary) = judged(&workdir, &format!("s.toml {BRIEF}"), 0);
     let faults = list(&summary["faults"]);
     let text = |fault: usize, key: &str| faults[fault][key].as_str().unwrap();
-    assert!(text(0, "description").starts_with("the process gateway of store on n"));
+    assert!(text(0, "description").starts_with("the gateway process of store on n"));
     assert_eq!(text(0, "evidence"), "gateway exited with status 137");
     assert!(text(2, "evidence").starts_with("store exited with status "));
     let both = "store exited with status 137, gateway exited with status 137";

@@ -47,13 +47,14 @@ impl<'a> Processes<'a> {
         Processes::select(None, system)
     }
 
-    /// Such as `etcd on n1` or, for one of several processes, `the process sentinel of valkey on n1`.
+    /// Such as `etcd on n1` or, for one of several processes, `the sentinel process of valkey on n1`.
     pub fn describe(&self, context: &FaultContext) -> String {
         if self.names.len() == self.system.processes.len() {
             context.target_servers()
         } else {
             let names: Vec<&str> = self.names.iter().map(|name| short(name)).collect();
-            format!("the process {} of {}", names.join(", "), context.target_servers())
+            let names = if names == [self.system.name.as_str()] { vec!["server"] } else { names };
+            format!("the {} process of {}", names.join(", "), context.target_servers())
         }
     }
 
