@@ -11,7 +11,7 @@ use super::error::Error;
 use super::options::Options;
 #[cfg(feature = "controller")]
 use super::report::Report;
-use super::report::{IsolationReport, SetTotals, Verdict, Violation, ViolationKind};
+use super::report::{IsolationReport, SetTotals, Totals, Verdict, Violation, ViolationKind};
 use super::shape::HistoryShape;
 use crate::history::History;
 
@@ -63,6 +63,7 @@ pub(crate) struct Findings {
     pub explain_time: Duration,
     pub isolation: Option<IsolationReport>,
     pub set_totals: Option<SetTotals>,
+    pub totals: Option<Totals>,
 }
 
 impl Findings {

@@ -77,5 +77,6 @@ pub fn check(history: &History, options: &Options) -> Result<Report, Error> {
         reasons: findings.doubts,
         isolation: findings.isolation,
         set: findings.set_totals,
+        totals: findings.totals,
     })
 }

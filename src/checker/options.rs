@@ -16,7 +16,11 @@ pub struct Options {
     /// strict serializability, and leaves transactions of reads and writes to `multi-register`.
     pub isolation: Option<IsolationLevel>,
     /// The initial state of every key, or for `multi-register` a map from keys to values.
+    /// For `bank` it is the total, or a map from accounts to balances.
     pub init: Option<serde_json::Value>,
+    /// Whether a bank's balances may be negative. `None` leaves that to the history, and gives the
+    /// verdict `unknown` if it has a negative balance and does not tell.
+    pub negative_balances: Option<bool>,
     /// Let a read of null match any state, as Knossos does.
     pub nil_matches_any: bool,
     /// 60 s by default.
@@ -30,12 +34,21 @@ pub struct Options {
     pub(crate) suggest_flags: bool,
 }
 
+impl Options {
+    /// Whether the caller has asked that every read see all that was acknowledged before it. A set,
+    /// for one, may otherwise lag.
+    pub(super) fn demands_fresh_reads(&self) -> bool {
+        self.isolation == Some(IsolationLevel::StrictSerializable)
+    }
+}
+
 impl Default for Options {
     fn default() -> Options {
         Options {
             model: None,
             isolation: None,
             init: None,
+            negative_balances: None,
             nil_matches_any: false,
             time_limit: Some(Duration::from_secs(60)),
             memory_limit: Some(2 << 30),

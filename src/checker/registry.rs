@@ -52,7 +52,12 @@ pub(super) fn recognise(history: &History) -> Result<ModelKind, Error> {
     };
     let shape = HistoryShape::of(history);
     let recognised = MODELS.iter().find(|model| model.check().recognises(&shape));
-    recognised.copied().ok_or_else(|| Error::unknown_function(history, first))
+    let model = *recognised.ok_or_else(|| Error::unknown_function(history, first))?;
+    let is_of_registers = [ModelKind::Register, ModelKind::Kv].contains(&model);
+    if is_of_registers && shape.reads_collections_of_writes() {
+        return Err(Error::no_registers_history(history));
+    }
+    Ok(model)
 }
 
 impl FromStr for ModelKind {

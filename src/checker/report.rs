@@ -47,6 +47,9 @@ pub struct Report {
     /// What the model `set` counted.
     #[serde(flatten)]
     pub(crate) set: Option<SetTotals>,
+    /// What a check of one of Jepsen's histories counted.
+    #[serde(flatten)]
+    pub(crate) totals: Option<Totals>,
 }
 
 #[cfg(feature = "controller")]
@@ -65,7 +68,28 @@ impl Report {
                 scope += "; replicas not compared";
             }
         }
+        if let Some(totals) = &self.totals {
+            scope += &format!("; {}", totals.summary);
+        }
         scope
+    }
+}
+
+/// A check's own counts. Each is a field of the report's JSON.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Totals {
+    #[serde(flatten)]
+    fields: serde_json::Value,
+    /// The counts in words, such as `3 of 400 reads wrong`.
+    #[serde(skip)]
+    #[cfg_attr(not(feature = "controller"), allow(dead_code))]
+    summary: String,
+}
+
+impl Totals {
+    /// `counts` is a struct.
+    pub fn new(counts: &impl Serialize, summary: String) -> Totals {
+        Totals { fields: serde_json::json!(counts), summary }
     }
 }
 

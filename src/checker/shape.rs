@@ -1,6 +1,6 @@
 //! A summary of a history's operations, by which a check recognises its own histories.
 
-use crate::history::{Action, Function, History, Symbol};
+use crate::history::{Action, Function, History, Outcome, Symbol, Value, ValueKind};
 
 /// How many names outside [`Function`] are remembered. No check has nearly so many, and a damaged
 /// file may have a different one on every line.
@@ -40,7 +40,37 @@ impl TransactionShape {
     }
 }
 
+/// The kinds of value that some operations have.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ValueKinds {
+    pub has_number: bool,
+    pub has_list: bool,
+    pub has_map: bool,
+    /// A string or a boolean.
+    pub has_word: bool,
+}
+
+impl ValueKinds {
+    fn note(&mut self, history: &History, value: Value) {
+        match history.values.kind(value) {
+            ValueKind::Null => {}
+            ValueKind::Number => self.has_number = true,
+            ValueKind::List => self.has_list = true,
+            ValueKind::Map => self.has_map = true,
+            ValueKind::Word => self.has_word = true,
+        }
+    }
+
+    fn has_collection(self) -> bool {
+        self.has_list || self.has_map
+    }
+}
+
 pub(crate) struct HistoryShape {
+    /// What the reads returned.
+    pub reads: ValueKinds,
+    /// What a write, a put, an append or a CAS stored.
+    writes: ValueKinds,
     pub transactions: TransactionShape,
     /// The function of the first operation, unless the history is empty.
     pub first_function: Option<Function>,
@@ -55,7 +85,18 @@ impl HistoryShape {
     pub fn of(history: &History) -> HistoryShape {
         let mut functions = 0;
         let mut other_symbols: Vec<Symbol> = Vec::new();
+        let mut reads = ValueKinds::default();
+        let mut writes = ValueKinds::default();
         for operation in &history.operations {
+            if let Some((_, new)) = operation.value.pair() {
+                writes.note(history, new);
+            } else if let Some(value) = operation.value.single() {
+                if operation.function.writes_its_value() {
+                    writes.note(history, value);
+                } else if operation.function.is_read() && operation.outcome == Outcome::Ok {
+                    reads.note(history, value);
+                }
+            }
             functions |= bit(operation.function);
             if operation.function == Function::Other
                 && other_symbols.len() < OTHER_NAMES_MAX
@@ -69,8 +110,22 @@ impl HistoryShape {
             transactions: TransactionShape::of(history),
             first_function: history.operations.first().map(|operation| operation.function),
             functions,
+            reads,
+            writes,
             other_names: other_names.collect(),
         }
+    }
+
+    /// Whether some operation changes a register or a key-value store.
+    pub fn has_writes(&self) -> bool {
+        ["write", "put", "append", "cas", "delete"].iter().any(|f| self.has(f))
+    }
+
+    /// Whether the reads return only lists or maps, although nothing writes one. Such a read sums
+    /// up many writes, so the history is no register's.
+    pub fn reads_collections_of_writes(&self) -> bool {
+        let reads_scalar = self.reads.has_number || self.reads.has_word;
+        self.reads.has_collection() && !reads_scalar && !self.writes.has_collection()
     }
 
     /// Whether some operation has the function that the name `f` stands for.

@@ -21,15 +21,16 @@ pub(super) struct Args {
     /// for standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-    /// register, kv, mutex, multi-register, list-append or rw-register; or for those workloads,
-    /// set, watch, lease or lock [default: chosen from the operations]
+    /// register, kv, mutex, multi-register, list-append, rw-register, set, counter or bank; or for
+    /// those workloads, watch, lease or lock [default: chosen from the operations]
     #[arg(long)]
     model: Option<ModelKind>,
     /// The level that transactions must keep: read-committed, repeatable-read, snapshot-isolation,
     /// serializable, strong-session-serializable or strict-serializable [default: the last]
     #[arg(long, value_name = "LEVEL")]
     isolation: Option<IsolationLevel>,
-    /// The initial value of every key, or a map of them for multi-register [default: absent]
+    /// The initial value of every key, or a map of them for multi-register; for bank, the total
+    /// [default: absent]
     #[arg(long, value_name = "JSON", value_parser = parse_init, allow_negative_numbers = true)]
     init: Option<serde_json::Value>,
     /// Print one line of JSON for each input
@@ -52,6 +53,10 @@ pub(super) struct Args {
     /// Let a read of nil match any state, as Knossos does
     #[arg(long)]
     nil_matches_any: bool,
+    /// Whether a bank's balances may be negative [default: told from the history, or else unknown]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true")]
+    negative_balances: Option<bool>,
     /// Whether values are Jepsen's [key value] tuples [default: told from the content]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true")]
@@ -121,12 +126,13 @@ fn judge(inputs: &[PathBuf], args: &Args, page: &mut CheckPage) -> Result<Exit, 
         model: args.model,
         isolation: args.isolation,
         init: args.init.clone(),
+        negative_balances: args.negative_balances,
         nil_matches_any: args.nil_matches_any,
         ..args.limits.options()
     };
     let report =
         checker::check(&history, &options).context(name.clone()).map_err(Failure::input)?;
-    if args.isolation.is_some() && report.isolation.is_none() {
+    if args.isolation.is_some() && report.isolation.is_none() && report.totals.is_none() {
         let model = report.model;
         output::notice(format_args!("warning: {name}: the {model} model ignores --isolation"));
     }

@@ -200,6 +200,8 @@ impl Pairing {
             }
         } else if outcome == Outcome::Ok && record.value != operation.value {
             self.take_value(at, record.value, line);
+        } else if outcome == Outcome::Fail && record.function == Function::Other {
+            self.take_value_as_error(at, record.value);
         }
         if !self.valueless.is_empty() && record.has_value && self.valueless.remove(&at) {
             self.operations[at].value = record.value;
@@ -229,6 +231,14 @@ impl Pairing {
                 "line {line}: a write completes with another value than it was called with; \
                  the call's value counts"
             ));
+        }
+    }
+
+    /// Jepsen's bank clients say why a transfer failed in its `value`, as in `[:negative 2 -1]`.
+    fn take_value_as_error(&mut self, at: usize, value: Payload) {
+        let operation = &mut self.operations[at];
+        if operation.error == Symbol::NONE && value != operation.value {
+            operation.error = self.values.symbol(&self.values.payload_json(value));
         }
     }
 

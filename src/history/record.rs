@@ -7,6 +7,9 @@ use super::steps;
 use super::values::whole_number;
 use super::{Function, Outcome, Payload, Symbol, Value, Values};
 
+/// The `mode` of a read that Jepsen marks with `:final? true`.
+pub(crate) const FINAL_MODE: &str = "final";
+
 /// An event, or a whole operation with its call and return times.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Record {
@@ -86,10 +89,12 @@ impl Record {
         if loses_digits(value) || loses_digits(key) {
             return Err("a number is too large for 64 bits; write it as a string".into());
         }
+        let is_final = fields.get("final?").is_some_and(|is_final| is_final == true);
+        let final_mode = if is_final { values.symbol(&FINAL_MODE.into()) } else { Symbol::NONE };
         let mut symbol = |name| fields.get(name).map_or(Symbol::NONE, |json| values.symbol(json));
         let system = symbol("system");
         let node = symbol("node");
-        let mode = symbol("mode");
+        let mode = symbol("mode").or(final_mode);
         let is_mismatch = fields.get("error").and_then(word).as_deref() == Some("mismatch");
         Ok(Record {
             error: if is_mismatch { Symbol::MISMATCH } else { symbol("error") },

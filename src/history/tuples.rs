@@ -41,6 +41,16 @@ fn has_tuples(history: &mut History, keyed_read: bool) -> bool {
     if with_values.clone().any(|operation| operation.function == Function::Acquire) {
         return true;
     }
+    // A set of pairs would have a pair first in its reads too, where a tuple has its key.
+    let has_f = |f: &str| {
+        let name = values.find(&f.into());
+        with_values.clone().any(|operation| Some(operation.f.value()) == name)
+    };
+    if has_f("add") || has_f("transfer") {
+        let mut reads = with_values.filter(|operation| operation.function.is_read());
+        return reads
+            .all(|read| read.value.pair().is_some_and(|(key, _)| !values.json(key).is_array()));
+    }
     let mut with_lists = with_values
         .clone()
         .filter(|op| matches!(op.function, Function::Cas | Function::Txn))

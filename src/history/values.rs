@@ -14,6 +14,16 @@ pub(crate) struct Values {
     pub steps: Steps,
 }
 
+/// What sort of JSON a value is.
+pub(crate) enum ValueKind {
+    Null,
+    Number,
+    /// A string or a boolean.
+    Word,
+    List,
+    Map,
+}
+
 impl Default for Values {
     fn default() -> Values {
         let texts = Symbol::PRESET.iter().map(|text| text.as_bytes().into()).collect();
@@ -106,6 +116,20 @@ impl Values {
 
     fn text(&self, value: Value) -> Option<&[u8]> {
         self.texts.get_index(value.index()?).map(|text| &**text)
+    }
+
+    #[inline]
+    pub fn kind(&self, value: Value) -> ValueKind {
+        if value.as_integer().is_some() {
+            return ValueKind::Number;
+        }
+        match self.text(value).and_then(<[u8]>::first) {
+            None | Some(b'n') => ValueKind::Null,
+            Some(b'[') => ValueKind::List,
+            Some(b'{') => ValueKind::Map,
+            Some(b'"' | b't' | b'f') => ValueKind::Word,
+            Some(_) => ValueKind::Number,
+        }
     }
 
     pub fn is_string(&self, value: Value) -> bool {

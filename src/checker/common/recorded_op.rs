@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use crate::checker::describe;
 use crate::checker::error::Error;
-use crate::history::{History, Operation, Outcome, excerpt};
+use crate::history::{History, Operation, Outcome, Symbol, Value, excerpt};
 
 /// An operation, with the history that gives its symbols their meaning.
 #[derive(Clone, Copy)]
@@ -79,12 +79,23 @@ impl RecordedOp<'_> {
         excerpt(&self.history.values.label(key.name))
     }
 
+    /// What the operation works on, as in `the set s1`, or `the set` in a history without keys.
+    pub fn subject(&self, noun: &str) -> String {
+        if self.history.keys[self.key as usize].name == Value::NULL {
+            return format!("the {noun}");
+        }
+        format!("the {noun} {}", self.key_name())
+    }
+
     pub fn node_name(&self) -> String {
         self.history.values.name(self.node).map_or("a node".to_owned(), |name| excerpt(&name))
     }
 
-    /// Where to find the operation, as in `on n2 (#41)`.
+    /// Where to find the operation, as in `on n2 (#41)`, or `(#41)` if it names no node.
     pub fn place(&self) -> String {
+        if self.node == Symbol::NONE {
+            return format!("(#{})", self.index);
+        }
         format!("on {} (#{})", self.node_name(), self.index)
     }
 }
