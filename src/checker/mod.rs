@@ -11,6 +11,7 @@ mod describe;
 mod error;
 mod isolation;
 mod isolation_level;
+mod jepsen_set;
 mod lease;
 mod linearizable;
 mod lock;

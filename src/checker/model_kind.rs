@@ -16,7 +16,8 @@ pub enum ModelKind {
     Mutex,
     /// `txn`: reads and writes of several registers at once.
     MultiRegister,
-    /// `insert` and `list`: no acknowledged element is lost, and replicas agree.
+    /// `insert` and `list`: no acknowledged element is lost, and replicas agree. Jepsen's `add`
+    /// and `read` are understood too.
     Set,
     /// `watch` and `list`, beside writes: every watcher reaches the final state.
     Watch,

@@ -68,6 +68,10 @@ impl FromStr for ModelKind {
         if name == "cas-register" {
             return Ok(ModelKind::Register);
         }
+        // Jepsen has two checkers of sets, and the model `set` does the work of both.
+        if name == "set-full" {
+            return Ok(ModelKind::Set);
+        }
         let named = MODELS.iter().find(|model| model.to_string() == name);
         named.copied().ok_or_else(|| Error::new(format!("the models are {}", model_names())))
     }

@@ -1,5 +1,5 @@
 //! The set check: no acknowledged element is lost, and replicas at one index of the store hold the
-//! same elements.
+//! same elements. Jepsen records a set with other operations, which `jepsen_set.rs` judges.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,12 +15,14 @@ use super::common::provenance;
 use super::common::recorded_op::{self, RecordedOp};
 use super::describe;
 use super::error::Error;
+use super::jepsen_set;
 use super::options::Options;
 #[cfg(feature = "controller")]
 use super::report::Report;
 use super::report::SetTotals;
 use super::report::ViolationKind::{
-    self, Diverged, FailedWriteSeen, FutureValue, LostWrite, UnwrittenValue,
+    self, Diverged, DuplicateElements, FailedWriteSeen, FutureValue, LostWrite, StaleRead,
+    UnwrittenValue,
 };
 use super::shape::HistoryShape;
 use crate::history::{History, Outcome};
@@ -38,11 +40,19 @@ impl Check for SetCheck {
     }
 
     fn kinds(&self) -> &'static [ViolationKind] {
-        &[LostWrite, Diverged, UnwrittenValue, FailedWriteSeen, FutureValue]
+        &[
+            LostWrite,
+            Diverged,
+            StaleRead,
+            DuplicateElements,
+            UnwrittenValue,
+            FailedWriteSeen,
+            FutureValue,
+        ]
     }
 
     fn recognises(&self, shape: &HistoryShape) -> bool {
-        shape.has("insert")
+        shape.has("insert") || jepsen_set::recognises(shape)
     }
 
     fn judge(
@@ -51,6 +61,9 @@ impl Check for SetCheck {
         options: &Options,
         budget: Budget,
     ) -> Result<Findings, Error> {
+        if HistoryShape::of(history).has("add") {
+            return jepsen_set::judge(history, options, budget);
+        }
         let sets = recorded_op::by_key(history);
         let mut collector = Collector::new(options, budget);
         provenance::check_reads(&sets, &mut collector);
