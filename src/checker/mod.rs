@@ -7,6 +7,7 @@
 mod budget;
 mod check;
 mod common;
+mod counter;
 mod describe;
 mod error;
 mod isolation;

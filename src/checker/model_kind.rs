@@ -29,4 +29,6 @@ pub enum ModelKind {
     ListAppend,
     /// Transactions that write unique values to registers and read them, judged by isolation level.
     RwRegister,
+    /// `add` and `read` of a number: each read lies within what the adds allow.
+    Counter,
 }

@@ -395,6 +395,8 @@ pub enum ViolationKind {
     DuplicateElements,
     /// The reads of a list fit no single order of its appends.
     IncompatibleOrder,
+    /// A counter was read as less, or more, than its adds allow.
+    WrongCount,
 }
 
 /// One operation of a violation. It displays as one line.
