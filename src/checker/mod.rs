@@ -4,6 +4,7 @@
 //! A `pass` rests on an order of operations that was replayed through the model, and a `fail` on a
 //! small counterexample that was checked again. When a limit is reached, the verdict is `unknown`.
 
+mod bank;
 mod budget;
 mod check;
 mod common;

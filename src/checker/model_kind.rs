@@ -31,4 +31,6 @@ pub enum ModelKind {
     RwRegister,
     /// `add` and `read` of a number: each read lies within what the adds allow.
     Counter,
+    /// `transfer` and `read` of all accounts: every read finds the same total.
+    Bank,
 }

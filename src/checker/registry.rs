@@ -8,7 +8,7 @@ use super::isolation::{Datatype, Isolation};
 use super::linearizable::{Linearizability, ObjectModel};
 use super::model_kind::ModelKind;
 use super::shape::HistoryShape;
-use super::{counter, describe, lease, lock, set, watch};
+use super::{bank, counter, describe, lease, lock, set, watch};
 use crate::history::History;
 
 /// Makes both a list and an exhaustive `match` from one table, so that no model can be left out
@@ -37,6 +37,7 @@ register_checks! {
     Watch => watch::WatchCheck,
     Set => set::SetCheck,
     Counter => counter::CounterCheck,
+    Bank => bank::BankCheck,
     ListAppend => Isolation(Datatype::List),
     RwRegister => Isolation(Datatype::Register),
     MultiRegister => Linearizability(ObjectModel::MultiRegister),
@@ -137,7 +138,7 @@ mod tests {
         assert_eq!(
             "queue".parse::<ModelKind>().unwrap_err().to_string(),
             "the models are register, kv, mutex, multi-register, set, watch, lease, lock, \
-             list-append, rw-register and counter"
+             list-append, rw-register, counter and bank"
         );
     }
 

@@ -397,6 +397,14 @@ pub enum ViolationKind {
     IncompatibleOrder,
     /// A counter was read as less, or more, than its adds allow.
     WrongCount,
+    /// A read of all accounts found another total than they hold.
+    WrongTotal,
+    /// An account was overdrawn.
+    NegativeBalance,
+    /// A read found an account without a number as its balance.
+    NilBalance,
+    /// A read found an account that was never opened.
+    UnexpectedAccount,
 }
 
 /// One operation of a violation. It displays as one line.
