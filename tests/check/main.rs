@@ -6,6 +6,7 @@ mod database;
 mod explanations;
 mod formats;
 mod isolation;
+mod jepsen;
 mod limits;
 mod models;
 mod properties;
