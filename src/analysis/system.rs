@@ -61,7 +61,9 @@ impl SystemAnalysis {
         )?;
 
         let check_options = checker::Options {
-            model: Some(deployment.workload.model()),
+            model: Some(deployment.workload.model(deployment.isolation)),
+            isolation: deployment.isolation,
+            negative_balances: Some(false),
             calm: leaders::calm(&timeline, &run.faults, &run.controller_events),
             suggest_flags: false,
             ..limits.clone()

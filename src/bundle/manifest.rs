@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::checker::IsolationLevel;
 use crate::leadership::Limits;
 use crate::time::Nanos;
 use crate::workload::WorkloadKind;
@@ -83,6 +84,9 @@ pub(crate) struct Deployment {
     pub definition: Option<String>,
     #[serde(default)]
     pub workload: WorkloadKind,
+    /// The scenario's `workload.isolation`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub isolation: Option<IsolationLevel>,
     /// Another system runs on this one, which has no clients of its own.
     #[serde(default)]
     pub is_base: bool,

@@ -4,6 +4,12 @@
 /// The whole `error` of a CAS that the server refused because it saw another value.
 pub(crate) const MISMATCH: &str = "mismatch";
 
+/// The whole `error` of a transaction that was rolled back because a key it read had changed.
+pub(crate) const CONFLICT: &str = "conflict";
+
+/// The whole `error` of a transfer that would have overdrawn an account.
+pub(crate) const INSUFFICIENT_FUNDS: &str = "insufficient funds";
+
 /// Begins the error when no connection to the server could be made.
 pub(crate) const CANNOT_CONNECT: &str = "cannot connect: ";
 

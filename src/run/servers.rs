@@ -175,6 +175,7 @@ fn deployment(run: &Run, system: &RunningSystem, version: Option<Version>) -> De
         attached: section.attach.is_some(),
         definition: Some(scenario.definitions[system.id].bundled()),
         workload: scenario.file.workload.kind,
+        isolation: scenario.file.workload.isolation,
         is_base: scenario.is_base(system.id),
         raft_port: scenario.leadership_port(system.id),
         stability: scenario.stability().limits(election_timeout),

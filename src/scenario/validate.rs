@@ -31,7 +31,7 @@ pub(super) fn scenario(
         if holds { Ok(()) } else { Err(sources.error(&at, message)) }
     };
     let (workload, mix) = (&file.workload, file.workload.mix);
-    if let Err((key, problem)) = workload.validate_own_keys() {
+    if let Err((key, problem)) = workload.validate() {
         return Err(sources.error(&["workload".to_owned(), key], &explain(problem)));
     }
     require(

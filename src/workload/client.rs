@@ -25,6 +25,10 @@ pub(crate) enum Ability {
     List,
     Watch,
     Lease,
+    /// Transactions that append to lists and read them.
+    Append,
+    /// Transactions that move an amount from one key to another.
+    Transfer,
 }
 
 impl Ability {

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::client::{Ability, Client};
 use super::key_pool::KeyPool;
 use super::mix::Mix;
+use crate::checker::IsolationLevel;
 use crate::history::event::Event;
 use crate::ids::{NodeId, PerNode};
 
@@ -45,6 +46,7 @@ impl SystemClients {
 pub(super) struct Context {
     pub clients: SystemClients,
     pub mix: Mix,
+    pub isolation: IsolationLevel,
     /// How long one request may take.
     pub timeout: Duration,
     /// How many keys are in use at once.
@@ -67,6 +69,7 @@ impl Context {
     pub fn new(
         clients: SystemClients,
         mix: Mix,
+        isolation: IsolationLevel,
         timeout: Duration,
         keys: KeyPool,
         abandon: CancellationToken,
@@ -74,6 +77,7 @@ impl Context {
         Context {
             clients,
             mix,
+            isolation,
             timeout,
             key_count: keys.live().count(),
             keys: Mutex::new(keys),

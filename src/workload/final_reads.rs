@@ -60,7 +60,7 @@ async fn read_keys(context: &Context, node: NodeId, keys: Vec<u64>, reader: &dyn
 /// An election may be under way, so the nodes are tried in turn for as long as one request may
 /// take. The process stays with the node that answered, since a node that failed this read would
 /// take a timeout for each of the next keys too.
-async fn read_through_any_node(
+pub(super) async fn read_through_any_node(
     process: &mut Process<'_>,
     key: u64,
     reader: &dyn KeyReader,

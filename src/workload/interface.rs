@@ -24,6 +24,8 @@ pub(super) trait Workload: Generator + DeserializeOwned + Serialize + 'static {
     const NEEDS: &'static [Ability];
     /// The model that the history is checked against.
     const MODEL: ModelKind;
+    /// The model if the scenario sets `workload.isolation`. `None` refuses that key.
+    const MODEL_WITH_ISOLATION: Option<ModelKind> = None;
     /// Whether the check would take a stale read for a broken promise of another kind.
     const NEEDS_FRESH_READS: bool = false;
 
@@ -57,6 +59,7 @@ pub(super) trait Generator: Send + Sync {
 pub(super) struct WorkloadSpec {
     pub needs: &'static [Ability],
     pub model: ModelKind,
+    pub model_with_isolation: Option<ModelKind>,
     pub needs_fresh_reads: bool,
     /// Makes the workload from those keys of the table that are its own.
     pub build: fn(&Table) -> Checked<BuiltWorkload>,
@@ -73,6 +76,7 @@ impl WorkloadSpec {
         WorkloadSpec {
             needs: W::NEEDS,
             model: W::MODEL,
+            model_with_isolation: W::MODEL_WITH_ISOLATION,
             needs_fresh_reads: W::NEEDS_FRESH_READS,
             build: build::<W>,
         }

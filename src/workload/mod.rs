@@ -13,6 +13,7 @@ mod key_pool;
 mod mix;
 mod op;
 mod op_error;
+pub(crate) mod optimistic;
 mod process;
 mod profile;
 pub(crate) mod self_test;
@@ -25,7 +26,8 @@ mod workloads;
 pub(crate) use client::{Ability, Change, Client, WATCH_WAIT, WatchUpdate, Watcher};
 pub(crate) use context::SystemClients;
 pub(crate) use op::{
-    Access, CasOutcome, ClaimOutcome, Lease, LeaseOp, Listing, Op, OpResult, Versioned,
+    Access, Balances, CasOutcome, ClaimOutcome, Lease, LeaseOp, ListStep, Listing, Op, OpResult,
+    Transfer, TransferOutcome, Versioned,
 };
 pub(crate) use op_error::{OpError, Reply, stored_value, unsupported, written_number};
 pub(crate) use profile::Profile;

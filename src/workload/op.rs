@@ -3,6 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde_json::Value;
+
+use crate::checker::IsolationLevel;
+
 /// One request to one node. Each variant names the [`OpResult`] that answers it. All but `Read`
 /// and `Write` are sent only to a store that has the ability of the same name.
 #[derive(Clone, Copy, Debug)]
@@ -15,9 +19,15 @@ pub(crate) enum Op<'a> {
     Cas { key: &'a str, expected: Versioned, value: u64 },
     /// Gives `Done`, also for an absent key.
     Delete { key: &'a str },
-    /// Carries out all accesses atomically. No key is used twice, or is a prefix of another.
-    /// Gives `Txn`.
-    Txn(&'a [Access]),
+    /// Carries out all accesses atomically. No key is used twice. Gives `Txn`.
+    Txn { accesses: &'a [Access], isolation: IsolationLevel },
+    /// Carries out all steps in one transaction. A key may be used several times, and a read sees
+    /// the appends before it. Gives `Lists`.
+    Append { steps: &'a [ListStep], isolation: IsolationLevel },
+    /// Reads both accounts and writes both, in one transaction. Gives `Transfer`.
+    Transfer { transfer: Transfer<'a>, isolation: IsolationLevel },
+    /// Reads all accounts in one transaction, on a store that has transfers. Gives `Balances`.
+    Balances { accounts: &'a [String], isolation: IsolationLevel },
     /// Lists the node's own copy, or else uses the strongest read that there is. Gives `List`.
     List { prefix: &'a str, own_copy: bool },
     /// Gives what the [`LeaseOp`] names.
@@ -78,6 +88,10 @@ op_results! {
     Cas(CasOutcome),
     /// The value that each access read or wrote.
     Txn(Vec<Option<u64>>),
+    /// The list that each read saw. An element that is no number was never appended.
+    Lists(Vec<Vec<Value>>),
+    Transfer(TransferOutcome),
+    Balances(Balances),
     List(Listing),
     Granted(Lease),
     Claim(ClaimOutcome),
@@ -110,6 +124,32 @@ pub(crate) struct Access {
     /// The value to write, or none to read the key.
     pub written: Option<u64>,
 }
+
+/// One part of a transaction on lists.
+#[derive(Clone, Debug)]
+pub(crate) struct ListStep {
+    pub key: String,
+    /// The element to append, or none to read the list.
+    pub appended: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Transfer<'a> {
+    pub from: &'a str,
+    pub to: &'a str,
+    pub amount: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum TransferOutcome {
+    Moved,
+    /// Nothing was written, because the payer has too little or an account is missing.
+    InsufficientFunds,
+}
+
+/// What each account holds: null if it is absent, and otherwise a number unless it is damaged.
+#[derive(Debug)]
+pub(crate) struct Balances(pub Vec<Value>);
 
 /// The keys under a prefix, at one index of the store.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -57,11 +57,12 @@ impl NodeClients<'_> {
 /// Fails with every mismatch, a line each. The names of the keys that it uses begin with `key`.
 pub(crate) async fn run(subject: &NodeClients<'_>, key: &str) -> Result<()> {
     let deadline = Instant::now() + PATIENCE;
+    let isolation = subject.profile.isolation.unwrap_or_default();
     let mut errors = Vec::new();
     loop {
         // An earlier attempt may have left anything behind, so each has keys of its own.
         let key = format!("{key}-{}", errors.len());
-        let mut trial = Trial::new(subject.strongest, deadline);
+        let mut trial = Trial::new(subject.strongest, isolation, deadline);
         if let Err(error) = try_everything(&mut trial, subject, &key).await {
             if Instant::now() < deadline && !is_hopeless(&error, &errors) {
                 errors.push(error);
@@ -169,7 +170,13 @@ mod tests {
                     values.insert(key.to_owned(), value);
                     Ok(CasOutcome::Applied.into())
                 }
-                Op::Delete { .. } | Op::Txn(_) | Op::List { .. } | Op::Lease(_) => unsupported(),
+                Op::Delete { .. }
+                | Op::Txn { .. }
+                | Op::Append { .. }
+                | Op::Transfer { .. }
+                | Op::Balances { .. }
+                | Op::List { .. }
+                | Op::Lease(_) => unsupported(),
             }
         }
     }

@@ -36,8 +36,9 @@ impl Session {
         let clients_per_node = profile.clients.get() + 1;
         let client_count = clients.nodes.len() * clients_per_node;
         let keys = KeyPool::new(profile.keys, profile.operations_per_key);
+        let isolation = profile.isolation.unwrap_or_default();
         Arc::new(Session {
-            context: Context::new(clients, profile.mix, profile.timeout, keys, abandon),
+            context: Context::new(clients, profile.mix, isolation, profile.timeout, keys, abandon),
             generator: profile.generator(profile.kind),
             clients_per_node,
             interval: Duration::from_secs_f64(client_count as f64 / f64::from(profile.rate.get())),

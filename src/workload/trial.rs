@@ -7,6 +7,7 @@ use tokio::time::{Instant, sleep};
 use super::client::Client;
 use super::op::{Op, OpResult, Versioned};
 use super::op_error::Reply;
+use crate::checker::IsolationLevel;
 
 /// How long the self-test may take. A new cluster refuses requests for a while after it has a
 /// leader.
@@ -18,13 +19,15 @@ const REREAD_AFTER: Duration = Duration::from_millis(100);
 pub(super) struct Trial<'a> {
     /// The node's client in the strongest read mode.
     pub client: &'a dyn Client,
+    /// The level that the workload's transactions will ask for.
+    pub isolation: IsolationLevel,
     deadline: Instant,
     mismatches: Vec<String>,
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(client: &'a dyn Client, deadline: Instant) -> Trial<'a> {
-        Trial { client, deadline, mismatches: Vec::new() }
+    pub fn new(client: &'a dyn Client, isolation: IsolationLevel, deadline: Instant) -> Trial<'a> {
+        Trial { client, isolation, deadline, mismatches: Vec::new() }
     }
 
     pub async fn call<T: TryFrom<OpResult, Error = OpResult>>(&self, op: Op<'_>) -> Reply<T> {

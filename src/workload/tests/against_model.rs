@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::model_store::{Flaw, Node, State, TROUBLED_TIME};
-use crate::checker::{self, Options, Report, Verdict, ViolationKind};
+use crate::checker::{self, IsolationLevel, Options, Report, Verdict, ViolationKind};
 use crate::history::event::Event;
 use crate::history::{History, ReadOptions};
 use crate::ids::NodeId;
@@ -32,6 +32,15 @@ fn profile(kind: WorkloadKind) -> Profile {
 
 /// Runs the workload in paused time, so that a seed always gives the same history.
 fn run(kind: WorkloadKind, flaw: Option<Flaw>, seed: u64) -> Report {
+    run_at(None, kind, flaw, seed)
+}
+
+fn run_at(
+    isolation: Option<IsolationLevel>,
+    kind: WorkloadKind,
+    flaw: Option<Flaw>,
+    seed: u64,
+) -> Report {
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
     let lines = Arc::new(Mutex::new(Vec::new()));
@@ -57,7 +66,8 @@ fn run(kind: WorkloadKind, flaw: Option<Flaw>, seed: u64) -> Report {
                 lines.push(serde_json::to_string(event).unwrap());
             }),
         };
-        let session = Session::new(profile(kind), store, CancellationToken::new());
+        let session =
+            Session::new(Profile { isolation, ..profile(kind) }, store, CancellationToken::new());
         let stop = async {
             tokio::time::sleep(TROUBLED_TIME + Duration::from_secs(3)).await;
             session.stop();
@@ -67,8 +77,8 @@ fn run(kind: WorkloadKind, flaw: Option<Flaw>, seed: u64) -> Report {
     let text = lines.lock().join("\n");
     let history = History::read(text.as_bytes(), &ReadOptions::default()).unwrap();
     let calm = std::iter::once(0..i64::MAX).collect();
-    checker::check(&history, &Options { model: Some(kind.model()), calm, ..Options::default() })
-        .unwrap()
+    let model = Some(kind.model(isolation));
+    checker::check(&history, &Options { model, isolation, calm, ..Options::default() }).unwrap()
 }
 
 proptest! {

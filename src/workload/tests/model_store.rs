@@ -13,9 +13,10 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
 use crate::ids::NodeId;
+use crate::workload::optimistic::{Guard, OptimisticStore, Stored};
 use crate::workload::{
     Access, Change, ClaimOutcome, Client, Lease, LeaseOp, Listing, Op, OpError, OpResult, Reply,
-    Versioned, WATCH_WAIT, WatchUpdate, Watcher, unsupported,
+    Versioned, WATCH_WAIT, WatchUpdate, Watcher, optimistic, unsupported, written_number,
 };
 
 /// The one node that a flaw of replicas afflicts.
@@ -38,6 +39,10 @@ pub(super) enum Flaw {
     NodeDeniesLeases,
     IgnoresFencing,
     SharesLocks,
+    IgnoresGuards,
+    CommitsFirstWriteOnly,
+    /// Snapshots through one node lag. Its commits are still guarded, so the store is serializable.
+    SnapshotsLag,
 }
 
 #[derive(Clone)]
@@ -54,6 +59,8 @@ pub(super) struct State {
     began: Instant,
     index: u64,
     entries: BTreeMap<String, Entry>,
+    /// The entries as they were a few requests ago.
+    lagging_entries: BTreeMap<String, Entry>,
     changes: Vec<Change>,
     /// When each lease ends.
     leases: BTreeMap<String, Instant>,
@@ -69,8 +76,9 @@ enum Fate {
     AnsweredLate,
 }
 
+#[derive(Clone)]
 struct Entry {
-    value: u64,
+    text: String,
     index: u64,
     lease: Option<String>,
 }
@@ -84,6 +92,7 @@ impl State {
             began: Instant::now(),
             index: 1,
             entries: BTreeMap::new(),
+            lagging_entries: BTreeMap::new(),
             changes: Vec::new(),
             leases: BTreeMap::new(),
         }
@@ -108,7 +117,8 @@ impl State {
 
     fn put(&mut self, key: &str, value: u64, lease: Option<String>) {
         self.index += 1;
-        self.entries.insert(key.to_owned(), Entry { value, index: self.index, lease });
+        self.entries
+            .insert(key.to_owned(), Entry { text: value.to_string(), index: self.index, lease });
         self.changes.push(Change {
             key: key.to_owned(),
             index: self.index,
@@ -202,7 +212,14 @@ impl Client for Node {
             Op::Read { key } => self.read(key).await.map(OpResult::from),
             Op::Write { key, value } => self.write(key, value).await.map(OpResult::from),
             Op::Delete { key } => self.delete(key).await.map(OpResult::from),
-            Op::Txn(accesses) => self.txn(accesses).await.map(OpResult::from),
+            Op::Txn { accesses, .. } => self.txn(accesses).await.map(OpResult::from),
+            Op::Append { steps, .. } => optimistic::append(self, steps).await.map(OpResult::from),
+            Op::Transfer { transfer, .. } => {
+                optimistic::transfer(self, transfer).await.map(OpResult::from)
+            }
+            Op::Balances { accounts, .. } => {
+                optimistic::balances(self, accounts).await.map(OpResult::from)
+            }
             Op::List { prefix, own_copy } => self.list(prefix, own_copy).await.map(OpResult::from),
             Op::Lease(op) => self.invoke_lease(op).await,
             Op::Cas { .. } => unsupported(),
@@ -221,7 +238,7 @@ impl Node {
         let read = move |state: &mut State| match state.now_and_then(Flaw::ReadsGarbage) {
             true => Err(OpError::garbage("rubbish", "no number".to_owned())),
             false => Ok(Versioned {
-                value: state.entries.get(&key).map(|entry| entry.value),
+                value: state.entries.get(&key).and_then(|entry| written_number(&entry.text)),
                 version: 0,
             }),
         };
@@ -254,7 +271,7 @@ impl Node {
                 if written.is_none() && state.now_and_then(Flaw::ReadsGarbage) {
                     return Err(OpError::garbage("rubbish", "no number".to_owned()).at_key(key));
                 }
-                Ok(state.entries.get(key).map(|entry| entry.value))
+                Ok(state.entries.get(key).and_then(|entry| written_number(&entry.text)))
             };
             let values: Vec<Reply<Option<u64>>> = accesses.iter().map(access).collect();
             values.into_iter().collect()
@@ -271,6 +288,48 @@ impl Node {
                 listing.entries.pop_first();
             }
             listing
+        })
+        .await
+    }
+}
+
+#[async_trait]
+impl OptimisticStore for Node {
+    async fn snapshot(&self, keys: &[&str]) -> Reply<Vec<Option<Stored>>> {
+        let keys: Vec<String> = keys.iter().map(|&key| key.to_owned()).collect();
+        let is_flawed = self.is_flawed();
+        self.request(move |state| {
+            if state.now_and_then(Flaw::SnapshotsLag) {
+                state.lagging_entries = state.entries.clone();
+            }
+            let lags = is_flawed && state.has(Flaw::SnapshotsLag);
+            let entries = if lags { &state.lagging_entries } else { &state.entries };
+            let stored = |entry: &Entry| Stored { text: entry.text.clone(), version: entry.index };
+            keys.iter().map(|key| entries.get(key).map(stored)).collect()
+        })
+        .await
+    }
+
+    async fn commit(&self, guards: &[Guard<'_>], writes: &[(&str, String)]) -> Reply<bool> {
+        let guards: Vec<_> =
+            guards.iter().map(|guard| (guard.key.to_owned(), guard.version)).collect();
+        let mut writes: Vec<_> =
+            writes.iter().map(|(key, text)| ((*key).to_owned(), text.clone())).collect();
+        self.request(move |state| {
+            let holds = |(key, version): &(String, Option<u64>)| {
+                state.entries.get(key).map(|entry| entry.index) == *version
+            };
+            if !guards.iter().all(holds) && !state.has(Flaw::IgnoresGuards) {
+                return false;
+            }
+            if state.has(Flaw::CommitsFirstWriteOnly) {
+                writes.truncate(1);
+            }
+            state.index += 1;
+            for (key, text) in writes {
+                state.entries.insert(key, Entry { text, index: state.index, lease: None });
+            }
+            true
         })
         .await
     }

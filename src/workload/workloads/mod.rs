@@ -13,7 +13,7 @@ use strum::EnumCount;
 
 use super::client::Ability;
 use super::interface::WorkloadSpec;
-use crate::checker::ModelKind;
+use crate::checker::{IsolationLevel, ModelKind};
 
 /// Makes the enum, its list and an exhaustive `match` from one table.
 macro_rules! register_workloads {
@@ -61,9 +61,10 @@ impl WorkloadKind {
         self.spec().needs
     }
 
-    /// The model that the workload's history is checked against.
-    pub fn model(self) -> ModelKind {
-        self.spec().model
+    /// The model that the workload's history is checked against, given `workload.isolation`.
+    pub fn model(self, isolation: Option<IsolationLevel>) -> ModelKind {
+        let spec = self.spec();
+        isolation.and(spec.model_with_isolation).unwrap_or(spec.model)
     }
 
     /// Whether the workload's check would take a stale read for a broken promise of another kind.

@@ -27,6 +27,7 @@ pub(super) struct Txn {}
 impl Workload for Txn {
     const NEEDS: &'static [Ability] = &[Ability::Txn];
     const MODEL: ModelKind = ModelKind::MultiRegister;
+    const MODEL_WITH_ISOLATION: Option<ModelKind> = Some(ModelKind::RwRegister);
 }
 
 #[async_trait]
@@ -38,7 +39,8 @@ impl Generator for Txn {
             ([access('b', Some(2)), access('a', None)], [Some(2), Some(1)]),
             ([access('a', None), access('b', None)], [Some(1), Some(2)]),
         ] {
-            let values: Vec<Option<u64>> = trial.call(Op::Txn(&accesses)).await?;
+            let op = Op::Txn { accesses: &accesses, isolation: trial.isolation };
+            let values: Vec<Option<u64>> = trial.call(op).await?;
             let mismatch = format!("a transaction gave {values:?}, not {expected:?}");
             trial.expect(values == expected, mismatch);
         }
@@ -83,7 +85,8 @@ async fn transact(process: &mut Process<'_>, group: &str, accesses: &[Access]) -
     let asked = steps(accesses, accesses.iter().map(|access| access.written));
     let only_reads = accesses.iter().all(|access| access.written.is_none());
     let call = Call { only_reads, ..Call::change("txn", group, asked) };
-    let request = process.client().call::<Vec<Option<u64>>>(Op::Txn(accesses));
+    let op = Op::Txn { accesses, isolation: process.context.isolation };
+    let request = process.client().call::<Vec<Option<u64>>>(op);
     let describe = |values: &Vec<Option<u64>>, event: &mut Event| {
         event.value = steps(accesses, values.iter().copied());
     };

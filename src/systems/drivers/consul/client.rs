@@ -11,7 +11,7 @@ use super::session;
 use crate::systems::drivers::hashicorp::{BlockingQuery, entries, index_header};
 use crate::systems::http::Response;
 use crate::workload::{
-    Access, CasOutcome, Client, Listing, Op, OpResult, Reply, Versioned, Watcher,
+    Access, CasOutcome, Client, Listing, Op, OpResult, Reply, Versioned, Watcher, optimistic,
 };
 
 const INDEX_HEADER: &str = "x-consul-index";
@@ -38,7 +38,14 @@ impl Client for ConsulClient {
             Op::Delete { key } => {
                 require_applied(&kv.api.delete(&format!("/v1/kv/{}", kv.full_key(key))).await?)
             }
-            Op::Txn(accesses) => self.txn(accesses).await.map(OpResult::from),
+            Op::Txn { accesses, .. } => self.txn(accesses).await.map(OpResult::from),
+            Op::Append { steps, .. } => optimistic::append(kv, steps).await.map(OpResult::from),
+            Op::Transfer { transfer, .. } => {
+                optimistic::transfer(kv, transfer).await.map(OpResult::from)
+            }
+            Op::Balances { accounts, .. } => {
+                optimistic::balances(kv, accounts).await.map(OpResult::from)
+            }
             Op::List { prefix, own_copy } => {
                 let read_parameter = if own_copy { "stale" } else { "consistent" };
                 self.query(prefix, read_parameter, 0).list().await.map(OpResult::from)

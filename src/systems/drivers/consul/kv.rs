@@ -44,7 +44,7 @@ impl KvApi {
     }
 
     /// The operation of a transaction that writes a key.
-    pub fn set_operation(&self, key: &str, value: u64) -> Value {
+    pub fn set_operation(&self, key: &str, value: impl ToString) -> Value {
         json!({"Verb": "set", "Key": self.full_key(key), "Value": base64(value)})
     }
 }

@@ -3,6 +3,7 @@
 mod client;
 mod kv;
 mod session;
+mod transactions;
 
 use std::sync::Arc;
 

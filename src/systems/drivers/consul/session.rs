@@ -47,7 +47,11 @@ fn catalog_node(prefix: &str) -> String {
 }
 
 /// True for a success, and false for a denial with this status and text.
-fn succeeded_unless(response: &Response, denial_status: u16, denial_text: &str) -> Reply<bool> {
+pub(super) fn succeeded_unless(
+    response: &Response,
+    denial_status: u16,
+    denial_text: &str,
+) -> Reply<bool> {
     if response.status == 200 {
         Ok(true)
     } else if response.status == denial_status && response.body.contains(denial_text) {

@@ -10,7 +10,7 @@ use super::lease;
 use super::watch::WatchStream;
 use crate::systems::http::{Response, base64};
 use crate::workload::{
-    Access, CasOutcome, Client, Listing, Op, OpResult, Reply, Versioned, Watcher,
+    Access, CasOutcome, Client, Listing, Op, OpResult, Reply, Versioned, Watcher, optimistic,
 };
 
 pub(super) struct EtcdClient {
@@ -29,7 +29,14 @@ impl Client for EtcdClient {
                 self.cas(key, expected, value).await.map(OpResult::from)
             }
             Op::Delete { key } => self.delete(key).await.map(OpResult::from),
-            Op::Txn(accesses) => self.txn(accesses).await.map(OpResult::from),
+            Op::Txn { accesses, .. } => self.txn(accesses).await.map(OpResult::from),
+            Op::Append { steps, .. } => optimistic::append(self, steps).await.map(OpResult::from),
+            Op::Transfer { transfer, .. } => {
+                optimistic::transfer(self, transfer).await.map(OpResult::from)
+            }
+            Op::Balances { accounts, .. } => {
+                optimistic::balances(self, accounts).await.map(OpResult::from)
+            }
             Op::List { prefix, own_copy } => self.list(prefix, own_copy).await.map(OpResult::from),
             Op::Lease(op) => lease::invoke(&self.gateway, op).await,
         }
@@ -42,7 +49,7 @@ impl Client for EtcdClient {
 }
 
 /// A member can answer from its own copy without a leader.
-fn leader_unless(reads_own_copy: bool) -> Leader {
+pub(super) fn leader_unless(reads_own_copy: bool) -> Leader {
     if reads_own_copy { Leader::Optional } else { Leader::Required }
 }
 

@@ -4,6 +4,7 @@ mod client;
 mod cluster;
 mod gateway;
 mod lease;
+mod transactions;
 mod watch;
 
 use std::sync::Arc;

@@ -31,7 +31,13 @@ impl Client for JobsClient {
             Op::Cas { key, expected, value } => {
                 self.cas(key, expected, value).await.map(OpResult::from)
             }
-            Op::Delete { .. } | Op::Txn(_) | Op::List { .. } | Op::Lease(_) => unsupported(),
+            Op::Delete { .. }
+            | Op::Txn { .. }
+            | Op::Append { .. }
+            | Op::Transfer { .. }
+            | Op::Balances { .. }
+            | Op::List { .. }
+            | Op::Lease(_) => unsupported(),
         }
     }
 }

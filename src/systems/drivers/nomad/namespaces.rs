@@ -29,9 +29,14 @@ impl Client for NamespacesClient {
                 let namespace = json!({"Name": name, "Description": value.to_string()});
                 require_accepted(&self.objects.put(key, "", namespace).await?).map(OpResult::from)
             }
-            Op::Cas { .. } | Op::Delete { .. } | Op::Txn(_) | Op::List { .. } | Op::Lease(_) => {
-                unsupported()
-            }
+            Op::Cas { .. }
+            | Op::Delete { .. }
+            | Op::Txn { .. }
+            | Op::Append { .. }
+            | Op::Transfer { .. }
+            | Op::Balances { .. }
+            | Op::List { .. }
+            | Op::Lease(_) => unsupported(),
         }
     }
 }

@@ -47,7 +47,11 @@ impl Client for VariablesClient {
                 require_accepted(&response).map(OpResult::from)
             }
             Op::List { prefix, own_copy } => self.list(prefix, own_copy).await.map(OpResult::from),
-            Op::Txn(_) | Op::Lease(_) => unsupported(),
+            Op::Txn { .. }
+            | Op::Append { .. }
+            | Op::Transfer { .. }
+            | Op::Balances { .. }
+            | Op::Lease(_) => unsupported(),
         }
     }
 

@@ -4,17 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::lease;
 use super::pool::ProcessPool;
 use super::reply::{field, stored_number, unfitting};
+use super::transactions::Transactions;
 use super::watch::ProgramWatcher;
+use crate::checker::IsolationLevel;
 use crate::history::client_errors::MISMATCH;
 use crate::systems::drivers::driver::ClientSetup;
 use crate::systems::drivers::key_space::KeySpace;
 use crate::workload::{
-    Ability, Access, CasOutcome, Client, Listing, Op, OpError, OpResult, Reply, Versioned, Watcher,
+    Ability, CasOutcome, Client, Listing, Op, OpError, OpResult, Reply, Versioned, Watcher,
 };
 
 pub(super) struct ProgramClient {
@@ -34,7 +36,18 @@ impl Client for ProgramClient {
                 self.cas(key, expected, value).await.map(OpResult::from)
             }
             Op::Delete { key } => self.delete(key).await.map(OpResult::from),
-            Op::Txn(accesses) => self.txn(accesses).await.map(OpResult::from),
+            Op::Txn { accesses, isolation } => {
+                self.transactions(isolation).txn(accesses).await.map(OpResult::from)
+            }
+            Op::Append { steps, isolation } => {
+                self.transactions(isolation).append(steps).await.map(OpResult::from)
+            }
+            Op::Transfer { transfer, isolation } => {
+                self.transactions(isolation).transfer(transfer).await.map(OpResult::from)
+            }
+            Op::Balances { accounts, isolation } => {
+                self.transactions(isolation).balances(accounts).await.map(OpResult::from)
+            }
             Op::List { prefix, own_copy } => self.list(prefix, own_copy).await.map(OpResult::from),
             Op::Lease(op) => lease::invoke(&self.pool, &self.keys, op).await,
         }
@@ -93,19 +106,8 @@ impl ProgramClient {
         self.pool.perform(request).await.map(drop)
     }
 
-    async fn txn(&self, accesses: &[Access]) -> Reply<Vec<Option<u64>>> {
-        let step = |Access { key, written }: &Access| {
-            let function = if written.is_some() { "write" } else { "read" };
-            json!([function, self.keys.stored_name(key), written])
-        };
-        let steps: Value = accesses.iter().map(step).collect();
-        let reply = self.pool.perform(json!({"f": "txn", "value": steps})).await?;
-        let outcome = |(position, access): (usize, &Access)| match access.written {
-            Some(value) => Ok(Some(value)),
-            None => stored_number(reply["value"][position].get(2), &reply)
-                .map_err(|error| error.at_key(&access.key)),
-        };
-        accesses.iter().enumerate().map(outcome).collect()
+    fn transactions(&self, isolation: IsolationLevel) -> Transactions<'_> {
+        Transactions { pool: &self.pool, keys: &self.keys, isolation }
     }
 
     async fn list(&self, prefix: &str, own_copy: bool) -> Reply<Listing> {

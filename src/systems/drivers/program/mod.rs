@@ -6,6 +6,7 @@ mod lease;
 mod pool;
 mod process;
 mod reply;
+mod transactions;
 mod watch;
 
 use std::sync::Arc;
