@@ -1,5 +1,6 @@
 //! The workloads, one in each file.
 
+mod append;
 mod common;
 mod lease;
 mod lock;
@@ -46,6 +47,7 @@ register_workloads! {
     Watch => watch::Watch,
     Lease => lease::LeaseExpiry,
     Lock => lock::Lock,
+    Append => append::Append,
 }
 
 /// The earliest bundles name no workload, since there was only this one.
