@@ -1,6 +1,7 @@
 //! The workloads, one in each file.
 
 mod append;
+mod bank;
 mod common;
 mod lease;
 mod lock;
@@ -48,6 +49,7 @@ register_workloads! {
     Lease => lease::LeaseExpiry,
     Lock => lock::Lock,
     Append => append::Append,
+    Bank => bank::Bank,
 }
 
 /// The earliest bundles name no workload, since there was only this one.
