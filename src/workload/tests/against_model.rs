@@ -15,7 +15,7 @@ use crate::history::event::Event;
 use crate::history::{History, ReadOptions};
 use crate::ids::NodeId;
 use crate::time::nanos;
-use crate::workload::{Ability, Client, Profile, Session, SystemClients, WorkloadKind};
+use crate::workload::{Ability, Client, Profile, Session, SystemClients, WorkloadKind, self_test};
 
 fn profile(kind: WorkloadKind) -> Profile {
     let mut profile: Profile =
@@ -136,5 +136,62 @@ fn each_flaw_is_found_and_named() {
                 report.reasons
             );
         }
+    }
+}
+
+#[test]
+fn broken_transactions_break_the_bank_and_rule_out_snapshot_isolation() {
+    let level = Some(IsolationLevel::SnapshotIsolation);
+    for flaw in [Flaw::IgnoresGuards, Flaw::CommitsFirstWriteOnly] {
+        for seed in 0..3 {
+            let bank = run_at(level, WorkloadKind::Bank, Some(flaw), seed);
+            let found: Vec<_> = bank.violations.iter().map(|violation| violation.kind).collect();
+            assert_eq!(found, [ViolationKind::WrongTotal], "{flaw:?}, seed {seed}");
+            let append = run_at(level, WorkloadKind::Append, Some(flaw), seed);
+            assert_eq!(append.verdict, Verdict::Fail, "{flaw:?}, seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn lagging_snapshots_are_serializable_but_not_strictly() {
+    for seed in 0..3 {
+        let verdict =
+            |level, kind| run_at(Some(level), kind, Some(Flaw::SnapshotsLag), seed).verdict;
+        assert_eq!(verdict(IsolationLevel::Serializable, WorkloadKind::Append), Verdict::Pass);
+        assert_eq!(verdict(IsolationLevel::Serializable, WorkloadKind::Bank), Verdict::Pass);
+        assert_eq!(
+            verdict(IsolationLevel::StrictSerializable, WorkloadKind::Append),
+            Verdict::Fail
+        );
+    }
+}
+
+#[test]
+fn with_a_level_plain_transactions_are_judged_by_it() {
+    let report = run_at(Some(IsolationLevel::Serializable), WorkloadKind::Txn, None, 1);
+    assert_eq!((report.model, report.verdict), (checker::ModelKind::RwRegister, Verdict::Pass));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_self_test_catches_a_client_that_commits_part_of_a_transaction() {
+    let test = async |kind, flaw| {
+        let node = Node { id: NodeId::FIRST, state: Arc::new(Mutex::new(State::new(flaw, 1))) };
+        let subject = self_test::NodeClients {
+            strongest: &node,
+            chosen: &node,
+            abilities: &[],
+            profile: &profile(kind),
+            tries_every_workload: false,
+        };
+        self_test::run(&subject, "k").await.map_err(|error| error.to_string())
+    };
+    for (kind, said) in [
+        (WorkloadKind::Append, "the reads of a transaction gave [[],[],[9,8,6]], not [[7],[],"),
+        (WorkloadKind::Bank, "two accounts after a transfer held [2,5], not [2,8]"),
+    ] {
+        assert_eq!(test(kind, None).await, Ok(()));
+        let mismatches = test(kind, Some(Flaw::CommitsFirstWriteOnly)).await.unwrap_err();
+        assert!(mismatches.starts_with(said), "{mismatches}");
     }
 }
