@@ -254,3 +254,25 @@ fn a_vault_that_has_been_replaced_goes_on_answering() {
         );
     }
 }
+
+#[test]
+#[ignore = "nightly"]
+fn a_program_with_transactions_runs_append_and_bank_at_the_chosen_level() {
+    let _lock = together();
+    for (workload, request) in [("append", "append"), ("bank", "transfer")] {
+        let workdir = skeleton();
+        workdir.write("sqlite_client.py", include_str!("sqlite_client.py"));
+        workdir.edit("mine.toml", |text| {
+            text.split("\n[client]").next().unwrap().to_owned()
+                + "\n[client]\nprogram = ['python3', 'sqlite_client.py']\n\
+                   abilities = ['txn', 'append', 'transfer']\n"
+        });
+        let sets = format!(
+            "--set nemesis.use=none --set workload.use={workload} --set workload.clients=1 \
+             --set workload.rate=50 --set workload.isolation=snapshot-isolation"
+        );
+        judged(&workdir, &format!("mine-outage.toml {BRIEF} {sets}"), 0);
+        let log = workdir.read("b/nodes/n1/client.log");
+        assert!(log.contains(&format!("{request} at snapshot-isolation")), "{log}");
+    }
+}

@@ -17,7 +17,11 @@ fn stays_quiet(system: &str, workload: &str) {
         ),
     );
     let (_, summary) = judged(&workdir, &format!("s.toml {BRIEF}"), 0);
-    let check = if ["txn", "lifecycle"].contains(&workload) { "linearizability" } else { workload };
+    let check = match workload {
+        "txn" | "lifecycle" => "linearizability",
+        "append" => "isolation",
+        same_name => same_name,
+    };
     assert_eq!(summary["checks"][check]["verdict"], "pass");
     workdir.run("check b").exits(0);
 }
@@ -62,6 +66,10 @@ cases! {
     etcd_watch: stays_quiet("etcd", "watch");
     etcd_lease: stays_quiet("etcd", "lease");
     etcd_lock: stays_quiet("etcd", "lock");
+    etcd_append: stays_quiet("etcd", "append");
+    #[ignore = "nightly"] etcd_bank: stays_quiet("etcd", "bank");
+    #[ignore = "nightly"] consul_append: stays_quiet("consul", "append");
+    #[ignore = "nightly"] consul_bank: stays_quiet("consul", "bank");
     #[ignore = "nightly"] consul_set: stays_quiet("consul", "set");
     consul_txn: stays_quiet("consul", "txn");
     #[ignore = "nightly"] consul_lifecycle: stays_quiet("consul", "lifecycle");
@@ -74,6 +82,7 @@ cases! {
 
     a_write_that_is_not_forwarded_is_lost: is_lied_to("etcd", "set", "forget-write", "lost-write");
     part_of_a_transaction_is_not_forwarded: is_lied_to("etcd", "txn", "forget-write", "no-order|stale-read");
+    #[ignore = "nightly"] part_of_a_transfer_is_not_forwarded: is_lied_to("etcd", "bank", "forget-write", "wrong-total|nil-balance");
     a_value_is_garbled: is_lied_to("etcd", "register", "garble", "unwritten-value");
     a_deleted_key_is_revived: is_lied_to("etcd", "lifecycle", "revive", "stale-read|stale-cas|no-order|false-mismatch");
     etcds_last_event_is_dropped: is_lied_to("etcd", "watch", "drop-last", "missed-final-state");
@@ -88,4 +97,15 @@ fn a_holder_that_stalls_past_its_lease_breaks_a_lock_with_no_fencing() {
         judged(&workdir, &format!("etcd-stalled-lock {BRIEF} --set workload.duration=12s"), 1);
     assert!(kinds(&summary).iter().all(|kind| *kind == "double-acquire"));
     output.says("Two clients held the lock at once");
+}
+
+#[test]
+#[ignore = "nightly"]
+fn etcds_serializable_reads_keep_that_level_and_not_the_strict_one() {
+    let (_lock, workdir) = (together(), WorkDir::new());
+    let sets = "--set workload.isolation=serializable";
+    let (output, _) = judged(&workdir, &format!("etcd-stale-transactions {BRIEF} {sets}"), 0);
+    output.says("kept its transactions serializable");
+    workdir.run("check b --isolation serializable").exits(0);
+    workdir.run("check b --isolation strict-serializable").exits(1);
 }
