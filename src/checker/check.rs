@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use super::budget::Budget;
 use super::error::Error;
+#[cfg(feature = "controller")]
+use super::isolation_level::IsolationLevel;
 use super::options::Options;
 #[cfg(feature = "controller")]
 use super::report::Report;
@@ -85,6 +87,8 @@ impl Findings {
 pub(crate) struct RunCoverage {
     /// Whether every node's own copy of the data was compared with the cluster's.
     pub every_replica_compared: bool,
+    /// The level that transactions were held to.
+    pub isolation: IsolationLevel,
 }
 
 /// What a pass shows, in words that follow the system's name.

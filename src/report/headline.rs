@@ -22,6 +22,10 @@ fn passed(analysis: &Analysis) -> String {
     let is_stable = analysis.systems.iter().all(|system| system.timeline.was_seen_to_be_stable());
     let coverage = RunCoverage {
         every_replica_compared: tested.iter().all(|system| system.uncompared_replicas().is_empty()),
+        isolation: tested
+            .first()
+            .and_then(|system| system.deployment.isolation)
+            .unwrap_or_default(),
     };
     let claim = tested.first().map(|system| system.report.model.check().pass_claim(coverage));
     let claim = match claim.unwrap_or(PassClaim::Did("passed")) {

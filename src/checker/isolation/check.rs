@@ -139,8 +139,17 @@ impl Check for Isolation {
     }
 
     #[cfg(feature = "controller")]
-    fn pass_claim(&self, _: RunCoverage) -> PassClaim {
-        PassClaim::Did("kept its transactions isolated")
+    fn pass_claim(&self, coverage: RunCoverage) -> PassClaim {
+        PassClaim::Did(match coverage.isolation {
+            IsolationLevel::ReadCommitted => "kept its transactions at read committed",
+            IsolationLevel::SnapshotIsolation => "kept its transactions at snapshot isolation",
+            IsolationLevel::RepeatableRead => "kept its transactions at repeatable read",
+            IsolationLevel::Serializable => "kept its transactions serializable",
+            IsolationLevel::StrongSessionSerializable => {
+                "kept its transactions serializable in each client's order"
+            }
+            IsolationLevel::StrictSerializable => "kept its transactions strictly serializable",
+        })
     }
 
     #[cfg(feature = "controller")]
