@@ -19,6 +19,17 @@ DEADLOCK = 1213
 # and could find no row and change nothing. The bits 2 and 4 make those and INSERT wait as well.
 WRITES_WAIT_IF_READS_DO = "SET wsrep_sync_wait = @@wsrep_sync_wait | IF(@@wsrep_sync_wait & 1, 6, 0)"
 
+# Every stronger level is asked for as SERIALIZABLE.
+SQL_LEVELS = {
+    "read-committed": "READ COMMITTED",
+    "repeatable-read": "REPEATABLE READ",
+    "snapshot-isolation": "REPEATABLE READ",
+}
+
+
+class UncommittedError(Exception):
+    """A transaction broke off before its COMMIT was sent, and so cannot have been applied."""
+
 
 def connect(init: Message) -> "pymysql.Connection[Any]":
     if init["proxy"]:
@@ -37,15 +48,68 @@ def connect(init: Message) -> "pymysql.Connection[Any]":
     )
 
 
+def read(cursor: pymysql.cursors.Cursor, key: str) -> Any:
+    cursor.execute("SELECT v FROM kv WHERE k = %s", [key])
+    row = cursor.fetchone()
+    return row[0] if row else None
+
+
+def write(cursor: pymysql.cursors.Cursor, key: str, value: int) -> None:
+    cursor.execute("INSERT INTO kv VALUES (%s, %s) ON DUPLICATE KEY UPDATE v = %s", [key, value, value])
+
+
+def register_step(cursor: pymysql.cursors.Cursor, f: str, key: str, value: Any) -> list[Any]:
+    if f == "read":
+        return [f, key, read(cursor, key)]
+    write(cursor, key, value)
+    return [f, key, value]
+
+
+def list_step(cursor: pymysql.cursors.Cursor, f: str, key: str, value: Any) -> list[Any]:
+    if f == "read":
+        cursor.execute("SELECT v FROM lists WHERE k = %s", [key])
+        row = cursor.fetchone()
+        return [f, key, json.loads(f"[{row[0]}]") if row else []]
+    upsert = "INSERT INTO lists VALUES (%s, %s) ON DUPLICATE KEY UPDATE v = CONCAT(v, ',', %s)"
+    cursor.execute(upsert, [key, value, value])
+    return [f, key, value]
+
+
+def transfer(cursor: pymysql.cursors.Cursor, request: Message) -> Message:
+    payer = read(cursor, request["from"])
+    payee = read(cursor, request["to"])
+    if payer is None or payee is None or payer < request["amount"]:
+        return {"type": "fail", "error": "insufficient funds"}
+    write(cursor, request["from"], payer - request["amount"])
+    write(cursor, request["to"], payee + request["amount"])
+    return {"type": "ok"}
+
+
+def transact(cursor: pymysql.cursors.Cursor, request: Message) -> Message:
+    level = SQL_LEVELS.get(request["isolation"], "SERIALIZABLE")
+    reply: Message
+    try:
+        cursor.execute(f"SET TRANSACTION ISOLATION LEVEL {level}")
+        cursor.execute("START TRANSACTION")
+        if request["f"] == "transfer":
+            reply = transfer(cursor, request)
+        else:
+            step = list_step if request["f"] == "append" else register_step
+            reply = {"type": "ok", "value": [step(cursor, *asked) for asked in request["value"]]}
+    except pymysql.MySQLError as error:
+        raise UncommittedError(str(error)) from error
+    cursor.execute("COMMIT")
+    return reply
+
+
 def perform(cursor: pymysql.cursors.Cursor, request: Message) -> Message:
     f = request["f"]
+    if f in ("txn", "append", "transfer"):
+        return transact(cursor, request)
     if f == "read":
-        cursor.execute("SELECT v FROM kv WHERE k = %(key)s", request)
-        row = cursor.fetchone()
-        return {"type": "ok", "value": row[0] if row else None}
+        return {"type": "ok", "value": read(cursor, request["key"])}
     if f == "write":
-        upsert = "INSERT INTO kv VALUES (%(key)s, %(value)s) ON DUPLICATE KEY UPDATE v = %(value)s"
-        cursor.execute(upsert, request)
+        write(cursor, request["key"], request["value"])
     elif f == "delete":
         cursor.execute("DELETE FROM kv WHERE k = %(key)s", request)
     elif request["old"] is None:
@@ -69,7 +133,14 @@ def main() -> None:
                 connection = connection or connect(init)
                 is_sent = True
                 reply = perform(connection.cursor(), request)
+        except UncommittedError as error:
+            reply = {"type": "fail", "error": str(error)}
+            # Dropping the connection rolls back whatever the server has not.
+            connection = None
         except pymysql.MySQLError as error:
+            if "isolation" in request:
+                # The next transaction must not begin by committing what is left of this one.
+                connection = None
             if error.args[0] == DUPLICATE_KEY and request["f"] == "cas":
                 reply = {"type": "fail", "error": "mismatch"}
             elif error.args[0] in NOT_APPLIED or not is_sent:
