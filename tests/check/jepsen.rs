@@ -2,7 +2,10 @@
 
 use fastrand::Rng;
 use keelhaul::checker::Verdict::{self, Fail, Pass, Unknown};
-use keelhaul::checker::ViolationKind::{self, *};
+use keelhaul::checker::ViolationKind::{
+    self, DuplicateElements, FutureValue, LostWrite, NegativeBalance, NilBalance, StaleRead,
+    UnexpectedAccount, UnwrittenValue, WrongCount, WrongTotal,
+};
 use keelhaul::checker::{self, IsolationLevel, ModelKind, Options, Report};
 use proptest::prelude::{Strategy, any, proptest};
 use serde_json::{Value, json};
@@ -84,7 +87,8 @@ fn a_set_that_is_read_throughout_may_lag_but_not_lose() {
 #[test]
 fn a_sets_elements_are_counted_by_their_fates() {
     let report = check(sequential(
-        "add 1; add 2; add 3; add 4 info; add 5 fail 5; add 6 info; read [1]; read [1 2 4 5]; add 7",
+        "add 1; add 2; add 3; add 4 info; add 5 fail 5; add 6 info; \
+         read [1]; read [1 2 4 5]; add 7",
     ));
     let fields = ["acknowledged_writes", "lost_writes", "stale_writes", "recovered_writes"];
     assert_eq!(totals(&report, fields), [4, 1, 1, 2]);
@@ -215,57 +219,70 @@ fn a_history_that_fits_no_model_is_refused_with_the_reason() {
     }
 }
 
-/// A correct set, counter or bank under overlapping clients and a nemesis, as JSON events. Some
-/// operations fail, and some time out and land late or never. With `forgets`, one acknowledged
+/// One operation of a simulated run.
+struct Call {
+    process: i64,
+    invoked: i64,
+    completed: i64,
+    outcome: &'static str,
+    takes_effect: Option<i64>,
+    reads: bool,
+}
+
+const CALL_COUNT: i64 = 40;
+
+/// The first process surely makes a change, and the last one reads long after all others.
+fn random_call(rng: &mut Rng, process: i64) -> Call {
+    let is_first = process == 0;
+    let is_last = process == CALL_COUNT - 1;
+    let invoked = if is_last { 1_000_000 } else { rng.i64(0..10_000) };
+    let completed = invoked + rng.i64(2..2_000);
+    let outcomes = ["ok", "ok", "fail", "info"];
+    let outcome = if is_first || is_last { "ok" } else { outcomes[rng.usize(..4)] };
+    let takes_effect = match outcome {
+        "ok" => Some(rng.i64(invoked + 1..completed)),
+        "info" if rng.bool() => Some(invoked + rng.i64(1..20_000)),
+        _ => None,
+    };
+    let reads = is_last || (!is_first && rng.bool());
+    Call { process, invoked, completed, outcome, takes_effect, reads }
+}
+
+/// The events of a set, a counter or a bank under overlapping clients and a nemesis. Some
+/// operations fail, and some time out and land late or never. With `forgets`, the first process's
 /// change is dropped, or for a bank half of it.
 fn simulate(model: ModelKind, seed: u64, forgets: bool) -> String {
     let mut rng = Rng::with_seed(seed);
-    let mut calls = Vec::new();
-    let count = 40;
-    for process in 0..=count {
-        let is_last = process == count;
-        let call = if is_last { 1_000_000 } else { 1_000 + rng.i64(0..10_000) };
-        let outcome = if is_last || process == 0 {
-            "ok"
-        } else {
-            ["ok", "ok", "fail", "info"][rng.usize(..4)]
-        };
-        let ret = call + rng.i64(2..2_000);
-        let takes_effect = match outcome {
-            "ok" => Some(rng.i64(call + 1..ret)),
-            "info" => Some(call + rng.i64(1..20_000)).filter(|_| rng.bool()),
-            _ => None,
-        };
-        let reads = is_last || (process > 0 && rng.bool());
-        calls.push((process, call, ret, outcome, takes_effect, reads));
-    }
-    calls.sort_by_key(|&(_, _, _, _, takes_effect, _)| takes_effect);
+    let mut calls: Vec<_> = (0..CALL_COUNT).map(|process| random_call(&mut rng, process)).collect();
+    calls.sort_by_key(|call| call.takes_effect);
 
-    let mut elements = Vec::new();
-    let mut balances = [500, 500];
+    let mut elements: Vec<i64> = Vec::new();
+    // The counter is the second account.
+    let mut balances = [500_i64, 500];
     let mut events = vec![(500, json!({"process": "nemesis", "type": "info", "f": "start"}))];
-    for (process, call, ret, outcome, takes_effect, reads) in calls {
+    for call in calls {
         // The first process adds more than all timeouts together could make up for.
-        let amount = if process == 0 { 400 } else { rng.i64(-5..=5) };
-        let is_forgotten = forgets && process == 0;
-        if takes_effect.is_some() && !reads {
+        let amount = if call.process == 0 { 400 } else { rng.i64(-5..=5) };
+        if call.takes_effect.is_some() && !call.reads {
             balances[0] -= amount;
-            if !is_forgotten {
+            if !forgets || call.process != 0 {
                 balances[1] += amount;
-                elements.push(process);
+                elements.push(call.process);
             }
         }
-        let (f, value) = match (model, reads) {
+        let (f, value) = match (model, call.reads) {
             (ModelKind::Set, true) => ("read", json!(elements)),
-            (ModelKind::Set, false) => ("add", json!(process)),
+            (ModelKind::Set, false) => ("add", json!(call.process)),
             (ModelKind::Counter, true) => ("read", json!(balances[1])),
             (ModelKind::Counter, false) => ("add", json!(amount)),
             (_, true) => ("read", json!({"0": balances[0], "1": balances[1]})),
             (_, false) => ("transfer", json!({"from": 0, "to": 1, "amount": amount})),
         };
-        let event = |phase, shows_value: bool| json!({"process": process, "type": phase, "f": f, "value": shows_value.then_some(&value)});
-        events.push((call, event("invoke", !reads)));
-        events.push((ret, event(outcome, !reads || outcome == "ok")));
+        for (time, phase) in [(call.invoked, "invoke"), (call.completed, call.outcome)] {
+            let value = (!call.reads || phase == "ok").then_some(&value);
+            let event = json!({"process": call.process, "type": phase, "f": f, "value": value});
+            events.push((time, event));
+        }
     }
     events.sort_by_key(|(time, _)| *time);
     events.iter().map(|(_, event)| format!("{event}\n")).collect()
@@ -276,8 +293,8 @@ proptest! {
 
     #[test]
     fn a_correct_store_passes_and_a_forgetful_one_fails(seed in any::<u64>().no_shrink()) {
-        let starts = [(ModelKind::Set, None), (ModelKind::Counter, Some(500)), (ModelKind::Bank, Some(1000))];
-        for (model, start) in starts {
+        let models = [ModelKind::Set, ModelKind::Counter, ModelKind::Bank];
+        for (model, start) in models.into_iter().zip([None, Some(500_i64), Some(1000)]) {
             for (forgets, verdict) in [(false, Pass), (true, Fail)] {
                 let report = check_with(simulate(model, seed, forgets), |options| {
                     options.init = start.map(Value::from);

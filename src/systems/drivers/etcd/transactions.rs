@@ -39,7 +39,10 @@ impl OptimisticStore for EtcdClient {
                 "mod_revision": guard.version.unwrap_or(0).to_string(),
             })
         };
-        let put = |(key, text): &(&str, String)| json!({"request_put": {"key": self.gateway.encoded_key(key), "value": base64(text)}});
+        let put = |(key, text): &(&str, String)| {
+            let key = self.gateway.encoded_key(key);
+            json!({"request_put": {"key": key, "value": base64(text)}})
+        };
         let transaction = json!({
             "compare": guards.iter().map(condition).collect::<Value>(),
             "success": writes.iter().map(put).collect::<Value>(),
