@@ -181,6 +181,17 @@ impl<'a> Circumstances<'a> {
             && warning.duration.is_some_and(|silence| silence <= lease + NEARLY_PUNCTUAL)
     }
 
+    /// Whether the silence that a warning tells of can have lasted until the loss. No line marks its
+    /// end, but a call that goes unanswered fails after 10 s, and the leader then complains again.
+    pub fn may_have_lasted(&self, warning: &Signal) -> bool {
+        const CALL_TIMEOUT: Nanos = 11 * SECOND;
+        let later = self.evidence.during(warning.seen.time + 1..=self.loss.time);
+        let is_complaint =
+            |seen: &Observation| seen.fact == Fact::LostContact && seen.peer == warning.seen.peer;
+        self.loss.time - warning.start() <= CALL_TIMEOUT + self.resolution
+            || later.iter().any(is_complaint)
+    }
+
     /// For how long, at the least, the leader went on leading after its successor had won.
     pub fn overstay(&self) -> Option<Nanos> {
         let won = self.loss.next_tenure.filter(|next| next.node != self.leader)?.start?;

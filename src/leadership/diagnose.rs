@@ -183,6 +183,7 @@ impl Diagnoser<'_> {
             }
             remarks.push(remark.text);
         }
+        let is_bug_blamed = !remedies.is_empty();
         let suspects_name = suspect.map(|node| self.input.evidence.name(node));
         // Where the trouble lay with the leader, the node that deposed it did nothing wrong.
         if !causes.first().is_some_and(|cause| cause.struck_leader) {
@@ -201,6 +202,9 @@ impl Diagnoser<'_> {
         let summary = match (cause_sentences(&causes), how) {
             (Some(why), Some(how)) => format!("{why} {how}"),
             (Some(why), None) => why,
+            (None, Some(how)) if is_bug_blamed => {
+                format!("The logs do not show what set this off. {how}")
+            }
             (None, Some(how)) => format!("No known cause fits the logs. {how}"),
             (None, None) => "No known cause or pattern fits the evidence.".to_owned(),
         };

@@ -81,9 +81,25 @@ pub(super) fn was_asked_for(input: &TimelineInput, tenure: &Tenure) -> bool {
     let is_orderly = |fault: &Fault| {
         ORDERLY_FAULTS.contains(&fault.kind.as_str()) && fault.start <= end && fault.until() >= from
     };
+    let is_loop = || input.run.is_none() && keeps_being_stopped(&input.evidence, tenure.node, end);
     tenure.loss == Some(Loss::Forced)
+        && !is_loop()
         && (input.faults_on(tenure.node).any(is_orderly)
             || was_planned(&input.evidence, tenure, from, end))
+}
+
+/// Whether `node` was stopped and started more often around `time` than maintenance would need, as
+/// by a liveness probe.
+pub(super) fn keeps_being_stopped(evidence: &Evidence, node: NodeId, time: Nanos) -> bool {
+    const REACH: Nanos = 600 * SECOND;
+    const TOO_OFTEN: usize = 3;
+    let around = evidence.during(time - REACH..=time + REACH).iter();
+    let facts = around.filter(|seen| seen.node == node).map(|seen| seen.fact);
+    let stops_and_starts: Vec<Fact> =
+        facts.filter(|fact| matches!(fact, Fact::Stopping | Fact::Started)).collect();
+    let restarts =
+        stops_and_starts.windows(2).filter(|pair| *pair == [Fact::Stopping, Fact::Started]);
+    restarts.count() >= TOO_OFTEN
 }
 
 /// Only what happened during the tenure, and recently, can have forced its loss at `end`.

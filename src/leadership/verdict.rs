@@ -1,6 +1,7 @@
 //! The stability verdict, with its reasons and warnings.
 
 use super::diagnosis::Flap;
+use super::explanation::cause_sentences;
 use super::input::RunContext;
 use super::limits::{Limits, Severity};
 use super::loss::ForcedLosses;
@@ -31,6 +32,7 @@ pub(super) fn judge(
     let mut notes = double_wins(timeline);
     notes.extend(flaps(timeline, limits, run));
     notes.extend(lone_losses(timeline, run));
+    notes.extend(planned_losses_with_a_cause(timeline, run));
     notes.extend(failed_recovery(timeline, limits));
     if let Some(run) = run {
         notes.extend(many_forced_losses(forced, limits, run));
@@ -159,6 +161,17 @@ fn lone_losses(timeline: &Timeline, run: Option<&RunContext>) -> Vec<Note> {
         notes.push(warning(KIND, None, text));
     }
     notes
+}
+
+/// In logs alone, every orderly stop excuses its loss. But stops that keep coming are worth knowing
+/// of, and no other note would tell of them.
+fn planned_losses_with_a_cause(timeline: &Timeline, run: Option<&RunContext>) -> Option<Note> {
+    if run.is_some() || timeline.needless_losses() > 0 {
+        return None;
+    }
+    let why = cause_sentences(&timeline.causes)?;
+    let text = format!("Each loss followed an orderly stop, but the stops keep coming. {why}");
+    Some(warning(REPEATED_LOSSES, None, text))
 }
 
 /// Probes alone see no leader at all in a storm, so they cannot vouch for stability.

@@ -104,6 +104,12 @@ impl<'a> CauseFinder<'a> {
 
         let stated = suspicions().filter(|suspicion| suspicion.support == Support::Stated).count();
         let at_leader = claims.iter().filter(|claim| claim.suspicion.nodes.contains(&claim.leader));
+        let struck_leader = is_most(at_leader.count());
+        let subject = match struck_leader && nodes.len() > 1 {
+            true => format!("the leader (in turn {})", extent.nodes),
+            false => extent.nodes.clone(),
+        };
+        let clause = cause.clause(&Extent { nodes: subject, ..extent });
         let episodes = self.episodes(claims);
         let mut remedies: Vec<Remedy> =
             cause.remedies(&extent).into_iter().map(Remedy::inferred).collect();
@@ -114,13 +120,13 @@ impl<'a> CauseFinder<'a> {
             confidence: if is_most(stated) { Confidence::Shown } else { Confidence::Likely },
             main_node: nodes.first().filter(|(_, count)| is_most(*count)).map(|&(node, _)| node),
             nodes: nodes.into_iter().map(|(node, _)| node).collect(),
-            struck_leader: is_most(at_leader.count()),
+            struck_leader,
             size: extent.size,
             episodes: episodes.len(),
             interval: median(episodes.windows(2).map(|pair| pair[1] - pair[0]).collect()),
             was_ever_first: claims.iter().any(|claim| claim.behind.is_none()),
             rival: None,
-            clause: format!("{}{share}", cause.clause(&extent)),
+            clause: clause + share,
             how_to_confirm: cause.how_to_confirm(),
             evidence: suspicions()
                 .take(LOSSES_QUOTED)

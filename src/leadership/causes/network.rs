@@ -169,7 +169,11 @@ fn absence<'a>(loss: &Circumstances<'a>, follower: NodeId) -> Option<&'a Observa
     let mut about_follower = observations.filter(|seen| {
         seen.peer == Some(follower) && matches!(seen.fact, LostContact | RegainedContact | AddedNonvoter)
     }).peekable();
-    about_follower.peek().filter(|latest| loss.lead_up().contains(&latest.time))?;
+    let latest = *about_follower.peek().filter(|latest| loss.lead_up().contains(&latest.time))?;
+    let is_over = |line: Signal| line.name == NO_REPLY.name && !loss.may_have_lasted(&line);
+    if Signal::of(loss.evidence, latest).is_some_and(is_over) {
+        return None;
+    }
 
     // Going backwards, the absence is the run of complaints before the return.
     let complaints = about_follower.skip_while(|seen| seen.fact != LostContact);
@@ -205,6 +209,13 @@ mod tests {
         assert_eq!(logs().causes(), ["network likely at c"]);
         let dials = logs().silence(7000, 'a', UNREACHABLE, 'c').silence(7000, 'c', UNREACHABLE, 'a');
         assert_eq!(dials.causes(), ["network shown at c"]);
+    }
+
+    #[test]
+    fn a_silence_that_must_have_ended_long_before_explains_nothing() {
+        let logs = MadeUpLogs::like_consul().silence(4000, 'a', NO_REPLY, 'c').lasting(501);
+        let logs = logs.line(19_900, 'c', Fact::Campaigned).deposed_by_c(20_000);
+        assert_eq!(logs.causes(), [""; 0]);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use crate::leadership::cause::{Cause, Extent, Support, Suspicion};
 use crate::leadership::circumstances::Circumstances;
-use crate::leadership::signal::{LARGE_REQUEST, QUEUE_FULL, SLOW_LOOP, Signal};
+use crate::leadership::signal::{LARGE_REQUEST, QUEUE_FULL, SLOW_LOOP, SLOW_REQUEST, Signal};
 
 pub(super) struct Overload;
 
@@ -26,7 +26,11 @@ impl Cause for Overload {
         let lateness = late.or(late_warning)?;
         let large_request = loss.leaders_delay(LARGE_REQUEST).filter(is_long);
         let just_before = lateness.start() - 5 * loss.timeout..=lateness.start();
-        let load = large_request.or_else(|| loss.signal_by(loss.leader, QUEUE_FULL, just_before))?;
+        let Some(load) =
+            large_request.or_else(|| loss.signal_by(loss.leader, QUEUE_FULL, just_before))
+        else {
+            return earlier_slow_requests(loss, lateness);
+        };
         let steps = vec![loss.quote(load), loss.quote(lateness)];
         Some(Suspicion::new(Support::Circumstantial, loss.leader, steps).lasting(lateness.duration))
     }
@@ -47,11 +51,22 @@ impl Cause for Overload {
     }
 }
 
+/// Requests that were slow well before the leader was late fit a heavy load, and a lasting want of
+/// CPU just as well.
+fn earlier_slow_requests(loss: &Circumstances, lateness: &Signal) -> Option<Suspicion> {
+    const SEVERAL: usize = 3;
+    let since = loss.loss.tenure_start().max(*loss.lead_up().start());
+    let requests = loss.signals(SLOW_REQUEST, since..=lateness.start()).iter();
+    let mut own = requests.filter(|slow| slow.seen.node == loss.leader && slow.start() > since);
+    let steps = vec![loss.quote(own.nth(SEVERAL - 1)?), loss.quote(lateness)];
+    Some(Suspicion::new(Support::Possible, loss.leader, steps).lasting(lateness.duration))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::leadership::made_up_logs::MadeUpLogs;
-    use crate::leadership::signal::{LATE_HEARTBEAT, SLOW_REQUEST, SignalKind};
+    use crate::leadership::signal::{LATE_HEARTBEAT, SignalKind};
 
     fn late_during(request: SignalKind) -> Vec<String> {
         let logs = MadeUpLogs::like_etcd().signal(9000, 'a', request).lasting(4000);

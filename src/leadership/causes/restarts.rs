@@ -4,6 +4,7 @@ use crate::ids::NodeId;
 use crate::leadership::cause::{Cause, Extent, Support, Suspicion};
 use crate::leadership::chain::EvidenceStep;
 use crate::leadership::circumstances::{Circumstances, NEIGHBOURHOOD};
+use crate::leadership::loss::keeps_being_stopped;
 use crate::leadership::observation::{Fact, Observation};
 use crate::leadership::signal::{CRASHED, KILLED, OUT_OF_MEMORY, REFUSED, SignalKind};
 use crate::leadership::tenure::is_part_of_start;
@@ -12,6 +13,9 @@ use crate::time::Nanos;
 /// The lines that say how a server ended, the most telling first. systemd reports a kill for want
 /// of memory as a kill as well.
 const ENDINGS: [SignalKind; 3] = [OUT_OF_MEMORY, CRASHED, KILLED];
+
+/// The form of this cause in which the server is asked to stop, again and again.
+const STOPPED: &str = "stopped";
 
 pub(super) struct Restarts;
 
@@ -37,6 +41,7 @@ impl Cause for Restarts {
         let what = match extent.form {
             Some(form) if form == OUT_OF_MEMORY.name => "was killed for want of memory",
             Some(form) if form == CRASHED.name => "exited on an error",
+            Some(STOPPED) => "was stopped yet again",
             Some(_) => "was killed",
             None => "ended with no shutdown",
         };
@@ -73,10 +78,19 @@ fn of_leader(loss: &Circumstances) -> Option<Suspicion> {
     let until = end.map_or(loss.loss.time, |seen| seen.time).min(loss.loss.time + NEIGHBOURHOOD);
     let since = loss.loss.tenure_start().max(*loss.lead_up().start());
     let mut suspicion = ending(loss, loss.leader, since, until);
+    let has_stopped_once = end.is_some_and(|seen| seen.fact == Fact::Stopping)
+        && !keeps_being_stopped(loss.evidence, loss.leader, loss.loss.time);
+    if has_stopped_once && suspicion.steps.is_empty() {
+        return None;
+    }
 
     let after = loss.loss.time..=loss.loss.time + NEIGHBOURHOOD;
     let start = loss.observations_of(loss.leader, after).find(|seen| seen.fact == Fact::Started);
     match (end.map(|seen| (seen.fact, seen)), start) {
+        (Some((Fact::Stopping, stop)), _) => {
+            suspicion.form = suspicion.form.or(Some(STOPPED));
+            suspicion.steps.push(loss.cite(stop, "began to shut down"));
+        }
         (Some((Fact::Exited, exit)), _) => suspicion.steps.push(loss.cite(exit, "exited")),
         (Some((Fact::Started, _)), Some(start)) => suspicion.steps.push(unclean_start(loss, start)),
         // The log of a leader that stays dead just ends, and its peers find its port closed.
@@ -166,6 +180,20 @@ mod tests {
         let logs = MadeUpLogs::like_consul().line(7000, 'c', Fact::Started);
         let logs = logs.line(8990, 'c', Fact::Campaigned).deposed_by_c(9000);
         assert_eq!(logs.causes(), ["restarts likely at c"]);
+    }
+
+    #[test]
+    fn a_server_that_is_stopped_a_third_time_is_no_longer_restarted_by_plan() {
+        let stopped = |times: i64| {
+            let cycle = |logs: MadeUpLogs, nth: i64| {
+                let stop = nth * 60_000;
+                let logs = logs.line(stop, 'a', Fact::Stopping).line(stop + 2000, 'a', Fact::Started);
+                logs.line(stop + 4000, 'a', Fact::Won)
+            };
+            (1..=times).fold(MadeUpLogs::like_consul(), cycle).causes()
+        };
+        assert_eq!(stopped(2), [""; 0]);
+        assert_eq!(stopped(3), ["restarts likely at a"]);
     }
 
     #[test]

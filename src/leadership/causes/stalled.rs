@@ -5,12 +5,17 @@
 
 use crate::ids::NodeId;
 use crate::leadership::cause::{Cause, Extent, Support, Suspicion};
-use crate::leadership::circumstances::{Circumstances, NEIGHBOURHOOD};
+use crate::leadership::circumstances::{Circumstances, NEIGHBOURHOOD, is_campaign};
 use crate::leadership::signal::{
     LATE_HEARTBEAT, MISSED_TICK, NO_REPLY, REFUSED, SLOW_LOOP, SLOW_SYNC, Signal, THOUGHT_DEAD,
     UNREACHABLE,
 };
+use crate::time::Nanos;
 use crate::words::format_duration;
+
+/// A running leader may take a heartbeat's interval to hear of an election, and clocks differ a
+/// little. So a leader counts as late only by more than this part of the election timeout.
+const NOTICEABLE_PART: Nanos = 5;
 
 pub(super) struct Stalled;
 
@@ -80,7 +85,8 @@ fn silent_leader(loss: &Circumstances) -> Option<Suspicion> {
         // A leader with a lease warns and steps down before any follower gives up on it. One that
         // is more than three leases late skips the warning.
         let skipped_warning = loss.lost_quorum() && (was_preceded || thought_dead.is_some());
-        let was_late = skipped_warning || loss.overstay().is_some() || missed_no_one(loss);
+        let has_overstayed = loss.overstay() > Some(loss.timeout / NOTICEABLE_PART);
+        let was_late = skipped_warning || has_overstayed || missed_no_one(loss);
  was_late.then_some(Support::Circumstantial)?
     } else if loss.logs_would_show(LATE_HEARTBEAT) && !loss.lost_quorum() {
         // A leader without one checks its quorum once in each timeout, and so may overstay by one.
@@ -106,8 +112,16 @@ fn silent_leader(loss: &Circumstances) -> Option<Suspicion> {
 fn missed_no_one(loss: &Circumstances) -> bool {
     loss.first_campaign.is_some_and(|campaign| {
         let had_followed = campaign.time >= loss.loss.tenure_start().saturating_add(loss.timeout);
-        let went_unheard = loss.noticed() - campaign.time > loss.timeout / 20;
-        let was_missed = loss.loss.lost_contacts_with(campaign.node).next().is_some();
+        let went_unheard = loss.noticed() - campaign.time > loss.timeout / NOTICEABLE_PART;
+        // A follower that has campaigned for long was missed when it began to.
+        let settled = loss.loss.tenure_start().saturating_add(loss.timeout / 2);
+        let since = settled.max(loss.loss.time - NEIGHBOURHOOD);
+        let mut own_lines = loss.observations_of(campaign.node, since..=campaign.time);
+        let began = own_lines.find(|seen| is_campaign(seen)).unwrap_or(campaign).time;
+        let was_missed = loss.loss.lost_contacts_with(campaign.node).any(|seen| {
+            seen.time >= began - 3 * loss.timeout - loss.resolution
+                || began - since < 3 * loss.timeout
+        });
         had_followed && went_unheard && !was_missed && loss.recent_restart(campaign.node).is_none()
     })
 }
@@ -127,7 +141,7 @@ fn silent_followers(loss: &Circumstances) -> Option<Suspicion> {
 }
 
 fn silent_follower(loss: &Circumstances, node: NodeId) -> Option<Suspicion> {
-    let warning = loss.signal_about(node, NO_REPLY, loss.lead_up())?;
+    let warning = loss.signal_about(node, NO_REPLY, loss.lead_up()).filter(|last| loss.may_have_lasted(last))?;
     // The kernel of a stalled server still accepts connections.
     let failed_to_connect = [UNREACHABLE, REFUSED].into_iter().any(|kind| {
         loss.signal_about(node, kind, warning.start()..=loss.loss.time).is_some()
@@ -182,6 +196,12 @@ mod tests {
         let logs = MadeUpLogs::like_consul().silence(3500, 'a', NO_REPLY, 'c').lasting(501);
         let logs = logs.line(8990, 'c', Fact::Campaigned).deposed_by_c(9000);
         assert_eq!(logs.causes()[0], "stalled likely at c");
+    }
+
+    #[test]
+    fn a_leader_that_hears_of_its_successor_within_a_heartbeat_has_not_stalled() {
+        let logs = MadeUpLogs::like_consul().line(9000, 'b', Fact::Won);
+        assert_eq!(logs.line(9040, 'a', Fact::Outranked).about('b').causes(), [""; 0]);
     }
 
     #[test]
