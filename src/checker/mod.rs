@@ -40,6 +40,7 @@ pub(crate) use {
     check::{PassClaim, RunCoverage},
     describe::{detail, duration, steps},
     lease::NO_LEASE,
+    registry::violation_kinds,
     report::{CycleEdge, CycleEdgeKind},
     set::OWN_COPY,
 };

@@ -46,6 +46,13 @@ register_checks! {
     Register => Linearizability(ObjectModel::Register),
 }
 
+/// The name of each model's check, with the kinds of violation that the check may report.
+#[cfg(feature = "controller")]
+pub(crate) fn violation_kinds()
+-> impl Iterator<Item = (&'static str, &'static [super::report::ViolationKind])> {
+    MODELS.iter().rev().map(|model| (model.check().name(), model.check().kinds()))
+}
+
 /// Chooses the model for a history from its operations.
 pub(super) fn recognise(history: &History) -> Result<ModelKind, Error> {
     let Some(first) = history.operations.first() else {

@@ -68,8 +68,7 @@ fn check_hosts(plan: &Plan) -> Result<Exit> {
 
 /// Starts the systems and tests their clients. The bundle is kept only if something is wrong.
 fn start_systems(plan: Plan) -> Result<Exit, Failure> {
-    let titles: Vec<&str> =
-        plan.scenario.systems.iter().map(|system| system.spec().title).collect();
+    let titles: Vec<&str> = plan.scenario.systems().map(|system| system.spec().title).collect();
     let titles = titles.join(" and ");
     let folder = tempfile::Builder::new().prefix("keelhaul-doctor-").tempdir()?;
     let bundle = Bundle::create(folder.path())?;

@@ -17,6 +17,7 @@ use super::Failure;
 const START_BYTES: u64 = 64 * 1024;
 /// A file with one of these among its extensions is a log or a history, even while it is empty.
 const INPUT_EXTENSIONS: [&str; 6] = ["log", "json", "jsonl", "edn", "gz", "txt"];
+const PAGE_TITLE_END: &str = "· keelhaul</title>";
 
 /// A kind of file that a command writes.
 #[derive(Clone, Copy)]
@@ -47,7 +48,7 @@ impl Output {
     fn recognises(self, start: &str) -> bool {
         let first_line = start.lines().next().unwrap_or_default();
         match self {
-            Output::Page => first_line == "<!doctype html>" && start.contains("· keelhaul</title>"),
+            Output::Page => first_line == "<!doctype html>" && start.contains(PAGE_TITLE_END),
             Output::LeadersCsv => first_line.starts_with("system,node,term,start_ns,"),
             Output::RunsCsv => first_line.starts_with("scenario,night,start_utc,"),
             Output::SweepCsv => first_line.contains(",repeat,verdict,system,losses,"),

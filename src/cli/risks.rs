@@ -14,7 +14,7 @@ pub(super) fn describe(plan: &Plan) -> Vec<String> {
     let scenario = &plan.scenario;
     let hosts = plan.hosts.names().join(", ");
     let mut risks = Vec::new();
-    for (section, system) in scenario.file.system.iter().zip(&scenario.systems) {
+    for (section, system) in scenario.file.system.iter().zip(scenario.systems()) {
         if section.attach.is_some() {
             risks.push(format!(
                 "This tests the running {} cluster on {hosts}. It can lose its leader, and a storm \

@@ -39,7 +39,7 @@ impl Run {
         let scenario = &plan.scenario;
         let configs = scenario.file.system.iter().map(|system| &system.config);
         let tokens = plan.credentials.iter().filter_map(|credentials| credentials.token.clone());
-        let have_leaders = scenario.systems.iter().map(|system| system.spec().has_leader);
+        let have_leaders = scenario.systems().map(|system| system.spec().has_leader);
         Run {
             scrubber: Scrubber::new(configs, tokens),
             live: LiveState::new(have_leaders, plan.hosts.hosts.len()),

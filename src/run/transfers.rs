@@ -51,7 +51,7 @@ mod tests {
         std::fs::write(&file, text).unwrap();
         let scenario = Scenario::load(file.path().to_str().unwrap(), &[]).unwrap();
         let steps = scenario.steps(&Hosts::of_lab(3), 1).unwrap();
-        check_transfers(&steps, 0.into(), scenario.systems[0].spec(), first, upgraded).is_ok()
+        check_transfers(&steps, 0.into(), scenario.system(0.into()).spec(), first, upgraded).is_ok()
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Error, anyhow};
 
-use super::sources::error_in;
+use super::snippet::error_in;
 use crate::host::expand_home;
 use crate::systems::{System, built_in};
 

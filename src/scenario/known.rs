@@ -3,25 +3,32 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::sources::{KeyPath, Sources, path, unknown};
+use super::messages::{explain, unknown};
+use super::sources::{KeyPath, Sources, path};
+use super::text_file;
+use crate::checker;
+use crate::config_error::{Checked, Problem, require};
 
-/// Each check, with those kinds of its findings that may be expected. Harness trouble never is.
-const CHECKS: [(&str, &str); 7] = [
+/// The checks that do not judge a history, each with the kinds of its findings that may be
+/// expected. Trouble with the harness never is.
+const CHECKS_OF_A_RUN: [(&str, &[&str]); 3] = [
+    ("stability", &["flap", "two-leaders", "no-recovery", "no-leader", "unlogged-election"]),
+    ("availability", &["unavailable", "unreached"]),
     (
-        "linearizability",
-        "stale-read stale-cas fork unwritten-value future-value failed-write-seen false-mismatch no-order undecided",
+        "run",
+        &[
+            "exit",
+            "panic",
+            "unmet-check",
+            "unconfirmed-fault",
+            "skipped-step",
+            "too-few-operations",
+            "no-recovery",
+        ],
     ),
-    ("set", "lost-write diverged unwritten-value failed-write-seen undecided"),
-    (
-        "watch",
-        "missed-final-state missed-event event-out-of-order diverged unwritten-value failed-write-seen undecided",
-    ),
-    ("lease", "unknown-lease early-expiry late-expiry undecided"),
-    ("lock", "double-acquire undecided"),
-    ("stability", "flap two-leaders no-recovery no-leader unlogged-election"),
-    ("run", "exit panic unmet-check unconfirmed-fault skipped-step too-few-operations no-recovery"),
 ];
 
 #[derive(Deserialize)]
@@ -31,6 +38,7 @@ struct KnownFile {
     known: Vec<Known>,
 }
 
+/// One expected failure.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Known {
@@ -50,6 +58,22 @@ pub(crate) enum Kinds {
     Any(Vec<String>),
 }
 
+pub(crate) fn load(file: Option<&Path>) -> Result<Vec<Known>> {
+    let Some(file) = file else { return Ok(Vec::new()) };
+    let label = file.display().to_string();
+    let text = text_file::read(file)
+        .with_context(|| format!("cannot read the known failures in {label}"))?;
+    let mut sources = Sources::default();
+    let table = sources.add_file(&label, &text, KeyPath::new())?;
+    let entries = sources.deserialize::<KnownFile>(table)?.known;
+    for (index, entry) in entries.iter().enumerate() {
+        entry.validate().map_err(|(key, problem)| {
+            sources.error(&path(&[&"known", &index, &key]), &explain(problem))
+        })?;
+    }
+    Ok(entries)
+}
+
 impl Known {
     pub fn kinds(&self) -> &[String] {
         match &self.kind {
@@ -57,43 +81,73 @@ impl Known {
             Kinds::Any(kinds) => kinds,
         }
     }
+
+    fn validate(&self) -> Checked<()> {
+        let checks = kinds_by_check();
+        let Some(valid_kinds) = checks.get(self.check.as_str()) else {
+            return Err(crate::config_error::unknown("check", "check", &self.check, checks.keys()));
+        };
+        if let Some(kind) = self.kinds().iter().find(|kind| !valid_kinds.contains(kind)) {
+            let why = unknown(&format!("kind of {} finding", self.check), kind, valid_kinds);
+            return Err(("kind".to_owned(), Problem::Invalid(why)));
+        }
+        require(!self.kinds().is_empty(), "kind", "name at least one kind")?;
+        require(!self.reason.trim().is_empty(), "reason", "say why this failure is expected")?;
+        require(
+            !self.scenario.ends_with(".toml"),
+            "scenario",
+            "give the scenario's name, without a folder or .toml",
+        )
+    }
 }
 
-pub(crate) fn load(file: Option<&Path>) -> Result<Vec<Known>> {
-    let Some(file) = file else { return Ok(Vec::new()) };
-    let (label, mut sources) = (file.display().to_string(), Sources::default());
-    let text = super::text_file::read(file)
-        .with_context(|| format!("cannot read the known failures in {label}"))?;
-    let table = sources.add_file(&label, &text, KeyPath::new())?;
-    let known = sources.deserialize::<KnownFile>(table)?.known;
-    for (at, entry) in known.iter().enumerate() {
-        let flaw =
-            |key: &str, message: &str| Err(sources.error(&path(&[&"known", &at, &key]), message));
-        let kinds: Vec<&str> = match CHECKS.iter().find(|(check, _)| *check == entry.check) {
-            Some((_, kinds)) => kinds.split_whitespace().collect(),
-            None => {
-                return flaw(
-                    "check",
-                    &unknown("check", &entry.check, &CHECKS.map(|(check, _)| check)),
-                );
+/// Each check's name, with the kinds of its findings that may be expected.
+fn kinds_by_check() -> IndexMap<&'static str, Vec<String>> {
+    let mut checks: IndexMap<&str, Vec<String>> = IndexMap::new();
+    for (name, violations) in checker::violation_kinds() {
+        let kinds = checks.entry(name).or_insert_with(|| vec!["undecided".to_owned()]);
+        for violation in violations.iter().map(ToString::to_string) {
+            if !kinds.contains(&violation) {
+                kinds.push(violation);
             }
-        };
-        match entry.kinds().iter().find(|kind| !kinds.contains(&kind.as_str())) {
-            Some(kind) => {
-                return flaw(
-                    "kind",
-                    &unknown(&format!("kind of {} finding", entry.check), kind, &kinds),
-                );
-            }
-            None if entry.kinds().is_empty() => return flaw("kind", "name at least one kind"),
-            None if entry.reason.trim().is_empty() => {
-                return flaw("reason", "say why this failure is expected");
-            }
-            None if entry.scenario.ends_with(".toml") => {
-                return flaw("scenario", "give the scenario's name, without a folder or .toml");
-            }
-            None => {}
         }
     }
-    Ok(known)
+    for (name, kinds) in CHECKS_OF_A_RUN {
+        checks.insert(name, kinds.iter().map(ToString::to_string).collect());
+    }
+    checks
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn entry(check: &str, kind: &str) -> Known {
+        Known {
+            scenario: "any".to_owned(),
+            check: check.to_owned(),
+            kind: Kinds::One(kind.to_owned()),
+            reason: "It is documented".to_owned(),
+        }
+    }
+
+    #[test]
+    fn every_kind_that_was_released_is_taken_and_a_kind_of_another_check_is_not() {
+        let released = [
+            ("linearizability", "stale-read stale-cas fork unwritten-value future-value"),
+            ("linearizability", "failed-write-seen false-mismatch no-order undecided"),
+            ("set", "lost-write diverged unwritten-value failed-write-seen undecided"),
+            ("watch", "missed-final-state missed-event event-out-of-order diverged"),
+            ("watch", "unwritten-value failed-write-seen undecided"),
+            ("lease", "unknown-lease early-expiry late-expiry undecided"),
+            ("lock", "double-acquire undecided"),
+        ];
+        for (check, kinds) in released {
+            for kind in kinds.split(' ') {
+                assert_eq!(entry(check, kind).validate(), Ok(()));
+            }
+        }
+        assert_eq!(entry("availability", "unavailable").validate(), Ok(()));
+        assert!(entry("lock", "stale-read").validate().is_err());
+    }
 }

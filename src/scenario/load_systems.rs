@@ -6,9 +6,11 @@ use anyhow::{Result, bail};
 
 use super::builtin::Catalog;
 use super::definition::Definition;
-use super::merge::{Text, fetch};
-use super::sources::{Sources, error_in, explain, path, unknown};
-use super::{ScenarioFile, SystemSection};
+use super::file::{ScenarioFile, SystemSection};
+use super::messages::{explain, unknown};
+use super::named_text::NamedText;
+use super::snippet::error_in;
+use super::sources::{Sources, path};
 use crate::ids::PerSystem;
 use crate::systems::{FileError, System};
 
@@ -23,9 +25,9 @@ pub(super) fn load(
         let error_at =
             |key: &str, message: &str| sources.error(&path(&[&"system", &position, &key]), message);
         let text = match &section.definition {
-            Some(name) => fetch(Catalog::Systems, name, folder)
+            Some(name) => NamedText::read(Catalog::Systems, name, folder)
                 .map_err(|error| error_at("use", &format!("{error:#}")))?,
-            None => Text::built_in(Catalog::Systems, &section.name)
+            None => NamedText::built_in(Catalog::Systems, &section.name)
                 .ok_or_else(|| error_at("name", &no_such_system(&section.name)))?,
         };
         let extra_folder = section.files.as_ref().map(|files| folder.join(files));
@@ -50,7 +52,7 @@ pub(super) fn load(
 
 /// Reads one system with no scenario around it: a built-in one by its name, or else a file.
 pub(crate) fn load_system(name_or_path: &str) -> Result<&'static System> {
-    let text = fetch(Catalog::Systems, name_or_path, Path::new(""))?;
+    let text = NamedText::read(Catalog::Systems, name_or_path, Path::new(""))?;
     Ok(parse(&text, &SystemSection::default(), None)?.system)
 }
 
@@ -65,7 +67,7 @@ fn no_such_system(name: &str) -> String {
 
 /// `extra_folder` is searched for the files that the system names, after the file's own folder.
 fn parse(
-    text: &Text,
+    text: &NamedText,
     section: &SystemSection,
     extra_folder: Option<PathBuf>,
 ) -> Result<Definition> {
@@ -103,7 +105,7 @@ fn load_base(top: &Definition) -> Result<Definition> {
     };
     let error = |message: &str| top.error(on.span(), message);
     let is_path = on.get_ref() != name;
-    let text = match Text::built_in(Catalog::Systems, name) {
+    let text = match NamedText::built_in(Catalog::Systems, name) {
         Some(text) if !is_path => text,
         _ => {
             let path = if is_path { on.get_ref().clone() } else { format!("{name}.toml") };
@@ -114,7 +116,7 @@ fn load_base(top: &Definition) -> Result<Definition> {
                 let why = unknown("system", name, &Catalog::Systems.names());
                 return Err(error(&format!("{why}; or put {path} beside this file")));
             };
-            fetch(Catalog::Systems, &file.to_string_lossy(), Path::new(""))?
+            NamedText::read(Catalog::Systems, &file.to_string_lossy(), Path::new(""))?
         }
     };
     let base = parse(&text, &SystemSection::default(), None)?;

@@ -1,145 +1,95 @@
-//! TOML to validated types, once, at the door: scenarios, hosts files, and the programs they name.
+//! Reads scenarios and hosts files into validated types, and finds the programs that they name.
 
 mod attach;
 mod builtin;
 mod client_files;
+mod credentials;
 pub(crate) mod definition;
+mod file;
 mod hosts;
 pub(crate) mod known;
 mod load_systems;
 mod merge;
+mod messages;
+mod named_text;
+mod overrides;
 mod program_search;
 pub(crate) mod programs;
+mod resolved;
 mod schedule;
 pub(crate) mod secrets;
+mod snippet;
 mod sources;
 pub(crate) mod text_file;
 mod validate;
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::Result;
-use serde::{Deserialize, Serialize};
+use anyhow::{Result, ensure};
 
 use crate::ids::{PerSystem, SystemId};
-use crate::nemesis::schedule::Schedule;
-use crate::systems::{Config, ProcessSpec, System};
-use crate::version::Version;
-use crate::{leadership, overlay, workload};
+use crate::leadership;
+use crate::systems::{ProcessSpec, System};
 use definition::Definition;
+use file::{ScenarioFile, SystemSection};
+use named_text::NamedText;
 use sources::Sources;
 
 pub(crate) use attach::Attach;
 pub(crate) use builtin::Catalog;
+pub(crate) use file::SEED_LIMIT;
 pub(crate) use hosts::{Hosts, Selection};
 pub(crate) use load_systems::load_system;
-pub(crate) use merge::Override;
-pub(crate) use sources::unknown;
+pub(crate) use messages::unknown;
+pub(crate) use overrides::Override;
 
-/// Seeds stay below this, so that any JSON reader holds them exactly.
-pub(crate) const SEED_LIMIT: u64 = 1 << 53;
-
+/// A scenario whose keys have been validated.
 pub(crate) struct Scenario {
     pub name: String,
     pub file: ScenarioFile,
-    /// In the order of `file.system`.
-    pub systems: Vec<&'static System>,
-    /// Each system again, with the folders in which its file was found.
+    /// The system of each section of `file.system`, with the folders in which its file was found.
     pub definitions: PerSystem<Definition>,
     sources: Sources,
-}
-
-/// A scenario as written, with what it uses merged in.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct ScenarioFile {
-    pub name: Option<String>,
-    #[serde(default)]
-    pub description: String,
-    pub seed: Option<u64>,
-    pub system: Vec<SystemSection>,
-    pub overlay: overlay::Settings,
-    pub workload: workload::Profile,
-    pub nemesis: Schedule,
-    #[serde(default)]
-    pub stability: leadership::Settings,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct SystemSection {
-    #[serde(default)]
-    pub name: String,
-    /// The file that defines it.
-    #[serde(rename = "use")]
-    pub definition: Option<String>,
-    /// Where the files that this names are, if not beside it.
-    pub files: Option<PathBuf>,
-    pub version: Option<String>,
-    pub mirror: Option<String>,
-    pub binary: Option<PathBuf>,
-    pub upgrade: Option<Upgrade>,
-    pub attach: Option<Attach>,
-    pub nodes: Option<std::num::NonZeroUsize>,
-    pub store: Option<String>,
-    #[serde(default)]
-    pub config: Config,
-}
-
-/// The program that the fault `upgrade` changes to.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Upgrade {
-    pub version: Option<String>,
-    pub binary: Option<PathBuf>,
-}
-
-impl SystemSection {
-    pub fn version(&self) -> Option<Version> {
-        self.version.as_deref().and_then(Version::find)
-    }
 }
 
 impl Scenario {
     /// `name` is a file or a built-in scenario.
     pub fn load(name: &str, overrides: &[Override]) -> Result<Scenario> {
-        let text = merge::fetch(Catalog::Scenarios, name, Path::new(""))?;
+        let text = NamedText::read(Catalog::Scenarios, name, Path::new(""))?;
         let mut sources = Sources::default();
         let document = merge::document(&text, overrides, &mut sources)?;
-        if document.contains_key("commands") {
-            anyhow::bail!(
-                "{} defines a system, and is no scenario. Write one with the line: system.use = {name:?}",
-                text.label
-            );
-        }
+        ensure!(
+            !document.contains_key("commands"),
+            "{} defines a system, and is no scenario. Write one with the line: \
+             system.use = {name:?}",
+            text.label
+        );
         let mut file: ScenarioFile = sources.deserialize(document)?;
-        file.nemesis.normalize().map_err(|error| schedule::locate(error, &sources))?;
-        let from_flag = overrides.iter().any(|set| set.path == "system.use");
-        let definitions = load_systems::load(
-            &mut file,
-            if from_flag { Path::new("") } else { &text.folder },
-            &sources,
-        )?;
-        let systems = validate::scenario(&file, &definitions, &sources)?;
+        file.nemesis.normalize().map_err(|error| sources.error_in_step(error))?;
+
+        // A path in a flag starts from the current folder, and one in a file from that file's.
+        let is_from_flag = overrides.iter().any(|set| set.path == "system.use");
+        let folder = if is_from_flag { Path::new("") } else { &text.folder };
+        let definitions = load_systems::load(&mut file, folder, &sources)?;
+        validate::scenario(&file, &definitions, &sources)?;
+
         let stem = Path::new(name).file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Scenario {
-            name: file.name.clone().unwrap_or(stem),
-            file,
-            systems,
-            definitions,
-            sources,
-        })
+        Ok(Scenario { name: file.name.clone().unwrap_or(stem), file, definitions, sources })
     }
 
-    /// How many nodes it asks for, if it says.
+    /// How many nodes the scenario asks for, if it says.
     pub fn nodes(&self) -> Option<usize> {
         self.file.system.iter().find_map(|system| system.nodes).map(usize::from)
     }
 
-    /// Whether it tests a cluster that is already running.
+    /// Whether the scenario tests a cluster that is already running.
     pub fn attaches(&self) -> bool {
         self.file.system.iter().any(|system| system.attach.is_some())
+    }
+
+    pub fn systems(&self) -> impl Iterator<Item = &'static System> {
+        self.definitions.iter().map(|definition| definition.system)
     }
 
     pub fn system_ids(&self) -> impl Iterator<Item = SystemId> {
@@ -168,7 +118,7 @@ impl Scenario {
 
     /// The users other than root that its systems run as, each once.
     pub fn users(&self) -> BTreeSet<&'static str> {
-        self.systems.iter().filter_map(|system| system.spec().user).collect()
+        self.systems().filter_map(|system| system.spec().user).collect()
     }
 
     pub fn api_port(&self, system: SystemId) -> u16 {
@@ -215,44 +165,6 @@ impl Scenario {
     pub fn stability(&self) -> leadership::Settings {
         let lenient = self.file.nemesis.has_mix().then_some(leadership::Severity::Warn);
         leadership::Settings { flaps: self.file.stability.flaps.or(lenient), ..self.file.stability }
-    }
-
-    /// A scenario that repeats this one, needing no file outside its bundle but programs, and holding no secret.
-    pub fn resolved(&self, seed: u64, nodes: usize) -> Result<String> {
-        let mut file =
-            ScenarioFile { name: Some(self.name.clone()), seed: Some(seed), ..self.file.clone() };
-        let mut header = String::new();
-        for (system, definition) in file.system.iter_mut().zip(&self.definitions) {
-            system.definition = Some(definition.bundled());
-            system.files = definition.folders.last().cloned();
-            if let Some(upgrade) = &mut system.upgrade {
-                upgrade.binary = upgrade.binary.as_deref().map(program_search::anchored);
-            }
-            system.nodes = nodes.try_into().ok().filter(|_| !self.attaches());
-            system.binary = system.binary.as_deref().map(program_search::anchored);
-            // A mirror's URL may hold a password, and says nothing of the test.
-            system.mirror = None;
-            for secret in system.attach.iter_mut().flat_map(Attach::secrets_mut) {
-                if let attach::Secret::File { file } = secret {
-                    *file = program_search::anchored(
-                        &Path::new(".").join(crate::host::expand_home(file)),
-                    );
-                }
-            }
-            for key in secrets::remove(&mut system.config) {
-                header +=
-                    &format!("# Left out as a secret: {:?}\n", format!("system.config.{key}"));
-            }
-        }
-        file.overlay.mirror = None;
-        for binary in [&mut file.overlay.binary, &mut file.overlay.cert_binary] {
-            *binary = binary.as_deref().map(program_search::anchored);
-        }
-        let mut table = toml::Table::try_from(&file)?;
-        if let [system] = &file.system[..] {
-            table.insert("system".to_owned(), toml::Value::try_from(system)?);
-        }
-        Ok(header + &toml::to_string(&table)?)
     }
 }
 

@@ -1,25 +1,26 @@
 //! A scenario's schedule, validated against its systems and the hosts.
 
-use anyhow::{Error, Result};
+use anyhow::Result;
 
-use super::sources::{Sources, explain, path, unknown};
+use super::messages::unknown;
+use super::sources::path;
 use super::{Hosts, Scenario};
 use crate::ids::{PerSystem, SystemId};
-use crate::nemesis::schedule::{Step, StepError};
+use crate::nemesis::schedule::Step;
 use crate::nemesis::{Environment, TestedSystem};
 use crate::overlay::{Kind, existing};
 use crate::systems::Membership;
 use crate::version::Version;
 
 impl Scenario {
-    /// The steps of one pass through its schedule, with each mix drawn from `seed`.
+    /// The steps of one pass through the schedule, with each mix drawn from `seed`.
     pub fn steps(&self, hosts: &Hosts, seed: u64) -> Result<Vec<Step>> {
         self.validate_sites(hosts)?;
         let steps = self.file.nemesis.expand(&self.environment(hosts), seed);
-        steps.map_err(|error| locate(error, &self.sources))
+        steps.map_err(|error| self.sources.error_in_step(error))
     }
 
-    /// What its faults have to work with.
+    /// What the faults have to work with.
     pub fn environment(&self, hosts: &Hosts) -> Environment {
         let peer_ports = self.system_ids().flat_map(|system| self.peer_ports(system));
         Environment {
@@ -33,7 +34,7 @@ impl Scenario {
         }
     }
 
-    /// Its systems, as faults see them.
+    /// The systems, as faults see them.
     pub fn tested_systems(&self) -> PerSystem<TestedSystem> {
         self.system_ids().map(|system| self.tested_system(system)).collect()
     }
@@ -76,12 +77,6 @@ impl Scenario {
         let Some(name) = named.find(|name| !nodes.contains(name)) else { return Ok(()) };
         Err(self.sources.error(&path(&[&"overlay", &"sites"]), &unknown("node", name, &nodes)))
     }
-}
-
-/// Points at the file and line, or at the flag, that gave a step's key its value.
-pub(super) fn locate(error: StepError, sources: &Sources) -> Error {
-    let key = path(&[&"nemesis", &"steps", &error.index, &error.key]);
-    sources.error(&key, &explain(error.problem))
 }
 
 #[cfg(test)]

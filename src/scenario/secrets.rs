@@ -1,20 +1,24 @@
 //! Keeping the secrets in a server's configuration out of bundles and logs.
 
-use std::sync::{PoisonError, RwLock};
-
+use parking_lot::RwLock;
 use serde_json::Value;
 
-use super::Override;
+use super::overrides::Override;
 use crate::systems::Config;
 use crate::systems::secrets::{embedded_secrets, is_password_key, is_secret_key};
 
 const REDACTED: &str = "<redacted>";
 /// A shorter value is more likely a setting, such as `simple`, whose removal would garble a log.
-const SHORTEST_IN_LOGS: usize = 8;
+const SHORTEST_SECRET_IN_LOGS: usize = 8;
 
 /// Calls `visit` with the path and the value of each secret. `is_secret` says that a key above
 /// has made all text within `value` secret.
-fn each(value: &mut Value, path: &str, is_secret: bool, visit: &mut dyn FnMut(&str, &mut Value)) {
+fn visit_secrets(
+    value: &mut Value,
+    path: &str,
+    is_secret: bool,
+    visit: &mut dyn FnMut(&str, &mut Value),
+) {
     match value {
         Value::Object(table) => {
             // A header or a variable is often written as { name = "Authorization", value = "…" }.
@@ -27,7 +31,12 @@ fn each(value: &mut Value, path: &str, is_secret: bool, visit: &mut dyn FnMut(&s
                     continue;
                 }
                 let is_named_value = names_a_secret && key.starts_with("value");
-                each(value, &path, is_secret || is_named_value || is_secret_key(key), visit);
+                visit_secrets(
+                    value,
+                    &path,
+                    is_secret || is_named_value || is_secret_key(key),
+                    visit,
+                );
             }
         }
         Value::Array(items) => {
@@ -37,7 +46,7 @@ fn each(value: &mut Value, path: &str, is_secret: bool, visit: &mut dyn FnMut(&s
                 let is_flag = item.as_str().is_some_and(|word| {
                     word.starts_with('-') && !word.contains('=') && is_secret_key(word)
                 });
-                each(item, path, is_secret || follows_flag, visit);
+                visit_secrets(item, path, is_secret || follows_flag, visit);
                 follows_flag = is_flag;
             }
         }
@@ -55,7 +64,7 @@ pub(crate) fn is_in(set: &Override) -> bool {
         value = serde_json::json!({ key: value });
     }
     let mut found = false;
-    each(&mut value, "", false, &mut |_, _| found = true);
+    visit_secrets(&mut value, "", false, &mut |_, _| found = true);
     found && set.path.split('.').any(|key| key == "config")
 }
 
@@ -69,12 +78,13 @@ fn spellings(secret: &Value) -> Vec<String> {
     // A header's value may be logged without its scheme, such as `Basic`.
     spellings.extend(whole.split_once(' ').map(|(_, credentials)| credentials.to_owned()));
     spellings.push(whole);
-    spellings.retain(|text| text.len() >= SHORTEST_IN_LOGS);
+    spellings.retain(|text| text.len() >= SHORTEST_SECRET_IN_LOGS);
     spellings
 }
 
-/// Takes the secrets out, and returns their paths.
+/// Takes the secrets out of a configuration, and returns their paths.
 pub(super) fn remove(config: &mut Config) -> Vec<String> {
+    /// Drops the nulls within a value, and says whether to keep the value itself.
     fn prune(value: &mut Value) -> bool {
         match value {
             Value::Object(table) => table.retain(|_, value| prune(value)),
@@ -83,8 +93,9 @@ pub(super) fn remove(config: &mut Config) -> Vec<String> {
         }
         !value.is_null()
     }
-    let (mut root, mut paths) = (Value::Object(std::mem::take(config)), Vec::new());
-    each(&mut root, "", false, &mut |path, value| {
+    let mut root = Value::Object(std::mem::take(config));
+    let mut paths = Vec::new();
+    visit_secrets(&mut root, "", false, &mut |path, value| {
         paths.push(path.to_owned());
         value.take();
     });
@@ -95,7 +106,7 @@ pub(super) fn remove(config: &mut Config) -> Vec<String> {
 
 pub(crate) fn redacted(config: &Config) -> Config {
     let mut root = Value::Object(config.clone());
-    each(&mut root, "", false, &mut |_, value| *value = REDACTED.into());
+    visit_secrets(&mut root, "", false, &mut |_, value| *value = REDACTED.into());
     root.as_object().cloned().unwrap_or_default()
 }
 
@@ -109,7 +120,7 @@ impl Scrubber {
     ) -> Scrubber {
         let mut secrets: Vec<String> = tokens.collect();
         for config in configs {
-            each(&mut Value::Object(config.clone()), "", false, &mut |_, value| {
+            visit_secrets(&mut Value::Object(config.clone()), "", false, &mut |_, value| {
                 secrets.extend(spellings(value));
             });
         }
@@ -119,14 +130,10 @@ impl Scrubber {
     }
 
     pub fn add(&self, secrets: impl Iterator<Item = String>) {
-        self.0.write().unwrap_or_else(PoisonError::into_inner).extend(secrets);
+        self.0.write().extend(secrets);
     }
 
     pub fn scrub(&self, text: &str) -> String {
-        self.0
-            .read()
-            .unwrap_or_else(PoisonError::into_inner)
-            .iter()
-            .fold(text.to_owned(), |text, secret| text.replace(secret, REDACTED))
+        self.0.read().iter().fold(text.to_owned(), |text, secret| text.replace(secret, REDACTED))
     }
 }

@@ -28,7 +28,8 @@ fn every_built_in_loads_and_its_resolved_form_resolves_to_itself() {
             .into_iter()
             .map(move |(name, _)| format!("{system}\n[{section}]\nuse = {name:?}"))
     };
-    let (folder, mut hosts) = (tempfile::tempdir().unwrap(), Hosts::of_lab(5));
+    let folder = tempfile::tempdir().unwrap();
+    let mut hosts = Hosts::of_lab(5);
     hosts.lab = false;
     hosts.hosts.iter_mut().for_each(|host| host.allow_clock_jumps = true);
     std::fs::create_dir(folder.path().join(definition::FOLDER)).unwrap();
@@ -132,7 +133,8 @@ fn what_a_system_or_the_hosts_cannot_take_is_refused_at_the_door() {
 #[test]
 fn a_flag_overrides_the_scenario_which_overrides_what_it_uses() {
     let text = format!(
-        "{ETCD}[workload]\nuse = \"contended-cas\"\nrate = 5\nclients = 9\n[nemesis]\nuse = \"rejoin-storm\""
+        "{ETCD}[workload]\nuse = \"contended-cas\"\nrate = 5\nclients = 9\n\
+         [nemesis]\nuse = \"rejoin-storm\""
     );
     let file = load(
         &text,
@@ -261,7 +263,8 @@ fn secrets_are_left_out_and_scrubbed() {
             .to_string();
     assert!(mistake.contains("line 3") && !mistake.contains("SECRET"), "{mistake}");
     let scenario = load("[system]\nname = \"consul\"", &sets).unwrap();
-    let (resolved, config) = (scenario.resolved(1, 3).unwrap(), &scenario.file.system[0].config);
+    let resolved = scenario.resolved(1, 3).unwrap();
+    let config = &scenario.file.system[0].config;
     for shown in [resolved, format!("{:?}", secrets::redacted(config))] {
         assert!(!shown.contains("SECRET") && shown.contains("visible.pem"), "{shown}");
     }
@@ -279,7 +282,10 @@ fn secrets_are_found_by_their_keys_their_forms_and_their_neighbours() {
         name = "consul"
         [system.config]
         headers = { Authorization = "Basic SECRET-1", Accept = "visible-1" }
-        listed = [{ name = "X-Api-Key", value = "SECRET-2" }, { name = "Host", value = "visible-2" }]
+        listed = [
+            { name = "X-Api-Key", value = "SECRET-2" },
+            { name = "Host", value = "visible-2" },
+        ]
         store = "postgres://me:SECRET-3@db/app"
         arguments = ["--password", "SECRET-4", "--user", "visible-3"]
         password = 99887766

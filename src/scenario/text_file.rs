@@ -18,7 +18,8 @@ pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
         return Err(Error::other(format!(
-            "it is larger than {MAX_MEBIBYTES} MiB, the limit for a file of settings. Check the path"
+            "it is larger than {MAX_MEBIBYTES} MiB, the limit for a file of settings. Check the \
+             path"
         )));
     }
     Ok(bytes)

@@ -130,7 +130,8 @@ pub fn cache() -> PathBuf {
     set("KEELHAUL_CACHE").unwrap_or_else(usual)
 }
 
-pub const BROWSER_FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync";
+pub const BROWSER_FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run \
+    --disable-background-networking --disable-component-update --disable-sync";
 
 pub fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures")

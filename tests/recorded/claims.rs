@@ -29,7 +29,10 @@ fn set_run(bundle: Bundle, lost: std::ops::Range<u64>) -> Bundle {
     let list = |mode: &str, node: &str| {
         (
             24.8,
-            json!({"type": "ok", "f": "list", "key": "s0", "value": {"index": 9, "members": members}, "node": node, "mode": mode}),
+            json!({
+                "type": "ok", "f": "list", "key": "s0", "value": {"index": 9, "members": members},
+                "node": node, "mode": mode,
+            }),
         )
     };
     let lists =
@@ -168,7 +171,10 @@ fn recovered_needs_each_nodes_answer_after_the_heal_and_time_to_settle() {
     let probed_anew = || {
         let probe = |node| {
             let role = if node == "n1" { "leader" } else { "follower" };
-            json!({"time": 14 * SECOND, "event": "probe", "system": "etcd", "node": node, "role": role, "leader": "n1", "term": null})
+            json!({
+                "time": 14 * SECOND, "event": "probe", "system": "etcd", "node": node,
+                "role": role, "leader": "n1", "term": null,
+            })
         };
         Bundle::new()
             .insert("observations.jsonl", NODES.map(probe))

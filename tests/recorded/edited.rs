@@ -51,8 +51,8 @@ impl Bundle {
 
     /// Makes it the run of a system from a file, whose client is a program. `more` ends that file.
     pub fn of_own_system(self, more: &str) -> Bundle {
-        let file = "name = 'mine'\napi_port = 1\ncommands.start = 'exec x'\nclient.program = ['x']\n\
-            role = { request = 'GET /', leads = '/leads' }\n";
+        let file = "name = 'mine'\napi_port = 1\ncommands.start = 'exec x'\n\
+            client.program = ['x']\nrole = { request = 'GET /', leads = '/leads' }\n";
         self.0.write("b/systems/mine.toml", format!("{file}{more}"));
         let rename = |line: &mut Value| {
             if line["system"] == "etcd" {
@@ -105,7 +105,9 @@ impl Bundle {
                 is_write: tenth % 2 == 0,
             };
             let (kind, error) = error(&request).unzip();
-            let mut operation = json!({"type": kind.unwrap_or("ok"), "error": error, "key": "k", "node": request.node});
+            let mut operation = json!({
+                "type": kind.unwrap_or("ok"), "error": error, "key": "k", "node": request.node,
+            });
             if request.is_write {
                 held = if error.is_none() { tenth.into() } else { held };
                 operation["f"] = "write".into();
@@ -133,15 +135,21 @@ impl Bundle {
     ) -> Bundle {
         let id = seconds.start;
         let [start, end] = [seconds.start, seconds.end].map(|second| second * SECOND);
-        self.insert("faults.jsonl", [
-            json!({"time": start, "event": "start", "id": id, "kind": "command", "nodes": [], "description": description, "effect": effect}),
-            json!({"time": start + 1, "event": "confirmed", "id": id, "evidence": "seen"}),
-            json!({"time": end - 1, "event": "heal", "id": id}),
-            json!({"time": end, "event": "healed", "id": id}),
-        ])
+        self.insert(
+            "faults.jsonl",
+            [
+                json!({
+                    "time": start, "event": "start", "id": id, "kind": "command", "nodes": [],
+                    "description": description, "effect": effect,
+                }),
+                json!({"time": start + 1, "event": "confirmed", "id": id, "evidence": "seen"}),
+                json!({"time": end - 1, "event": "heal", "id": id}),
+                json!({"time": end, "event": "healed", "id": id}),
+            ],
+        )
     }
 
-    /// Reports on it, and requires the exit code and the kinds of the findings that are no warnings.
+    /// Runs `report`, and asserts its exit code and the kinds of its findings other than warnings.
     #[track_caller]
     pub fn is_judged(&self, code: i32, kinds: &[&str]) -> CommandOutput {
         let output = self.0.run("report b").exits(code);

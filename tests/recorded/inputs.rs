@@ -38,11 +38,14 @@ fn a_mistake_in_a_template_is_cited_on_its_own_line() {
 fn a_template_without_an_end_is_refused() {
     let sixty_times = |first: &str, step: &str, shown: &str| {
         format!(
-            "{{% set n = namespace(v={first}) %}}{{% for _ in range(60) %}}{{% set n.v = {step} %}}{{% endfor %}}{{{{ {shown} }}}}"
+            "{{% set n = namespace(v={first}) %}}{{% for _ in range(60) %}}\
+             {{% set n.v = {step} %}}{{% endfor %}}{{{{ {shown} }}}}"
         )
     };
     for template in [
-        "{% for a in range(9999) %}{% for b in range(9999) %}{% for c in range(9999) %}{% endfor %}{% endfor %}{% endfor %}".to_owned(),
+        "{% for a in range(9999) %}{% for b in range(9999) %}{% for c in range(9999) %}\
+         {% endfor %}{% endfor %}{% endfor %}"
+            .to_owned(),
         sixty_times("'x'", "n.v ~ n.v", "n.v"),
         sixty_times("[1]", "[n.v, n.v]", "n.v"),
         sixty_times("[1]", "[n.v, n.v]", "n.v | json"),

@@ -5,7 +5,8 @@ use serde_json::json;
 use crate::common::WorkDir;
 use crate::report::workdir;
 
-/// Writes only summaries, as earlier nights leave them. A letter a night: pass, fail, flap, error or none.
+/// Writes only summaries, as earlier nights leave them. Each night is one letter, for pass, fail,
+/// flap, error or none.
 fn nights(workdir: &WorkDir, scenarios: &[(&str, &str)]) {
     workdir.run("report b").exits(0);
     for (scenario, letters) in scenarios {
@@ -36,7 +37,8 @@ fn nights(workdir: &WorkDir, scenarios: &[(&str, &str)]) {
 }
 
 fn known(workdir: &WorkDir, scenario: &str, check: &str, kind: &str) {
-    workdir.write("known.toml", format!("[[known]]\nscenario = '{scenario}'\ncheck = '{check}'\nkind = '{kind}'\nreason = 'So documented'"));
+    let keys = format!("scenario = '{scenario}'\ncheck = '{check}'\nkind = '{kind}'");
+    workdir.write("known.toml", format!("[[known]]\n{keys}\nreason = 'So documented'"));
 }
 
 #[test]

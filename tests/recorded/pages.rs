@@ -23,9 +23,8 @@ fn a_reader_zooms_pans_follows_a_finding_and_shares_the_view() {
             .all(|text| header.contains(text)),
         "{header}"
     );
-    let (whole, width) = (ticks(&browser), || {
-        browser.ask("all('.track .mark.fault')[0].offsetWidth").as_f64().unwrap()
-    });
+    let whole = ticks(&browser);
+    let width = || browser.ask("all('.track .mark.fault')[0].offsetWidth").as_f64().unwrap();
     browser.click("header .jump");
     assert!(
         browser.text(".logs .next ~ tr, .logs .next").contains("higher term"),
@@ -40,7 +39,8 @@ fn a_reader_zooms_pans_follows_a_finding_and_shares_the_view() {
     assert!(width() > before);
 
     browser.press(".rows", "+++");
-    let (zoomed, moment) = (ticks(&browser), browser.text(".moment h3"));
+    let zoomed = ticks(&browser);
+    let moment = browser.text(".moment h3");
     browser.drag(".rows", 300);
     assert!(ticks(&browser) != zoomed && browser.text(".moment h3") == moment);
     browser.press(".rows", "\u{e014}");
@@ -48,11 +48,11 @@ fn a_reader_zooms_pans_follows_a_finding_and_shares_the_view() {
     let shared = shown();
     assert!(!shared.1.starts_with(&moment));
     let url = browser.ask("new Promise((done) => setTimeout(() => done(location.href), 300))");
-    browser.post("/url", json!({"url": "data:,"}));
-    browser.post("/url", json!({"url": url}));
+    browser.go_to("data:,");
+    browser.go_to(url.as_str().unwrap());
     assert_eq!(shown(), shared);
 
-    browser.post("/goog/cdp/execute", json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": {"width": 380, "height": 800, "deviceScaleFactor": 1, "mobile": false}}));
+    browser.set_screen_width(380);
     assert_eq!(browser.ask("document.documentElement.scrollWidth <= innerWidth"), true);
     browser.was_quiet();
 }
@@ -92,14 +92,16 @@ fn findings_and_the_overview_need_no_script() {
 #[test]
 fn markup_and_formulas_stay_text_everywhere() {
     const NASTY: &str = r#"=1+1</script><!--<img src=x onerror=alert(1)>"',|"#;
-    let (workdir, nasty) = (workdir(), json!(NASTY).to_string());
-    let event = |kind: &str, value: &str| {
-        format!(
-            r#"{{"index":0,"time":1,"process":999,"type":"{kind}","f":"read","key":{nasty},"value":{value},"node":"n1","system":"etcd","mode":"linearizable"}}"#
-        )
+    let workdir = workdir();
+    let nasty = json!(NASTY).to_string();
+    let event = |kind: &str, value| {
+        json!({
+            "index": 0, "time": 1, "process": 999, "type": kind, "f": "read", "key": NASTY,
+            "value": value, "node": "n1", "system": "etcd", "mode": "linearizable",
+        })
     };
     workdir.edit("b/history.jsonl", |text| {
-        format!("{}\n{}\n{text}", event("invoke", "null"), event("ok", &nasty))
+        format!("{}\n{}\n{text}", event("invoke", json!(null)), event("ok", json!(NASTY)))
     });
     workdir.edit("b/nodes/n1/server.log", |text| format!("logged {NASTY}\n{text}"));
     workdir.edit("b/run.json", |text| text.replace("\"etcd-follower-outage\"", &nasty));
@@ -138,7 +140,8 @@ import pandas
 sheets = {file: pandas.read_csv(file) for file in glob.glob("**/*.csv", recursive=True)}
 assert len(sheets) == 5
 assert not any(str(cell).startswith("=") for sheet in sheets.values() for cell in sheet.values.flat)
-for file, column in [("b/operations.csv", "key"), ("b/operations.csv", "node"), ("runs.csv", "scenario")]:
+cells = [("b/operations.csv", "key"), ("b/operations.csv", "node"), ("runs.csv", "scenario")]
+for file, column in cells:
     assert sheets[file][column].str.removeprefix("'")[0] == sys.argv[1]
 assert sheets["b/operations.csv"].latency_ns.dtype.kind == "i"
 for file in ["junit.xml", "b/junit.xml"]:

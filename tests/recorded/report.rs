@@ -92,13 +92,14 @@ fn logs_that_show_no_election_cannot_pass() {
 #[test]
 fn a_violation_in_a_strong_mode_is_not_excused_and_its_text_stays_text() {
     let workdir = workdir();
-    let event = |kind: &str, value: &str| {
-        format!(
-            r#"{{"index":0,"time":1,"process":999,"type":"{kind}","f":"read","key":"=<marquee>&","value":{value},"node":"n1","system":"etcd","mode":"linearizable"}}"#
-        )
+    let event = |kind: &str, value: Option<u8>| {
+        serde_json::json!({
+            "index": 0, "time": 1, "process": 999, "type": kind, "f": "read", "key": "=<marquee>&",
+            "value": value, "node": "n1", "system": "etcd", "mode": "linearizable",
+        })
     };
     workdir.edit("b/history.jsonl", |text| {
-        format!("{}\n{}\n{text}", event("invoke", "null"), event("ok", "5"))
+        format!("{}\n{}\n{text}", event("invoke", None), event("ok", Some(5)))
     });
     assert!(
         !workdir

@@ -1,5 +1,5 @@
-//! Deciding who reads an inventory. We read an INI file or a saved listing that stands alone, so
-//! that it means the same with or without Ansible. All else is left to `ansible-inventory`.
+//! Decides who reads an inventory. keelhaul itself reads an INI file or a saved listing that stands
+//! alone, so that it means the same with or without Ansible. `ansible-inventory` reads the rest.
 
 use std::io::ErrorKind;
 use std::path::Path;
@@ -7,7 +7,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 
-use super::inventory::{self, Inventory};
+use super::inventory::Inventory;
+use super::{ini, listing};
 
 pub(super) fn load(file: &Path, text: &str, warnings: &mut Vec<String>) -> Result<Inventory> {
     let label = file.display().to_string();
@@ -18,15 +19,15 @@ pub(super) fn load(file: &Path, text: &str, warnings: &mut Vec<String>) -> Resul
         });
     }
     if text.trim_start().starts_with('{') {
-        return inventory::from_json(&label, text);
+        return listing::parse(&label, text);
     }
-    let mut inventory = inventory::from_ini(&label, text)?;
+    let mut inventory = ini::parse(&label, text)?;
     let mut folders = vec!["group_vars", "host_vars"];
     folders.retain(|folder| file.with_file_name(folder).is_dir());
     if !folders.is_empty() {
         // The folders often hold nothing about SSH, so the file alone is still worth trying.
         match list(file) {
-            Ok(listing) => inventory.take_variables_from(&listing),
+            Ok(listed) => inventory.take_variables_from(&listed),
             Err(why) => warnings.push(format!(
                 "the variables in {} beside {label} are not used, because {why:#}. {remedy}",
                 folders.join(" and ")
@@ -59,7 +60,7 @@ fn form_for_ansible(file: &Path, text: &str) -> Option<&'static str> {
     is_yaml.then_some("YAML")
 }
 
-/// An error is a clause that can follow "because".
+/// Has Ansible read the inventory. An error is a clause that can follow "because".
 fn list(file: &Path) -> Result<Inventory> {
     let mut command = Command::new("ansible-inventory");
     command.arg("--list").arg("--inventory").arg(std::path::absolute(file)?);
@@ -77,5 +78,5 @@ fn list(file: &Path) -> Result<Inventory> {
         let said = said.split_whitespace().collect::<Vec<_>>().join(" ");
         bail!("ansible-inventory failed ({said}). Correct that");
     }
-    inventory::from_json(&file.display().to_string(), &String::from_utf8_lossy(&output.stdout))
+    listing::parse(&file.display().to_string(), &String::from_utf8_lossy(&output.stdout))
 }

@@ -1,9 +1,13 @@
-use super::*;
+use anyhow::Result;
+
+use super::{Hosts, Selection};
+use crate::host::{Host, HostEntry};
 
 /// `NAME USER@HOST:PORT` for each host.
 fn load(text: &str, group: Option<&str>) -> Result<Vec<String>> {
     let folder = tempfile::tempdir().unwrap();
-    let (file, config) = (folder.path().join("hosts"), folder.path().join("config"));
+    let file = folder.path().join("hosts");
+    let config = folder.path().join("config");
     std::fs::write(&file, text).unwrap();
     std::fs::write(&config, "Host alias\nHostName 10.0.0.9\nPort 2200\nHost *\nUser me\n").unwrap();
     let defaults = HostEntry { ssh_config: Some(config), ..HostEntry::default() };
@@ -20,7 +24,8 @@ fn load(text: &str, group: Option<&str>) -> Result<Vec<String>> {
 
 #[test]
 fn a_plain_list_takes_names_aliases_addresses_users_and_ports() {
-    let list = "\u{feff}# mine\r\nalias\r\n\r\nroot@db.example # the second\n10.0.0.3:2222\nfd00::1\nadmin@[fd00::2]:22\n[fd00::3]\n";
+    let list = "\u{feff}# mine\r\nalias\r\n\r\nroot@db.example # the second\n\
+                10.0.0.3:2222\nfd00::1\nadmin@[fd00::2]:22\n[fd00::3]\n";
     let expected = [
         "alias me@10.0.0.9:2200",
         "db.example root@db.example:22",
@@ -34,12 +39,23 @@ fn a_plain_list_takes_names_aliases_addresses_users_and_ports() {
 
 #[test]
 fn toml_ini_and_json_say_the_same() {
-    let toml = "[defaults]\nuser = 'ops'\nport = 2022\n[[hosts]]\nname = 'db01'\naddress = 'db01'\n[[hosts]]\nname = 'db02'\naddress = '10.0.0.2'\nuser = 'root'";
-    let ini = "[web]\nw1\n[db]\ndb[01:02]\ndb02 ansible_host=10.0.0.2 ansible_user='root'\n[raft:children]\ndb\n\
-               [raft:vars]\nansible_user = ops\n[all:vars]\nansible_user=nobody\nansible_port=2022";
-    let json = r#"{"_meta": {"hostvars": {"db02": {"ansible_host": {"__ansible_unsafe": "10.0.0.2"}, "ansible_user": "root"}}},
-        "all": {"children": ["raft", "web"], "vars": {"ansible_port": 2022}}, "web": {"hosts": ["w1"]},
-        "raft": {"children": ["db"], "vars": {"ansible_user": "ops"}}, "db": {"hosts": ["db01", "db02"]}}"#;
+    let toml = "[defaults]\nuser = 'ops'\nport = 2022\n\
+                [[hosts]]\nname = 'db01'\naddress = 'db01'\n\
+                [[hosts]]\nname = 'db02'\naddress = '10.0.0.2'\nuser = 'root'";
+    let ini = "[web]\nw1\n\
+               [db]\ndb[01:02]\ndb02 ansible_host=10.0.0.2 ansible_user='root'\n\
+               [raft:children]\ndb\n\
+               [raft:vars]\nansible_user = ops\n\
+               [all:vars]\nansible_user=nobody\nansible_port=2022";
+    let json = r#"{
+        "_meta": {"hostvars": {
+            "db02": {"ansible_host": {"__ansible_unsafe": "10.0.0.2"}, "ansible_user": "root"}
+        }},
+        "all": {"children": ["raft", "web"], "vars": {"ansible_port": 2022}},
+        "web": {"hosts": ["w1"]},
+        "raft": {"children": ["db"], "vars": {"ansible_user": "ops"}},
+        "db": {"hosts": ["db01", "db02"]}
+    }"#;
     for (text, group) in [(toml, None), (ini, Some("raft")), (json, Some("raft"))] {
         assert_eq!(load(text, group).unwrap(), ["db01 ops@db01:2022", "db02 root@10.0.0.2:2022"]);
     }

@@ -49,7 +49,7 @@ impl Scenario {
         let mut searches = Vec::new();
         let mut errors = Vec::new();
         for (system, definition) in self.definitions.iter_enumerated() {
-            if self.file.system[usize::from(system)].attach.is_none() {
+            if self.section(system).attach.is_none() {
                 searches.extend(self.system_programs(system));
             }
             let command = client_command(definition).map_err(|error| errors.push(error));
@@ -100,7 +100,7 @@ impl Scenario {
     /// A system's uploads, with the server's program first, and then the program to upgrade to.
     fn system_programs(&self, id: SystemId) -> Vec<Result<Wanted>> {
         let position = usize::from(id);
-        let section = &self.file.system[position];
+        let section = self.section(id);
         let definition = &self.definitions[id];
         let system = definition.system;
         let server = ProgramChoice {
@@ -153,7 +153,8 @@ impl Scenario {
             Some(find_binary(&anchored(binary)).map_err(located)?)
         } else if let Some(written) = choice.version {
             // This drops what surrounds the numbers, as in "v3.5.21".
-            let numbers = Version::find(written).map_or(written.to_owned(), |v| v.to_string());
+            let numbers =
+                Version::find(written).map_or(written.to_owned(), |found| found.to_string());
             find_version(choice, version.insert(numbers))
         } else {
             Some(find(choice.name, choice.remedy)?)
