@@ -3,11 +3,13 @@
 //! A **trial** is one run that is yet to be made. The [`Runner`] takes trials one at a time, makes
 //! each in a child process, and hands back what came of it. A campaign decides which trials to
 //! make and what their results add up to: a [`suite`] repeats scenarios, and a [`sweep`] covers a
-//! grid of settings. Nothing here prints.
+//! grid of settings. [`reproduce`] writes a scenario for them from a cause found in logs. Nothing
+//! here prints.
 
 pub(crate) mod child;
 mod exit;
 mod left_behind;
+pub(crate) mod reproduce;
 pub(crate) mod results;
 mod resume;
 mod runner;

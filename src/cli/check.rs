@@ -87,7 +87,8 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
     if args.export.is_some() && groups.len() > 1 {
         return Err(Failure::input(anyhow!("--export takes one input, or several with --merge")));
     }
-    overwrite::check_flags(args.html.as_deref(), None, &args.inputs)?;
+    let outputs = overwrite::OutputFlags { html: args.html.as_deref(), ..Default::default() };
+    overwrite::check_flags(outputs, &args.inputs)?;
     let mut page = CheckPage::default();
     let mut exit = Exit::Pass;
     for inputs in groups {

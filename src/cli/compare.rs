@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::anyhow;
 
-use super::{Exit, Failure, output, overwrite};
+use super::overwrite::{self, OutputFlags};
+use super::{Exit, Failure, output};
 use crate::report::compare::Comparison;
 
 #[derive(clap::Args)]
@@ -19,7 +20,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
-    overwrite::check_flags(args.html.as_deref(), None, &[args.a.clone(), args.b.clone()])?;
+    let outputs = OutputFlags { html: args.html.as_deref(), ..OutputFlags::default() };
+    overwrite::check_flags(outputs, &[args.a.clone(), args.b.clone()])?;
     let comparison = Comparison::new(&args.a, &args.b).map_err(|error| {
         Failure::input(anyhow!(
             "{error:#}. Name two bundles; `keelhaul report BUNDLE` gives one a new summary"

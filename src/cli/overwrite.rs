@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::Failure;
+use crate::campaign::reproduce;
 
 /// Every output can be recognised within this many bytes of its start.
 const START_BYTES: u64 = 64 * 1024;
@@ -29,6 +30,7 @@ pub(super) enum Output {
     IndexMarkdown,
     Junit,
     ManPage,
+    Scenario,
 }
 
 impl Output {
@@ -41,6 +43,7 @@ impl Output {
             Output::IndexMarkdown => "a summary of runs",
             Output::Junit => "a JUnit report",
             Output::ManPage => "a man page",
+            Output::Scenario => "a scenario",
         }
     }
 
@@ -55,24 +58,35 @@ impl Output {
             Output::IndexMarkdown => first_line.starts_with("## keelhaul: "),
             Output::Junit => start.contains("<testsuites name=\"keelhaul\""),
             Output::ManPage => start.lines().any(|line| line.starts_with(".TH keelhaul")),
+            Output::Scenario => first_line == reproduce::FIRST_LINE,
         }
     }
 }
 
-/// Checks the files that `--html` and `--csv` name, before any input is read.
-pub(super) fn check_flags(
-    html: Option<&Path>,
-    csv: Option<&Path>,
-    inputs: &[PathBuf],
-) -> Result<(), Failure> {
-    if let (Some(html), Some(csv)) = (html, csv)
-        && is_one_place(html, csv)
-    {
-        let error = anyhow!("--html and --csv both name {}. Give each its own", html.display());
-        return Err(Failure::input(error));
-    }
-    for (flag, path, kind) in [("--html", html, Output::Page), ("--csv", csv, Output::LeadersCsv)] {
+/// The files that a command's flags tell it to write.
+#[derive(Default)]
+pub(super) struct OutputFlags<'a> {
+    pub html: Option<&'a Path>,
+    pub csv: Option<&'a Path>,
+    pub scenario: Option<&'a Path>,
+}
+
+/// Checks the files that `--html`, `--csv` and `--scenario` name, before any input is read.
+pub(super) fn check_flags(flags: OutputFlags, inputs: &[PathBuf]) -> Result<(), Failure> {
+    let all = [
+        ("--html", flags.html, Output::Page),
+        ("--csv", flags.csv, Output::LeadersCsv),
+        ("--scenario", flags.scenario, Output::Scenario),
+    ];
+    let mut earlier: Vec<(&str, &Path)> = Vec::new();
+    for (flag, path, kind) in all {
         let Some(path) = path else { continue };
+        if let Some((other, same)) = earlier.iter().find(|(_, file)| is_one_place(file, path)) {
+            let name = same.display();
+            let error = anyhow!("{other} and {flag} both name {name}. Give each its own");
+            return Err(Failure::input(error));
+        }
+        earlier.push((flag, path));
         check(path, kind, inputs).map_err(|error| {
             Failure::input(anyhow!(
                 "{flag} {error:#}. Put the name of a new file right after {flag}"

@@ -6,7 +6,7 @@ use super::foreground::{self, RunEnd};
 use super::judge::{self, Judgement};
 use super::plan::{self, CheckedPlan};
 use super::run_args::RunArgs;
-use super::{Exit, Failure, dry_run, hosts, lab, output, risks, suite};
+use super::{Exit, Failure, dry_run, hosts, lab, output, remedies, risks, suite};
 use crate::bundle::{self, Bundle};
 use crate::run::BadInput;
 use crate::scenario::known::{self, Known};
@@ -32,17 +32,27 @@ pub(super) fn execute(args: RunArgs) -> Result<u8, Failure> {
         None => Bundle::create_dated(Path::new(bundle::RESULTS), &plan.scenario.name),
     };
     let bundle = bundle.map_err(Failure::input)?;
+    let sweeps = remedies::sweeps(scenario, &args.common.flags(), &plan.scenario.file.remedies);
     let end = foreground::run(plan, &bundle)?;
-    Ok(conclude(&bundle, end, &args, &known).code())
+    Ok(conclude(&bundle, end, &args, &known, sweeps).code())
 }
 
-/// Judges a run that has ended, and prints the result.
-fn conclude(bundle: &Bundle, end: RunEnd, args: &RunArgs, known: &[Known]) -> Exit {
+/// Judges a run that has ended, and prints the result. `sweeps` says how to test its remedies.
+fn conclude(
+    bundle: &Bundle,
+    end: RunEnd,
+    args: &RunArgs,
+    known: &[Known],
+    sweeps: Option<String>,
+) -> Exit {
     let judgement = judge::judge(bundle, &args.judging.limits).unwrap_or_else(|failure| {
         // The user did not supply this bundle, so whatever is wrong with it is a harness error.
         output::error(failure.error);
         Judgement { exit: Exit::HarnessError, left_behind: None, printed_harness_error: false }
     });
+    if let Some(sweeps) = sweeps.filter(|_| end.result.is_ok() && !end.was_interrupted) {
+        output::result(format_args!("\n{sweeps}"));
+    }
     let mut exit = judge::excuse_known_failures(bundle, judgement.exit, known);
     if args.judging.archive {
         exit = exit.max(judge::archive(bundle));

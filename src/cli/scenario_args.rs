@@ -24,11 +24,17 @@ impl ScenarioArgs {
     /// The command that gives a child process these flags. Each trial brings its own seed.
     pub fn run_command(&self, limits: &CheckLimits) -> std::io::Result<RunCommand> {
         let mut flags = Vec::from(limits.flags());
-        flags.extend(self.set.iter().map(Override::as_flag));
+        flags.extend(self.flags());
+        RunCommand::keelhaul_run(flags)
+    }
+
+    /// The flags that tell another command the same, except for the seed.
+    pub fn flags(&self) -> Vec<String> {
+        let mut flags: Vec<String> = self.set.iter().map(Override::as_flag).collect();
         flags.extend(self.hosts.flags());
         if self.yes {
             flags.push("--yes".to_owned());
         }
-        RunCommand::keelhaul_run(flags)
+        flags
     }
 }

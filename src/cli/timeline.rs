@@ -9,7 +9,9 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::log_files::LogFiles;
-use super::{Exit, Failure, output};
+use super::overwrite::{self, OutputFlags};
+use super::{Exit, Failure, output, reproduce};
+use crate::campaign::reproduce::LoggedCluster;
 use crate::leadership::{Settings, Timeline, TimelineInput};
 use crate::logs::{LogFormat, SystemEvidence, TimeDefaults};
 use crate::report;
@@ -33,6 +35,9 @@ pub(super) struct Args {
     /// Write a page with the timeline and the diagnosis
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Write a scenario that recreates the first cause, and print how to test each remedy on it
+    #[arg(long, value_name = "FILE")]
+    scenario: Option<PathBuf>,
     /// The zone of times that name none, such as Europe/Berlin or -04:00 [default: UTC]
     #[arg(long, value_name = "ZONE", value_parser = zone, allow_hyphen_values = true)]
     timezone: Option<TimeZone>,
@@ -49,7 +54,12 @@ fn zone(text: &str) -> Result<TimeZone, &'static str> {
 }
 
 pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
-    super::overwrite::check_flags(args.html.as_deref(), args.csv.as_deref(), &args.logs)?;
+    let outputs = OutputFlags {
+        html: args.html.as_deref(),
+        csv: args.csv.as_deref(),
+        scenario: args.scenario.as_deref(),
+    };
+    overwrite::check_flags(outputs, &args.logs)?;
     let systems = systems(&args.systems).map_err(Failure::input)?;
     let formats: Vec<&LogFormat> = systems.iter().map(|system| &system.spec().logs).collect();
     let zone = args.timezone.clone().unwrap_or(TimeZone::UTC);
@@ -108,7 +118,36 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
             .with_context(|| format!("cannot write {}", file.display()))
             .map_err(Failure::input)?;
     }
+    if let Some(file) = &args.scenario {
+        let clusters = logged_clusters(&timelines, &systems, &args);
+        let outcome = reproduce::write_scenario(file, &clusters).map_err(Failure::input)?;
+        if args.json {
+            output::notice(outcome);
+        } else {
+            output::result(format_args!("\n{outcome}"));
+        }
+    }
     Ok(timelines.iter().map(|timeline| Exit::from(timeline.verdict)).fold(exit, Exit::max))
+}
+
+/// Each timeline with its system.
+fn logged_clusters<'a>(
+    timelines: &'a [Timeline],
+    systems: &[&'static System],
+    args: &Args,
+) -> Vec<LoggedCluster<'a>> {
+    let cluster = |timeline: &'a Timeline| {
+        let index = systems.iter().position(|system| system.spec().name == timeline.system)?;
+        let argument = args.systems.get(index).map(PathBuf::from);
+        let file = argument.filter(|file| file.is_file());
+        Some(LoggedCluster {
+            timeline,
+            system: systems[index],
+            system_file: file.and_then(|file| std::path::absolute(file).ok()),
+            was_given_election_timeout: args.election_timeout.is_some(),
+        })
+    };
+    timelines.iter().filter_map(cluster).collect()
 }
 
 /// The systems that `--system` names, or else every built-in one whose elections can be read.

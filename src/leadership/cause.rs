@@ -5,6 +5,8 @@
 use super::chain::EvidenceStep;
 use super::circumstances::Circumstances;
 use super::cluster_setup::ClusterSetup;
+use super::known_issues::Remedy;
+use super::reproduction::{RemedyTest, Reproduction};
 use crate::ids::NodeId;
 use crate::time::Nanos;
 use crate::words::format_duration;
@@ -23,7 +25,10 @@ pub(super) trait Cause: Sync {
     fn how_to_confirm(&self) -> &'static str;
 
     /// What to try, whatever the system. A system's file may add remedies of its own.
-    fn remedies(&self, extent: &Extent) -> Vec<String>;
+    fn remedies(&self, extent: &Extent) -> Vec<Remedy>;
+
+    /// How a run recreates this cause.
+    fn reproduction(&self) -> Reproduction;
 }
 
 /// A cause's claim to one loss.
@@ -79,15 +84,16 @@ impl Extent<'_> {
     }
 
     /// The remedy of waiting the trouble out, unless no sensible timeout would be long enough.
-    pub fn longer_timeout(&self) -> Option<String> {
+    pub fn longer_timeout(&self) -> Option<Remedy> {
         const LONGEST_SENSIBLE_TIMEOUT: Nanos = 10 * crate::time::SECOND;
         let helpful = self.setup.election_timeout / 2..LONGEST_SENSIBLE_TIMEOUT;
         let largest = self.largest_size.filter(|size| helpful.contains(size))?;
-        Some(format!(
+        let text = format!(
             "Until then, raise {} on every server, to well above the longest delay, which was {}. \
              A leader that really fails is then replaced that much later.",
             self.setup.timeout_phrase(),
             format_duration(largest)
-        ))
+        );
+        Some(Remedy::inferred(text).tested_by(RemedyTest::LongerTimeout))
     }
 }

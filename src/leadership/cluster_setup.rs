@@ -18,7 +18,6 @@ const PUNCTUAL: Nanos = 12 * MILLISECOND;
 pub(super) const NEARLY_PUNCTUAL: Nanos = 120 * MILLISECOND;
 
 #[derive(Clone, Debug)]
-#[allow(dead_code)]
 pub(crate) struct ClusterSetup {
     /// The oldest version that a log shows.
     pub version: Option<Version>,

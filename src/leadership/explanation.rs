@@ -4,12 +4,12 @@ use serde::Serialize;
 
 use super::chain::EvidenceStep;
 use super::known_issues::Remedy;
+use super::reproduction::Reproduction;
 use crate::ids::NodeId;
 use crate::time::Nanos;
 use crate::words::listed;
 
 #[derive(Clone, Debug)]
-#[allow(dead_code)]
 pub(crate) struct Explanation {
     /// The cause's name, such as `slow-disk`.
     pub name: &'static str,
@@ -35,6 +35,7 @@ pub(crate) struct Explanation {
     pub(super) how_to_confirm: &'static str,
     pub evidence: Vec<EvidenceStep>,
     pub remedies: Vec<Remedy>,
+    pub reproduction: Reproduction,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::reproduction::RemedyTest;
 use super::signal::PRE_VOTE;
 
 #[derive(Clone, Debug, Default)]
@@ -15,6 +16,9 @@ pub(crate) struct KnownIssues {
 pub(crate) struct Remedy {
     pub text: String,
     pub basis: Basis,
+    /// How a sweep tests the remedy on a reproduction, if one can.
+    #[serde(skip)]
+    pub test: Option<RemedyTest>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -59,7 +63,11 @@ pub(crate) enum BugStatus {
 
 impl Remedy {
     pub fn inferred(text: impl Into<String>) -> Remedy {
-        Remedy { text: text.into(), basis: Basis::Inferred }
+        Remedy { text: text.into(), basis: Basis::Inferred, test: None }
+    }
+
+    pub(super) fn tested_by(self, test: RemedyTest) -> Remedy {
+        Remedy { test: Some(test), ..self }
     }
 }
 

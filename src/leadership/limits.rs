@@ -32,6 +32,7 @@ pub(crate) struct Settings {
     #[serde(with = "humantime_serde")]
     pub available_within: Option<Duration>,
     pub flaps: Option<Severity>,
+    pub count_forced: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -74,6 +75,9 @@ pub(crate) struct Limits {
     #[serde(with = "humantime_serde")]
     pub recover_within: Duration,
     pub flaps: Severity,
+    /// A loss is needless even if a fault forced it, as the cluster is meant to bear the faults.
+    #[serde(default)]
+    pub count_forced: bool,
     /// Older bundles lack this field and the next. The methods of the same names fill them in.
     #[serde(default, with = "humantime_serde")]
     available_within: Option<Duration>,
@@ -114,6 +118,7 @@ impl Settings {
             settle: self.settle.unwrap_or(SETTLE.at(election_timeout)),
             recover_within: self.recover_within.unwrap_or(RECOVER_WITHIN.at(election_timeout)),
             flaps: self.flaps.unwrap_or_default(),
+            count_forced: self.count_forced.unwrap_or(false),
             available_within: self.available_within.or(Some(AVAILABLE_WITHIN.at(election_timeout))),
             election_timeout: Some(election_timeout),
         }

@@ -37,8 +37,8 @@ pub(super) fn classify(
             None
         } else if end < run.watched.start {
             Some(Loss::Startup)
-        } else if let Some(fault) =
-            forcing_fault(evidence, run, limits, tenure.node, from, latest_end)
+        } else if !limits.count_forced
+            && let Some(fault) = forcing_fault(evidence, run, limits, tenure.node, from, latest_end)
         {
             forced.entry(fault).or_default().push(end);
             Some(Loss::Forced)

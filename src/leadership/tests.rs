@@ -213,6 +213,13 @@ fn a_loss_is_forced_only_by_a_recent_fault_that_took_the_leaders_majority() {
 }
 
 #[test]
+fn a_scenario_can_count_forced_losses_as_needless() {
+    let mut cluster = ClusterBuilder::new().cut('a', 5000, 9000, &[]);
+    cluster.settings.count_forced = Some(true);
+    assert_eq!(losses(&cluster.step_down(6000, 'a', LostQuorum, None).run()), [Loss::Needless]);
+}
+
+#[test]
 fn the_majority_is_of_the_current_voters() {
     let cluster =
         ClusterBuilder::new().observe(2000, 'a', Removed, Some('b'), 0).cut('c', 5000, 9000, &[]);

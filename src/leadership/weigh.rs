@@ -111,8 +111,7 @@ impl<'a> CauseFinder<'a> {
         };
         let clause = cause.clause(&Extent { nodes: subject, ..extent });
         let episodes = self.episodes(claims);
-        let mut remedies: Vec<Remedy> =
-            cause.remedies(&extent).into_iter().map(Remedy::inferred).collect();
+        let mut remedies = cause.remedies(&extent);
         remedies
             .extend(self.input.known_issues.remedies_for(cause.name(), self.setup().has_pre_vote));
         Explanation {
@@ -133,6 +132,7 @@ impl<'a> CauseFinder<'a> {
                 .flat_map(|suspicion| suspicion.steps.clone())
                 .collect(),
             remedies,
+            reproduction: cause.reproduction(),
         }
     }
 

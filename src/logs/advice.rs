@@ -5,7 +5,9 @@ use std::ops::RangeInclusive;
 use toml::Spanned;
 
 use super::keys::{KeyError, KnownBugKeys, LogKeys, RemedyKeys, Text, invalid, unknown};
-use crate::leadership::{BugStatus, KnownBug, KnownIssues, Remedy, SystemRemedy, cause_names};
+use crate::leadership::{
+    BugStatus, KnownBug, KnownIssues, Remedy, RemedyTest, SystemRemedy, cause_names,
+};
 use crate::version::Version;
 
 pub(super) struct Advice {
@@ -54,7 +56,11 @@ impl VersionedRemedy {
     fn from_keys(keys: &RemedyKeys) -> Result<VersionedRemedy, KeyError> {
         let remedy = SystemRemedy {
             causes: keys.causes.iter().map(cause).collect::<Result<_, _>>()?,
-            remedy: Remedy { text: keys.text.clone(), basis: keys.basis },
+            remedy: Remedy {
+                text: keys.text.clone(),
+                basis: keys.basis,
+                test: keys.switch.clone().map(RemedyTest::Switch),
+            },
             switch: keys.switch.clone(),
         };
         Ok(VersionedRemedy {

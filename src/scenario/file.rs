@@ -28,6 +28,18 @@ pub(crate) struct ScenarioFile {
     pub nemesis: Schedule,
     #[serde(default)]
     pub stability: leadership::Settings,
+    #[serde(default, rename = "remedy", skip_serializing_if = "Vec::is_empty")]
+    pub remedies: Vec<RemedySection>,
+}
+
+/// One `[[remedy]]`: a change that may cure what the scenario shows. `run` prints the `sweep`
+/// command that tests it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RemedySection {
+    pub text: String,
+    /// The value of the flag `--vary`.
+    pub vary: String,
 }
 
 /// One `[system]` or `[[system]]` table.

@@ -38,7 +38,7 @@ use sources::Sources;
 
 pub(crate) use attach::Attach;
 pub(crate) use builtin::Catalog;
-pub(crate) use file::SEED_LIMIT;
+pub(crate) use file::{RemedySection, SEED_LIMIT};
 pub(crate) use hosts::{Hosts, Selection};
 pub(crate) use load_systems::load_system;
 pub(crate) use messages::unknown;

@@ -29,6 +29,7 @@ impl Scenario {
             }
         }
         file.overlay.mirror = None;
+        file.remedies.retain(|remedy| !remedy.vary.parse().is_ok_and(|set| secrets::is_in(&set)));
         anchor_program(&mut file.overlay.binary);
         anchor_program(&mut file.overlay.cert_binary);
 

@@ -29,7 +29,7 @@ mod view;
 pub(crate) use cluster::{ClientCommand, JOINS, PROGRAM, Placement, ServerCluster, ServerNode};
 pub(crate) use config::Config;
 pub(crate) use credentials::{Credentials, Tls};
-pub(crate) use file::{FileError, is_system_name, is_user_name};
+pub(crate) use file::{FileError, TimeoutSetting, is_system_name, is_user_name};
 pub(crate) use http::Api;
 pub(crate) use launch::Launch;
 pub(crate) use spec::{ANY_VERSION, Membership, ProcessSpec, SystemSpec, Unsupported};

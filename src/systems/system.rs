@@ -10,7 +10,7 @@ use toml::Spanned;
 use super::cluster::{ServerCluster, ServerNode};
 use super::config::{Config, merged, plain_text, value_at};
 use super::drivers::{self, ClientSetup, Driver};
-use super::file::{FileError, Text};
+use super::file::{FileError, Text, TimeoutSetting};
 use super::http::Api;
 use super::launch::{self, Launch};
 use super::parsed_file::ParsedFile;
@@ -102,6 +102,18 @@ impl System {
         // Servers take a zero to mean their default.
         let timeout = configured.filter(|timeout| !timeout.is_zero()).or(keys.election_timeout);
         timeout.unwrap_or(DEFAULT_ELECTION_TIMEOUT).min(LONGEST_TIME)
+    }
+
+    pub fn election_timeout_setting(&self) -> Option<&TimeoutSetting> {
+        self.file.keys.election_timeout_from.as_ref()
+    }
+
+    pub fn heartbeat_setting(&self) -> Option<&TimeoutSetting> {
+        self.file.keys.heartbeat_from.as_ref()
+    }
+
+    pub fn pre_vote_key(&self) -> Option<&str> {
+        self.file.keys.pre_vote_from.as_deref()
     }
 }
 

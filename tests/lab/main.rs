@@ -17,6 +17,7 @@ mod incidents;
 mod inventories;
 mod lag;
 mod processes;
+mod reproduce;
 mod safety;
 mod scenarios;
 mod signals;

@@ -14,4 +14,5 @@ mod many;
 mod overwrite;
 mod pages;
 mod report;
+mod reproduce;
 mod timeline;

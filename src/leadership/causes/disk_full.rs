@@ -2,6 +2,8 @@
 
 use crate::leadership::cause::{Cause, Extent, Support, Suspicion};
 use crate::leadership::circumstances::Circumstances;
+use crate::leadership::known_issues::Remedy;
+use crate::leadership::reproduction::{FaultRecipe, RemedyTest, Reproduction, Victim};
 use crate::leadership::signal::NO_SPACE;
 
 pub(super) struct DiskFull;
@@ -29,7 +31,10 @@ impl Cause for DiskFull {
             .collect();
         let steps = of_followers.iter().map(|full| loss.quote(full)).collect();
         let nodes = of_followers.iter().map(|full| full.seen.node).collect();
-        Some(Suspicion { nodes, ..Suspicion::new(Support::Specific, of_followers.first()?.seen.node, steps) })
+        Some(Suspicion {
+            nodes,
+            ..Suspicion::new(Support::Specific, of_followers.first()?.seen.node, steps)
+        })
     }
 
     fn clause(&self, extent: &Extent) -> String {
@@ -40,12 +45,23 @@ impl Cause for DiskFull {
         "run `df -h` and `df -i` on the data folder"
     }
 
-    fn remedies(&self, extent: &Extent) -> Vec<String> {
-        vec![format!(
+    fn remedies(&self, extent: &Extent) -> Vec<Remedy> {
+        let text = format!(
             "Free space or inodes on the data disk of {}, without deleting the server's own files. \
              Then keep logs and other programs' data off that disk, and alert on its use.",
             extent.nodes
-        )]
+        );
+        vec![Remedy::inferred(text).tested_by(RemedyTest::NoFault)]
+    }
+
+    fn reproduction(&self) -> Reproduction {
+        // A server goes on for a while in the space that it has already reserved.
+        Reproduction::ByFault(FaultRecipe {
+            fault: "disk-full",
+            size_key: "duration",
+            least_timeouts: 5,
+            victim: Victim::EachLeader,
+        })
     }
 }
 

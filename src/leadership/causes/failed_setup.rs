@@ -2,7 +2,9 @@
 
 use crate::leadership::cause::{Cause, Extent, Support, Suspicion};
 use crate::leadership::circumstances::Circumstances;
+use crate::leadership::known_issues::Remedy;
 use crate::leadership::loss::setup_failure;
+use crate::leadership::reproduction::Reproduction;
 
 pub(super) struct FailedSetup;
 
@@ -32,13 +34,15 @@ impl Cause for FailedSetup {
         "see whether every new leader logs the same error just after its win"
     }
 
-    fn remedies(&self, _: &Extent) -> Vec<String> {
-        vec![
-            "Mend what the error in the quoted line names, and read the lines just before it. If \
-             every leader fails alike, the fault is in the configuration or the stored state that \
-             they share, and no restart or timeout will help."
-                .to_owned(),
-        ]
+    fn remedies(&self, _: &Extent) -> Vec<Remedy> {
+        let text = "Mend what the error in the quoted line names, and read the lines just \
+             before it. If every leader fails alike, the fault is in the configuration or the \
+             stored state that they share, and no restart or timeout will help.";
+        vec![Remedy::inferred(text)]
+    }
+
+    fn reproduction(&self) -> Reproduction {
+        Reproduction::Impossible("it lies in the cluster's own configuration or data")
     }
 }
 

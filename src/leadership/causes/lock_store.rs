@@ -2,6 +2,8 @@
 
 use crate::leadership::cause::{Cause, Extent, Support, Suspicion};
 use crate::leadership::circumstances::Circumstances;
+use crate::leadership::known_issues::Remedy;
+use crate::leadership::reproduction::{FaultRecipe, RemedyTest, Reproduction, Victim};
 use crate::leadership::signal::{DEMOTED_BY_STORE, STORE_ERROR};
 use crate::time::{Nanos, SECOND};
 
@@ -21,7 +23,7 @@ impl Cause for LockStore {
         if let Some(demotion) = loss.signal_by(loss.leader, DEMOTED_BY_STORE, step_down) {
             return Some(Suspicion::new(Support::Stated, loss.leader, vec![loss.quote(demotion)]));
         }
-        // Servers that hold elections of their own need no lock, whatever else they use a store for.
+        // Servers that hold elections of their own need no lock, whatever they use a store for.
         if loss.loss.trigger.is_some() || loss.loss.tenure.term.is_some() {
             return None;
         }
@@ -40,12 +42,21 @@ impl Cause for LockStore {
         "run `keelhaul timeline` on the logs of the store"
     }
 
-    fn remedies(&self, _: &Extent) -> Vec<String> {
-        vec![
-            "Run `keelhaul timeline` on the logs of the store's own servers, to see why it lost its \
-             leader at those times. If it did not, check the path from these servers to the store."
-                .to_owned(),
-        ]
+    fn remedies(&self, _: &Extent) -> Vec<Remedy> {
+        let text = "Run `keelhaul timeline` on the logs of the store's own servers, to see why \
+             it lost its leader at those times. If it did not, check the path from these servers \
+             to the store.";
+        vec![Remedy::inferred(text).tested_by(RemedyTest::NoFault)]
+    }
+
+    fn reproduction(&self) -> Reproduction {
+        // A leader keeps its lock through a short outage of the store.
+        Reproduction::ByFault(FaultRecipe {
+            fault: "kill",
+            size_key: "duration",
+            least_timeouts: 3,
+            victim: Victim::TheBaseSystem,
+        })
     }
 }
 

@@ -4,7 +4,9 @@ use crate::ids::NodeId;
 use crate::leadership::cause::{Cause, Extent, Support, Suspicion};
 use crate::leadership::chain::EvidenceStep;
 use crate::leadership::circumstances::{Circumstances, NEIGHBOURHOOD, is_campaign};
+use crate::leadership::known_issues::Remedy;
 use crate::leadership::observation::{Fact, Observation};
+use crate::leadership::reproduction::{FaultRecipe, RemedyTest, Reproduction, Victim};
 use crate::leadership::signal::{
     LATE_HEARTBEAT, NO_REPLY, REFUSED, Signal, UNREACHABLE, VOTE_IGNORED,
 };
@@ -36,12 +38,22 @@ impl Cause for Network {
          which show lost or late packets"
     }
 
-    fn remedies(&self, extent: &Extent) -> Vec<String> {
-        vec![format!(
+    fn remedies(&self, extent: &Extent) -> Vec<Remedy> {
+        let text = format!(
             "Check the path between {} and the other servers at those times, in both directions: \
              the link, any overlay or VPN, firewalls, and the peers' certificates.",
             extent.nodes
-        )]
+        );
+        vec![Remedy::inferred(text).tested_by(RemedyTest::NoFault)]
+    }
+
+    fn reproduction(&self) -> Reproduction {
+        Reproduction::ByFault(FaultRecipe {
+            fault: "partition",
+            size_key: "duration",
+            least_timeouts: 3,
+            victim: Victim::AsInTheLogs,
+        })
     }
 }
 
@@ -51,7 +63,8 @@ fn of_leader(loss: &Circumstances) -> Option<Suspicion> {
     let around = loss.last_heard() - loss.timeout..=loss.noticed() + 12 * loss.timeout;
     let Some(step_down) = loss.step_down else {
         // Without the leader's log, its host may as well have been down.
-        let dial = loss.signal_about(leader, UNREACHABLE, around).filter(|_| !loss.has_log(leader))?;
+        let dial =
+            loss.signal_about(leader, UNREACHABLE, around).filter(|_| !loss.has_log(leader))?;
         return Some(Suspicion::new(Support::Circumstantial, leader, vec![loss.quote(dial)]));
     };
     let is_down = |peer: NodeId| {
@@ -78,7 +91,8 @@ fn of_leader(loss: &Circumstances) -> Option<Suspicion> {
     } else if loss.logs_would_show(NO_REPLY) {
         // The warning was late or is missing, which only a failed dial can outweigh.
         failed_dial.filter(|_| loss.last_lease_warning().is_none() && loss.overstay().is_none())?;
-    } else if loss.logs_would_show(LATE_HEARTBEAT) && rival_campaign.is_some() && went_unheard(loss) {
+    } else if loss.logs_would_show(LATE_HEARTBEAT) && rival_campaign.is_some() && went_unheard(loss)
+    {
         steps.push(loss.cite(step_down, "had logged no late heartbeat when it stepped down"));
     } else {
         failed_dial?;
@@ -87,7 +101,8 @@ fn of_leader(loss: &Circumstances) -> Option<Suspicion> {
     steps.extend(rival_campaign.map(|seen| loss.cite(seen, "was running, and heard no leader")));
 
     // Followers that are stalled look the same to the leader, and their own logs then show it.
-    let followers_were_silent = rival_campaign.is_none() && loss.peers().all(|peer| loss.has_log(peer));
+    let followers_were_silent =
+        rival_campaign.is_none() && loss.peers().all(|peer| loss.has_log(peer));
     let support = match failed_dial {
         None if followers_were_silent => Support::Possible,
         Some(_) | None => Support::Circumstantial,
@@ -112,7 +127,10 @@ fn back_in_touch<'a>(loss: &Circumstances<'a>, step_down: &Observation) -> Optio
     use Fact::{Followed, HeardElected, Outranked, SawNewerLeader, SawNewerTerm, Won};
     let after = step_down.time..=step_down.time + NEIGHBOURHOOD;
     loss.observations_of(loss.leader, after).find(|seen| {
-        matches!(seen.fact, Followed | HeardElected | Outranked | SawNewerLeader | SawNewerTerm | Won)
+        matches!(
+            seen.fact,
+            Followed | HeardElected | Outranked | SawNewerLeader | SawNewerTerm | Won
+        )
     })
 }
 
@@ -137,7 +155,9 @@ fn of_follower(loss: &Circumstances, follower: NodeId) -> Option<Suspicion> {
         loss.cite(seen, &format!("lost contact with {}", loss.evidence.name(follower)))
     }));
     let signals = [dial_to, dial_from, ignored_vote].into_iter().flatten();
-    steps.extend(signals.filter(|signal| Some(signal.seen) != absence).map(|signal| loss.quote(signal)));
+    steps.extend(
+        signals.filter(|signal| Some(signal.seen) != absence).map(|signal| loss.quote(signal)),
+    );
     steps.extend(unheard_campaign.map(|seen| {
         loss.cite(seen, "was running, and called an election that the leader did not hear of")
     }));
@@ -156,9 +176,12 @@ fn of_follower(loss: &Circumstances, follower: NodeId) -> Option<Suspicion> {
         _ => Support::Circumstantial,
     };
     let stopped_hearing = campaign.map(|seen| seen.time - loss.timeout * 3 / 2);
-    let silence_began = |seen| Signal::of(loss.evidence, seen).map_or(seen.time, |line| line.start());
+    let silence_began =
+        |seen| Signal::of(loss.evidence, seen).map_or(seen.time, |line| line.start());
     let began = absence.map(silence_began).into_iter().chain(stopped_hearing).min();
-    Some(Suspicion::new(support, follower, steps).lasting(began.map(|began| loss.loss.time - began)))
+    Some(
+        Suspicion::new(support, follower, steps).lasting(began.map(|began| loss.loss.time - began)),
+    )
 }
 
 /// The first complaint of the absence from which `follower` has just returned, if it has.
@@ -166,9 +189,12 @@ fn absence<'a>(loss: &Circumstances<'a>, follower: NodeId) -> Option<&'a Observa
     use Fact::{AddedNonvoter, LostContact, RegainedContact};
     let since = loss.loss.tenure_start().max(loss.loss.time - NEIGHBOURHOOD);
     let observations = loss.evidence.during(since..=loss.loss.time).iter().rev();
-    let mut about_follower = observations.filter(|seen| {
-        seen.peer == Some(follower) && matches!(seen.fact, LostContact | RegainedContact | AddedNonvoter)
-    }).peekable();
+    let mut about_follower = observations
+        .filter(|seen| {
+            seen.peer == Some(follower)
+                && matches!(seen.fact, LostContact | RegainedContact | AddedNonvoter)
+        })
+        .peekable();
     let latest = *about_follower.peek().filter(|latest| loss.lead_up().contains(&latest.time))?;
     let is_over = |line: Signal| line.name == NO_REPLY.name && !loss.may_have_lasted(&line);
     if Signal::of(loss.evidence, latest).is_some_and(is_over) {
@@ -207,7 +233,8 @@ mod tests {
             campaign.silence(4000, 'a', NO_REPLY, 'c').lasting(501).deposed_by_c(9000)
         };
         assert_eq!(logs().causes(), ["network likely at c"]);
-        let dials = logs().silence(7000, 'a', UNREACHABLE, 'c').silence(7000, 'c', UNREACHABLE, 'a');
+        let dials =
+            logs().silence(7000, 'a', UNREACHABLE, 'c').silence(7000, 'c', UNREACHABLE, 'a');
         assert_eq!(dials.causes(), ["network shown at c"]);
     }
 

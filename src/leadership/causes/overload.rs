@@ -2,6 +2,8 @@
 
 use crate::leadership::cause::{Cause, Extent, Support, Suspicion};
 use crate::leadership::circumstances::Circumstances;
+use crate::leadership::known_issues::Remedy;
+use crate::leadership::reproduction::Reproduction;
 use crate::leadership::signal::{LARGE_REQUEST, QUEUE_FULL, SLOW_LOOP, SLOW_REQUEST, Signal};
 
 pub(super) struct Overload;
@@ -44,10 +46,17 @@ impl Cause for Overload {
          those times only if it is busy"
     }
 
-    fn remedies(&self, extent: &Extent) -> Vec<String> {
+    fn remedies(&self, extent: &Extent) -> Vec<Remedy> {
         let mend = "Find the clients behind the quoted requests, and have them ask for less at a \
                     time or less often. Or give the servers more CPU and memory.";
-        [mend.to_owned()].into_iter().chain(extent.longer_timeout()).collect()
+        let mend = Remedy::inferred(mend);
+        [mend].into_iter().chain(extent.longer_timeout()).collect()
+    }
+
+    fn reproduction(&self) -> Reproduction {
+        Reproduction::Impossible(
+            "it takes very large requests, and the workloads send only small ones",
+        )
     }
 }
 

@@ -4,8 +4,10 @@ use crate::ids::NodeId;
 use crate::leadership::cause::{Cause, Extent, Support, Suspicion};
 use crate::leadership::chain::EvidenceStep;
 use crate::leadership::circumstances::{Circumstances, NEIGHBOURHOOD};
+use crate::leadership::known_issues::Remedy;
 use crate::leadership::loss::keeps_being_stopped;
 use crate::leadership::observation::{Fact, Observation};
+use crate::leadership::reproduction::{FaultRecipe, RemedyTest, Reproduction, Victim};
 use crate::leadership::signal::{CRASHED, KILLED, OUT_OF_MEMORY, REFUSED, SignalKind};
 use crate::leadership::tenure::is_part_of_start;
 use crate::time::Nanos;
@@ -53,9 +55,9 @@ impl Cause for Restarts {
         "look for kills in `journalctl -k`, in the unit's journal, or in the pod's last state"
     }
 
-    fn remedies(&self, extent: &Extent) -> Vec<String> {
+    fn remedies(&self, extent: &Extent) -> Vec<Remedy> {
         let nodes = &extent.nodes;
-        vec![match extent.form {
+        let text = match extent.form {
             Some(form) if form == OUT_OF_MEMORY.name => format!(
                 "Give the server on {nodes} more memory, on the host and in its unit's or \
                  container's limit, or find the requests that make it grow."
@@ -68,7 +70,17 @@ impl Cause for Restarts {
                  a liveness probe and a watchdog.",
                 self.how_to_confirm()
             ),
-        }]
+        };
+        vec![Remedy::inferred(text).tested_by(RemedyTest::NoFault)]
+    }
+
+    fn reproduction(&self) -> Reproduction {
+        Reproduction::ByFault(FaultRecipe {
+            fault: "kill",
+            size_key: "duration",
+            least_timeouts: 0,
+            victim: Victim::EachLeader,
+        })
     }
 }
 
@@ -164,8 +176,9 @@ mod tests {
 
     #[test]
     fn a_start_with_no_shutdown_is_likely_a_kill_and_the_kernel_shows_it() {
-        let logs =
-            || MadeUpLogs::like_consul().line(9000, 'b', Fact::Won).line(11_000, 'a', Fact::Started);
+        let logs = || {
+            MadeUpLogs::like_consul().line(9000, 'b', Fact::Won).line(11_000, 'a', Fact::Started)
+        };
         assert_eq!(logs().causes(), ["restarts likely at a"]);
         let killed = || logs().signal(7500, 'a', OUT_OF_MEMORY).signal(7501, 'a', KILLED);
         assert_eq!(killed().causes(), ["restarts shown at a"]);
@@ -187,7 +200,8 @@ mod tests {
         let stopped = |times: i64| {
             let cycle = |logs: MadeUpLogs, nth: i64| {
                 let stop = nth * 60_000;
-                let logs = logs.line(stop, 'a', Fact::Stopping).line(stop + 2000, 'a', Fact::Started);
+                let logs =
+                    logs.line(stop, 'a', Fact::Stopping).line(stop + 2000, 'a', Fact::Started);
                 logs.line(stop + 4000, 'a', Fact::Won)
             };
             (1..=times).fold(MadeUpLogs::like_consul(), cycle).causes()

@@ -3,7 +3,9 @@
 use crate::leadership::cause::{Cause, Extent, Support, Suspicion};
 use crate::leadership::chain::EvidenceStep;
 use crate::leadership::circumstances::{Circumstances, NEIGHBOURHOOD};
+use crate::leadership::known_issues::Remedy;
 use crate::leadership::observation::Fact;
+use crate::leadership::reproduction::{FaultRecipe, RemedyTest, Reproduction, Victim};
 use crate::leadership::signal::{ELECTION_TIMEOUT, UNREACHABLE};
 use crate::time::{Nanos, SECOND};
 
@@ -19,7 +21,12 @@ impl Cause for ShortTimeout {
     }
 
     fn examine(&self, loss: &Circumstances) -> Option<Suspicion> {
-        let setting = loss.cluster.index.all(ELECTION_TIMEOUT).iter().rfind(|line| line.duration.is_some())?;
+        let setting = loss
+            .cluster
+            .index
+            .all(ELECTION_TIMEOUT)
+            .iter()
+            .rfind(|line| line.duration.is_some())?;
         let was_cut_off = !loss.signals(UNREACHABLE, loss.lead_up()).is_empty();
         if loss.timeout > ORDINARY_HICCUP / 2 || was_cut_off {
             return None;
@@ -46,11 +53,22 @@ impl Cause for ShortTimeout {
         "set the timeout back to its default, and see whether the losses end"
     }
 
-    fn remedies(&self, extent: &Extent) -> Vec<String> {
-        vec![format!(
+    fn remedies(&self, extent: &Extent) -> Vec<Remedy> {
+        let text = format!(
             "Raise {} on every server, to the system's default or at least to 1 s.",
             extent.setup.timeout_phrase()
-        )]
+        );
+        vec![Remedy::inferred(text).tested_by(RemedyTest::LongerTimeout)]
+    }
+
+    fn reproduction(&self) -> Reproduction {
+        // The pause stands for the hiccup, which an idle machine would not have by itself.
+        Reproduction::ByFault(FaultRecipe {
+            fault: "pause",
+            size_key: "duration",
+            least_timeouts: 2,
+            victim: Victim::EachLeader,
+        })
     }
 }
 

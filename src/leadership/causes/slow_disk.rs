@@ -3,14 +3,18 @@
 use crate::ids::NodeId;
 use crate::leadership::cause::{Cause, Extent, Support, Suspicion};
 use crate::leadership::circumstances::{Circumstances, NEIGHBOURHOOD};
+use crate::leadership::known_issues::Remedy;
+use crate::leadership::reproduction::{FaultRecipe, RemedyTest, Reproduction, Victim};
 use crate::leadership::signal::{LATE_HEARTBEAT, SLOW_SYNC, Signal, THOUGHT_DEAD, UNREACHABLE};
-use crate::time::{Nanos, SECOND};
+use crate::time::{MILLISECOND, Nanos, SECOND};
 use crate::words::format_duration;
 
 /// etcd reports no sync that is quicker than this.
 const SHORTEST_REPORTED_SYNC: Nanos = SECOND;
 /// So many slow syncs, with no other long delay among them, are no coincidence.
 const RECURRING: usize = 3;
+
+const SYNC_OF_A_FAST_DISK: Nanos = 10 * MILLISECOND;
 
 pub(super) struct SlowDisk;
 
@@ -27,7 +31,8 @@ impl Cause for SlowDisk {
         let Some(size) = extent.size else {
             return format!("{} may have been waiting for a disk", extent.nodes);
         };
-        let relation = if size > extent.setup.election_timeout { "longer than" } else { "close to" };
+        let relation =
+            if size > extent.setup.election_timeout { "longer than" } else { "close to" };
         format!(
             "the disk of {} took {} to sync, {relation} {}",
             extent.nodes,
@@ -37,16 +42,27 @@ impl Cause for SlowDisk {
     }
 
     fn how_to_confirm(&self) -> &'static str {
-        "watch `w_await` in `iostat -x 1` and `/proc/pressure/io`, which rise only if the disk is slow"
+        "watch `w_await` in `iostat -x 1` and `/proc/pressure/io`, which rise only if the disk \
+         is slow"
     }
 
-    fn remedies(&self, extent: &Extent) -> Vec<String> {
+    fn remedies(&self, extent: &Extent) -> Vec<Remedy> {
         let mend = format!(
             "Give the data folder on {} a fast disk of its own. Look for what else writes there at \
              those times, such as a backup, and for a cloud volume that runs out of its quota.",
             extent.nodes
         );
+        let mend = Remedy::inferred(mend).tested_by(RemedyTest::FaultSize(SYNC_OF_A_FAST_DISK));
         [mend].into_iter().chain(extent.longer_timeout()).collect()
+    }
+
+    fn reproduction(&self) -> Reproduction {
+        Reproduction::ByFault(FaultRecipe {
+            fault: "slow-disk",
+            size_key: "latency",
+            least_timeouts: 2,
+            victim: Victim::EachLeader,
+        })
     }
 }
 
@@ -108,7 +124,10 @@ fn of_followers(loss: &Circumstances) -> Option<Suspicion> {
     let support = if is_enough { Support::Specific } else { Support::Possible };
     let steps = syncs.iter().map(|sync| loss.quote(sync)).collect();
     let nodes = syncs.iter().map(|sync| sync.seen.node).collect();
-    Some(Suspicion { nodes, ..Suspicion::new(support, first.seen.node, steps) }.lasting(first.duration))
+    Some(
+        Suspicion { nodes, ..Suspicion::new(support, first.seen.node, steps) }
+            .lasting(first.duration),
+    )
 }
 
 /// A leader that was late may have waited for a sync that its log would not report.

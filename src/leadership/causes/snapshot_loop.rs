@@ -3,6 +3,8 @@
 use crate::ids::NodeId;
 use crate::leadership::cause::{Cause, Extent, Support, Suspicion};
 use crate::leadership::circumstances::{Circumstances, NEIGHBOURHOOD};
+use crate::leadership::known_issues::Remedy;
+use crate::leadership::reproduction::Reproduction;
 use crate::leadership::signal::{
     SNAPSHOT_FAILED, SNAPSHOT_INSTALLED, SNAPSHOT_SENT, Signal, UNREACHABLE,
 };
@@ -27,13 +29,18 @@ impl Cause for SnapshotLoop {
         "see whether the follower's applied index stays behind the leader's while its link is up"
     }
 
-    fn remedies(&self, extent: &Extent) -> Vec<String> {
-        vec![format!(
+    fn remedies(&self, extent: &Extent) -> Vec<Remedy> {
+        let text = format!(
             "Stop the server on {}, which ends its campaigns. Before you start it again, mend what \
-             the quoted error names, or have the leader keep more log entries after a snapshot than \
-             are written while one is sent and restored.",
+             the quoted error names, or have the leader keep more log entries after a snapshot \
+             than are written while one is sent and restored.",
             extent.nodes
-        )]
+        );
+        vec![Remedy::inferred(text)]
+    }
+
+    fn reproduction(&self) -> Reproduction {
+        Reproduction::Impossible("it takes far more data than a run writes")
     }
 }
 
@@ -45,7 +52,8 @@ fn of_follower(loss: &Circumstances, node: NodeId) -> Option<Suspicion> {
             true => signal.seen.node == node,
             false => signal.seen.peer == Some(node),
         };
-        let lines: Vec<_> = loss.signals(kind, around.clone()).iter().filter(concerns_node).collect();
+        let lines: Vec<_> =
+            loss.signals(kind, around.clone()).iter().filter(concerns_node).collect();
         let latest = *lines.iter().rfind(|line| loss.lead_up().contains(&line.seen.time))?;
         let is_another = |line: &&&Signal| (line.seen.time - latest.seen.time).abs() > loss.timeout;
         Some((latest, *lines.iter().find(is_another)?))

@@ -2,7 +2,9 @@
 
 use crate::leadership::cause::{Cause, Extent, Support, Suspicion};
 use crate::leadership::circumstances::{Circumstances, NEIGHBOURHOOD};
+use crate::leadership::known_issues::Remedy;
 use crate::leadership::observation::Fact;
+use crate::leadership::reproduction::Reproduction;
 use crate::leadership::signal::UNLISTED_ADDRESS;
 
 pub(super) struct StaleAddress;
@@ -28,10 +30,14 @@ impl Cause for StaleAddress {
         moved.sort_by_key(|signal| signal.seen.node);
         moved.dedup_by_key(|signal| signal.seen.node);
 
-        let mut steps = vec![loss.cite(failed_call, "could not reach a peer at its listed address")];
+        let mut steps =
+            vec![loss.cite(failed_call, "could not reach a peer at its listed address")];
         steps.extend(moved.iter().map(|signal| loss.quote(signal)));
         let nodes = moved.iter().map(|signal| signal.seen.node).collect();
-        Some(Suspicion { nodes, ..Suspicion::new(Support::Specific, moved.first()?.seen.node, steps) })
+        Some(Suspicion {
+            nodes,
+            ..Suspicion::new(Support::Specific, moved.first()?.seen.node, steps)
+        })
     }
 
     fn clause(&self, extent: &Extent) -> String {
@@ -42,15 +48,20 @@ impl Cause for StaleAddress {
         "compare the cluster's list of members with `ip address` on each host"
     }
 
-    fn remedies(&self, extent: &Extent) -> Vec<String> {
-        vec![
+    fn remedies(&self, extent: &Extent) -> Vec<Remedy> {
+        let texts = [
             format!(
                 "Give {} the listed address again, or correct the list of members. With no quorum \
                  left, that takes the system's procedure for recovering from an outage.",
                 extent.nodes
             ),
             "Give every server an address or a DNS name that outlives a restart.".to_owned(),
-        ]
+        ];
+        texts.map(Remedy::inferred).into()
+    }
+
+    fn reproduction(&self) -> Reproduction {
+        Reproduction::Impossible("no fault changes a node's address")
     }
 }
 

@@ -6,6 +6,8 @@
 use crate::ids::NodeId;
 use crate::leadership::cause::{Cause, Extent, Support, Suspicion};
 use crate::leadership::circumstances::{Circumstances, NEIGHBOURHOOD, is_campaign};
+use crate::leadership::known_issues::Remedy;
+use crate::leadership::reproduction::{FaultRecipe, RemedyTest, Reproduction, Victim};
 use crate::leadership::signal::{
     LATE_HEARTBEAT, MISSED_TICK, NO_REPLY, REFUSED, SLOW_LOOP, SLOW_SYNC, Signal, THOUGHT_DEAD,
     UNREACHABLE,
@@ -37,14 +39,24 @@ impl Cause for Stalled {
          cgroup's `cpu.stat`, which rise if the process is kept from running"
     }
 
-    fn remedies(&self, extent: &Extent) -> Vec<String> {
+    fn remedies(&self, extent: &Extent) -> Vec<Remedy> {
         let mend = format!(
             "Find what keeps the server on {} from running: a CPU limit, a busy neighbour, spent \
              CPU credits, swapping, or a pause of its virtual machine for a snapshot or a move. \
              Reserve CPU and memory for it.",
             extent.nodes
         );
+        let mend = Remedy::inferred(mend).tested_by(RemedyTest::NoFault);
         [mend].into_iter().chain(extent.longer_timeout()).collect()
+    }
+
+    fn reproduction(&self) -> Reproduction {
+        Reproduction::ByFault(FaultRecipe {
+            fault: "pause",
+            size_key: "duration",
+            least_timeouts: 2,
+            victim: Victim::EachLeader,
+        })
     }
 }
 
@@ -87,7 +99,7 @@ fn silent_leader(loss: &Circumstances) -> Option<Suspicion> {
         let skipped_warning = loss.lost_quorum() && (was_preceded || thought_dead.is_some());
         let has_overstayed = loss.overstay() > Some(loss.timeout / NOTICEABLE_PART);
         let was_late = skipped_warning || has_overstayed || missed_no_one(loss);
- was_late.then_some(Support::Circumstantial)?
+        was_late.then_some(Support::Circumstantial)?
     } else if loss.logs_would_show(LATE_HEARTBEAT) && !loss.lost_quorum() {
         // A leader without one checks its quorum once in each timeout, and so may overstay by one.
         let is_overdue = loss.overstay()? > loss.timeout * 5 / 4;
@@ -141,11 +153,13 @@ fn silent_followers(loss: &Circumstances) -> Option<Suspicion> {
 }
 
 fn silent_follower(loss: &Circumstances, node: NodeId) -> Option<Suspicion> {
-    let warning = loss.signal_about(node, NO_REPLY, loss.lead_up()).filter(|last| loss.may_have_lasted(last))?;
+    let warning = loss
+        .signal_about(node, NO_REPLY, loss.lead_up())
+        .filter(|last| loss.may_have_lasted(last))?;
     // The kernel of a stalled server still accepts connections.
-    let failed_to_connect = [UNREACHABLE, REFUSED].into_iter().any(|kind| {
-        loss.signal_about(node, kind, warning.start()..=loss.loss.time).is_some()
-    });
+    let failed_to_connect = [UNREACHABLE, REFUSED]
+        .into_iter()
+        .any(|kind| loss.signal_about(node, kind, warning.start()..=loss.loss.time).is_some());
     if failed_to_connect || loss.recent_restart(node).is_some() {
         return None;
     }

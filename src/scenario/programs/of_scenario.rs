@@ -2,10 +2,10 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Result, anyhow, bail};
 
+use super::installed::reported_version;
 use super::wanted::{MIRROR_VARIABLE, Purpose, UploadKind, Wanted};
 use crate::ids::{PerSystem, SystemId};
 use crate::overlay::{Kind, nebula};
@@ -178,15 +178,10 @@ fn find_binary(binary: &Path) -> Result<PathBuf> {
 
 /// A copy with the version in its name, or else one that reports that version.
 fn find_version(choice: &ProgramChoice, version: &str) -> Option<PathBuf> {
-    let reported_version = |file: &Path| {
-        let script = choice.kind.version_script(&file.to_string_lossy()).ok()??;
-        let output = Command::new("sh").args(["-c", &script]).output().ok()?;
-        Version::find_text(&String::from_utf8_lossy(&output.stdout))
-    };
     let by_name = copies(&format!("{}-{version}", choice.name)).into_iter().next();
     by_name.or_else(|| {
         let mut copies = copies(choice.name).into_iter();
-        copies.find(|file| reported_version(file).as_deref() == Some(version))
+        copies.find(|file| reported_version(choice.kind, file).as_deref() == Some(version))
     })
 }
 

@@ -11,6 +11,7 @@ use anyhow::Result;
 use super::definition::Definition;
 use super::file::{SEED_LIMIT, ScenarioFile, is_plain_name};
 use super::messages::explain;
+use super::overrides::Override;
 use super::sources::{KeyPath, Sources};
 use crate::config_error::{Checked, require};
 use crate::ids::PerSystem;
@@ -35,6 +36,7 @@ fn all_sections(file: &ScenarioFile, definitions: &PerSystem<Definition>) -> Che
     workload::validate(&file.workload)?;
     overlay::validate(&file.overlay)?;
     times(file)?;
+    remedies(file)?;
     definitions.keys().try_for_each(|id| system::validate(file, definitions, id))
 }
 
@@ -50,6 +52,17 @@ fn top_level(file: &ScenarioFile) -> Checked<()> {
         "a name becomes a folder, so use only letters, digits, `-`, `_` and `.`",
     )?;
     require(file.seed.is_none_or(|seed| seed < SEED_LIMIT), "seed", "a seed must be below 2^53")
+}
+
+fn remedies(file: &ScenarioFile) -> Checked<()> {
+    for (index, remedy) in file.remedies.iter().enumerate() {
+        require(
+            remedy.vary.parse::<Override>().is_ok(),
+            &format!("remedy.{index}.vary"),
+            "write it as PATH=A,B, such as \"system.config.pre-vote=false,true\"",
+        )?;
+    }
+    Ok(())
 }
 
 fn times(file: &ScenarioFile) -> Checked<()> {

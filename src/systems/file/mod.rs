@@ -12,6 +12,7 @@ pub(super) use client::ClientSection;
 pub(super) use error::require;
 pub(crate) use error::{FileError, Text};
 pub(super) use exchange::{Encoding, Exchange, Replies, ReplyShape, request_line};
+pub(crate) use schema::TimeoutSetting;
 pub(super) use schema::{StoreSection, SystemFile};
 pub(super) use validate::validate;
 pub(crate) use validate::{is_system_name, is_user_name};

@@ -32,6 +32,9 @@ pub(crate) struct SystemFile {
     #[serde(default, with = "humantime_serde")]
     pub election_timeout: Option<Duration>,
     pub election_timeout_from: Option<TimeoutSetting>,
+    pub heartbeat_from: Option<TimeoutSetting>,
+    /// The key of the server's configuration that turns pre-vote on when it is true.
+    pub pre_vote_from: Option<String>,
     #[serde(default, with = "humantime_serde")]
     pub ready_within: Option<Duration>,
     #[serde(default)]
@@ -85,7 +88,7 @@ pub(crate) struct SystemFile {
     _known_bug: Option<IgnoredAny>,
 }
 
-/// The key of the server's configuration that sets its election timeout.
+/// The key of the server's configuration that sets its election timeout or its heartbeat.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TimeoutSetting {
@@ -93,6 +96,8 @@ pub(crate) struct TimeoutSetting {
     /// What the number 1 stands for under that key.
     #[serde(with = "humantime_serde")]
     pub unit: Duration,
+    /// The largest number that the server takes under that key.
+    pub most: Option<u32>,
 }
 
 /// Where the makers publish each version's builds.
