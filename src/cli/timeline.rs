@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -20,7 +21,7 @@ use crate::systems::{Config, System, built_in};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Servers' logs: files (also compressed), folders, or - for standard input
+    /// Servers' logs: files, exports, archives, folders, or - for standard input
     #[arg(required = true, value_name = "LOG")]
     logs: Vec<PathBuf>,
     /// Whose logs they are: a built-in system, or a system's file [default: any built-in system]
@@ -45,6 +46,9 @@ pub(super) struct Args {
     /// [default: the system's own]
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     election_timeout: Option<Duration>,
+    /// Refuse a compressed file or an archive that unpacks to more than this
+    #[arg(long, value_name = "SIZE", default_value = "2GB")]
+    unpack_limit: ByteSize,
 }
 
 fn zone(text: &str) -> Result<TimeZone, &'static str> {
@@ -63,12 +67,13 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
     let systems = systems(&args.systems).map_err(Failure::input)?;
     let formats: Vec<&LogFormat> = systems.iter().map(|system| &system.spec().logs).collect();
     let zone = args.timezone.clone().unwrap_or(TimeZone::UTC);
-    let mut files = LogFiles::new(&formats, TimeDefaults { zone, now: Timestamp::now() });
+    let defaults = TimeDefaults { zone, now: Timestamp::now() };
+    let mut files = LogFiles::new(&formats, defaults, args.unpack_limit);
     let mut exit = Exit::Pass;
     for input in &args.logs {
         if let Err(error) = files.read_input(input) {
             output::notice(format_args!("error: {error:#}"));
-            files.doubt(format!("{error:#}"));
+            files.doubt(&format!("{error:#}"));
             exit = Exit::BadInput;
         }
     }
@@ -77,25 +82,29 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
             "Some times name no zone, and were read as UTC. If that is wrong, give --timezone",
         );
     }
-    let LogFiles { reader, notes, .. } = files;
-    let Some(first) = reader.first_time() else { return Ok(Exit::BadInput) };
+    let LogFiles { mut reader, notes, .. } = files;
+    let Some(first) = reader.first_time() else {
+        if exit != Exit::BadInput {
+            output::notice("error: no line is a server's own. Give the servers' logs as well");
+        }
+        return Ok(Exit::BadInput);
+    };
     let origin = Timestamp::from_nanosecond(first.into())?;
     let timeline = |found: SystemEvidence| {
         let system = systems[found.format];
         let own_timeout = system.election_timeout(&Config::new());
-        Timeline::new(TimelineInput {
+        let mut timeline = Timeline::new(TimelineInput {
             system: system.spec().name.to_owned(),
             origin,
             evidence: found.evidence,
             limits: Settings::default().limits(args.election_timeout.unwrap_or(own_timeout)),
             known_issues: found.known_issues,
             run: None,
-        })
+        });
+        notes.iter().cloned().chain(found.notes).for_each(|note| timeline.add_note(note));
+        timeline
     };
     let mut timelines: Vec<Timeline> = reader.finish(first).into_iter().map(timeline).collect();
-    for timeline in &mut timelines {
-        notes.iter().for_each(|note| timeline.add_note(note.clone()));
-    }
     timelines.sort_by(|a, b| {
         Exit::from(b.verdict).cmp(&a.verdict.into()).then_with(|| a.system.cmp(&b.system))
     });

@@ -213,8 +213,15 @@ impl Evidence {
 
     /// Puts observations in time order, and drops those that two copies of a log both gave.
     pub(super) fn sort(&mut self) {
-        self.observations
-            .sort_unstable_by_key(|seen| (seen.time, seen.node, seen.file, seen.line, seen.fact));
+        // The sorts are stable, since a node's lines of one instant come in the order of writing.
+        if !self.observations.is_sorted_by_key(|seen| seen.time) {
+            self.observations.sort_by_key(|seen| seen.time);
+        }
+        for instant in self.observations.chunk_by_mut(|a, b| a.time == b.time) {
+            instant.sort_by_key(|seen| {
+                (seen.node, seen.line.is_some(), seen.line.is_none().then_some(seen.fact))
+            });
+        }
         let mut kept = 0;
         for index in 0..self.observations.len() {
             let seen = self.observations[index];

@@ -1,6 +1,6 @@
 //! The clock of a run's log, which puts its lines on the controller's time axis.
 
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 
 use super::format::LogFormat;
 use super::lines::{self, plain_text};
@@ -31,11 +31,11 @@ impl LogClock {
         log: impl Read,
         mut take: impl FnMut(u32, Option<Nanos>, &str),
     ) -> io::Result<()> {
-        let mut input = lines::decoded(log)?;
+        let mut input = BufReader::new(lines::decoded(log));
         let mut line = Vec::new();
         let mut number = 0_u32;
         let mut shift = 0;
-        while lines::read_line(&mut input, &mut line)? {
+        while lines::read_line(&mut input, b'\n', &mut line)? {
             number = number.saturating_add(1);
             shift = clock_shift(&line).unwrap_or(shift);
             let text = plain_text(&line);
@@ -61,7 +61,7 @@ pub(super) fn time_of(
     match own_formats.iter().find_map(|format| format.find(line.as_bytes())) {
         Some(stamp) => stamp.resolve(None, defaults),
         None => {
-            let stamp = record.stamp.or_else(|| Stamp::find_in_head(line))?;
+            let stamp = record.stamp.or_else(|| Some(Stamp::find(line)?.stamp))?;
             stamp.resolve(record.collected, defaults)
         }
     }

@@ -1,12 +1,20 @@
 //! Turning one system's readings into observations: whose they are, and which are worth keeping.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 
+use rustc_hash::FxHashMap;
+
+use super::hand_over::HandOvers;
+use super::matched_line::MatchedLine;
 use super::own_address::ListedAddresses;
 use super::reading::{NodeNames, Reading};
 use super::roster::Roster;
 use super::server_log::ServerLog;
 use super::signal_filter::SignalFilter;
+use super::skew::{self, ClockFinding};
+use super::sources::Sources;
+use super::{authors, order};
 use crate::ids::{NodeId, PerNode};
 use crate::leadership::{Detail, Evidence, Fact, Observation, UNLISTED_ADDRESS};
 use crate::time::{MILLISECOND, Nanos, SECOND};
@@ -14,7 +22,6 @@ use crate::version::Version;
 
 /// How much of the observed lines' text is kept, for quoting.
 const QUOTED_BYTES: usize = 2 << 20;
-const QUOTE_CHARS: usize = 600;
 /// How soon after the line that explains it a step-down is logged, also in whole seconds.
 const STEP_DOWN_DELAY: Nanos = SECOND + MILLISECOND;
 /// How soon after its win a leader logs that it has heard of the election.
@@ -25,59 +32,82 @@ const OWN_NEWS_DELAY: Nanos = SECOND / 2;
 pub(super) struct Collector {
     /// The oldest version seen, since a log may span an upgrade.
     pub version: Option<Version>,
-    roster: Roster,
+    pub roster: Roster,
+    /// The files in which servers' lines were mixed, so that their authors had to be guessed.
+    pub merged_files: BTreeSet<u16>,
     /// The nodes of a run. Without a run, the cluster is all the nodes that were observed.
     nodes_of_run: Vec<NodeId>,
     server_logs: Vec<ServerLog>,
+    log_of_author: FxHashMap<NodeId, ServerLogId>,
     evidence: Evidence,
     quoted_bytes: usize,
     pub signal_filter: SignalFilter,
     listed_addresses: ListedAddresses,
+    hand_overs: HandOvers,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct ServerLogId(usize);
-
-/// Where a reading came from.
-pub(super) struct ObservedLine<'a> {
-    pub time: Option<Nanos>,
-    pub has_whole_seconds: bool,
-    pub file: u16,
-    pub number: u32,
-    pub text: &'a str,
-}
+struct ServerLogId(usize);
 
 impl Collector {
-    pub fn add_node_of_run(&mut self, names: &NodeNames) -> Option<ServerLogId> {
+    pub fn add_node_of_run(&mut self, names: &NodeNames) -> Option<NodeId> {
         let node = self.roster.add_distinct(names)?;
         self.nodes_of_run.push(node);
-        Some(self.add_server_log(ServerLog::new(node, true)))
+        Some(node)
     }
 
-    /// `label` is what to call the node if no line names it.
-    pub fn add_unknown_node(&mut self, label: &str) -> Option<ServerLogId> {
-        let node = self.roster.add(Some(label))?;
-        Some(self.add_server_log(ServerLog::new(node, false)))
-    }
-
-    fn add_server_log(&mut self, log: ServerLog) -> ServerLogId {
-        self.server_logs.push(log);
-        ServerLogId(self.server_logs.len() - 1)
-    }
-
-    pub fn add(&mut self, id: ServerLogId, reading: &Reading, line: &ObservedLine) {
-        let next_index = self.evidence.observations.len();
-        let log = &mut self.server_logs[id.0];
-        let time = line.time.map(|time| log.advance(time, line.has_whole_seconds, next_index));
-        self.learn_version(reading);
-        self.learn_own_names(id, &reading.own);
-        for member in &reading.members {
-            self.roster.resolve(member);
+    /// Takes lines in the order in which they were read.
+    pub fn add_batch(&mut self, lines: &mut [MatchedLine], sources: &mut Sources) {
+        // Names are tied together first, so that it is known which of them contradict each other.
+        for line in lines.iter_mut() {
+            self.learn_version(&line.reading);
+            for member in &line.reading.members {
+                self.roster.resolve(member);
+            }
+            line.peer = self.roster.resolve(&line.reading.peer);
         }
-        let Some((fact, time)) = reading.fact.zip(time) else { return };
+        order::into_stretches(lines);
+        for stretch in lines.chunk_by_mut(|a, b| a.stretch == b.stretch) {
+            let source = &mut sources[stretch[0].source];
+            if authors::assign(stretch, source, &mut self.roster) {
+                self.merged_files.insert(stretch[0].file);
+            }
+        }
+        for line in lines.iter_mut() {
+            line.author = line.author.map(|entry| self.roster.root(entry));
+        }
+        order::merge_stretches(lines);
+
+        let first_new = self.evidence.observations.len();
+        for line in lines.iter() {
+            // A hand-over is told by lines that are missing, which needs their authors known.
+            let hand_over = self.hand_overs.find(line).filter(|_| self.merged_files.is_empty());
+            if let Some(seen) = hand_over {
+                self.evidence.observations.push(seen);
+                self.keep_text(&seen, &Detail::default(), line.text.as_deref());
+            }
+            if line.is_event {
+                self.add(line);
+            }
+        }
+        // A win stands in its campaign's place. Sorting it now spares memory for a larger sort.
+        self.evidence.observations[first_new..].sort_by_key(|seen| seen.time);
+        self.server_logs.iter_mut().for_each(|log| log.latest = None);
+    }
+
+    /// Takes the lines of each author in the order in which they were written.
+    pub fn add(&mut self, line: &MatchedLine) {
+        let reading = &*line.reading;
+        let time = line.time;
+        let Some((fact, node)) = reading.fact.zip(line.author) else { return };
+        let id = *self.log_of_author.entry(node).or_insert_with(|| {
+            self.server_logs.push(ServerLog::default());
+            ServerLogId(self.server_logs.len() - 1)
+        });
+        self.server_logs[id.0].advance(time);
         self.evidence.has_whole_seconds |= line.has_whole_seconds;
 
-        let ServerLog { node, last_win, .. } = self.server_logs[id.0];
+        let last_win = self.server_logs[id.0].last_win;
         // The winner hears of its own election, which may be all that gives its name away.
         if fact == Fact::HeardElected
             && time - last_win < OWN_NEWS_DELAY
@@ -86,7 +116,7 @@ impl Collector {
         {
             self.roster.learn(node, &reading.peer);
         }
-        let peer = self.roster.resolve(&reading.peer);
+        let peer = line.peer.map(|entry| self.roster.root(entry));
         let is_about_itself = peer == Some(self.roster.root(node));
         if is_about_itself && matches!(fact, Fact::HeardElected | Fact::RegainedContact) {
             return;
@@ -103,7 +133,7 @@ impl Collector {
             let detail = Detail { signal: Some(UNLISTED_ADDRESS.name.into()), magnitude: None };
             if self.signal_filter.keeps(&signal, &detail, line.has_whole_seconds) {
                 self.push(id, signal);
-                self.keep_text(&signal, &detail, line.text);
+                self.keep_text(&signal, &detail, line.text.as_deref());
             }
         }
         // The filter of signals thins a lost contact that has one, and tells its kinds apart.
@@ -117,7 +147,7 @@ impl Collector {
         }
         if !self.merge_step_down(id, &seen) {
             self.push(id, seen);
-            self.keep_text(&seen, &reading.detail, line.text);
+            self.keep_text(&seen, &reading.detail, line.text.as_deref());
         }
     }
 
@@ -127,30 +157,6 @@ impl Collector {
         {
             self.version.clone_from(&reading.version);
         }
-    }
-
-    /// Names that contradict the known ones show that the log goes on with another server's lines.
-    fn learn_own_names(&mut self, id: ServerLogId, names: &NodeNames) {
-        if names.is_empty() {
-            return;
-        }
-        let log = &mut self.server_logs[id.0];
-        let joined_at = log.joined_at.take();
-        if log.is_node_certain || !self.roster.contradicts(log.node, names) {
-            self.roster.learn(log.node, names);
-            return;
-        }
-        let Some(other) = self.roster.resolve(names) else { return };
-        match joined_at {
-            Some(index) => {
-                let since_join = self.evidence.observations[index..].iter_mut();
-                for seen in since_join.filter(|seen| seen.node == log.node) {
-                    seen.node = other;
-                }
-            }
-            None => log.forget_role(),
-        }
-        log.node = other;
     }
 
     /// The server's latest observation, unless that has a step-down already.
@@ -194,12 +200,13 @@ impl Collector {
         self.evidence.observations.push(seen);
     }
 
-    fn keep_text(&mut self, seen: &Observation, detail: &Detail, text: &str) {
+    fn keep_text(&mut self, seen: &Observation, detail: &Detail, text: Option<&str>) {
         let Some(number) = seen.line else { return };
         if *detail != Detail::default() {
             self.evidence.details.insert((seen.file, number, seen.fact), detail.clone());
         }
-        let bytes = text.len().min(QUOTE_CHARS);
+        let Some(text) = text else { return };
+        let bytes = text.len();
         let has_room = match &detail.signal {
             Some(name) => self.signal_filter.may_quote(name, bytes),
             None => {
@@ -208,9 +215,28 @@ impl Collector {
             }
         };
         if has_room {
-            let quote: Box<str> = text.trim().chars().take(QUOTE_CHARS).collect();
-            self.evidence.lines.insert((seen.file, number), quote);
+            self.evidence.lines.insert((seen.file, number), text.into());
         }
+    }
+
+    /// Whether the text of a line with this reading may yet be kept.
+    pub fn may_quote(&self, reading: &Reading) -> bool {
+        reading.detail.signal.is_some() || self.quoted_bytes < QUOTED_BYTES
+    }
+
+    /// Whether any line told of more than a signal or a stop, which any program might log.
+    pub fn has_seen_a_role(&self) -> bool {
+        let is_telling = |seen: &Observation| !matches!(seen.fact, Fact::Signal | Fact::Stopping);
+        self.evidence.observations.iter().any(is_telling)
+    }
+
+    pub fn correct_clocks(&mut self) -> Vec<ClockFinding> {
+        for seen in &mut self.evidence.observations {
+            seen.node = self.roster.root(seen.node);
+            seen.peer = seen.peer.map(|peer| self.roster.root(peer));
+        }
+        let resolution = self.evidence.resolution();
+        skew::correct(&mut self.evidence.observations, resolution)
     }
 
     pub fn first_time(&self) -> Option<Nanos> {

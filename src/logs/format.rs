@@ -16,6 +16,8 @@ pub(crate) struct LogFormat {
     pub system: String,
     /// The file and line of its first own rule that means `won`.
     pub win_rule_place: Option<String>,
+    /// The names by which a kernel or systemd may know its server.
+    pub(super) programs: Vec<String>,
     pub(super) own_rules: Vec<Rule>,
     pub(super) shared_table: Option<&'static SharedTable>,
     /// Where systems share a table, one of these in a line tells that the line is this system's.
@@ -33,7 +35,9 @@ impl LogFormat {
             let line = 1 + source[..rule.span.start].matches('\n').count();
             format!("{label}, line {line}")
         });
+        let uploads = keys.upload.values().filter_map(|path| path.rsplit('/').next());
         Ok(LogFormat {
+            programs: uploads.chain([keys.name.as_str()]).map(String::from).collect(),
             win_rule_place,
             own_rules,
             shared_table: keys.log_rules.as_ref().map(shared_table).transpose()?,
@@ -83,6 +87,10 @@ impl LogFormat {
         };
         let shared_rules = self.shared_table.iter().flat_map(|table| &table.contents().rules);
         shared_rules.chain(&self.own_rules).filter_map(read).collect()
+    }
+
+    pub(super) fn shares_table(&self, other: &LogFormat) -> bool {
+        other.shared_table.is_some_and(|table| self.uses(table))
     }
 
     pub(super) fn uses(&self, table: &SharedTable) -> bool {

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
@@ -23,6 +24,8 @@ pub(super) struct LogKeys {
     pub title: Option<String>,
     #[serde(default)]
     pub log: Vec<Spanned<RuleKeys>>,
+    #[serde(default)]
+    pub upload: IndexMap<String, String>,
     pub log_rules: Option<Text>,
     #[serde(default)]
     pub log_marks: Vec<String>,
@@ -60,6 +63,7 @@ pub(super) enum Meaning {
     Lost,
     Campaigned,
     Canvassed,
+    TimedOut,
     Started,
     Stopping,
     Transferring,

@@ -1,16 +1,16 @@
 //! A log as a stream of records, with lines that were wrapped by pasting joined again.
 
 use std::borrow::Cow;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, Read};
 
+use super::prefix::banner_start;
 use super::stamp::{TimeFormat, has_time_of_day};
 
 /// The rest of a longer line is skipped, so that no input can fill the memory.
 const RECORD_BYTES: usize = 64 << 10;
-const BUFFER_BYTES: usize = 256 << 10;
-/// How far into a line a collector's prefix can put the start of JSON, or of a banner.
+pub(super) const BUFFER_BYTES: usize = 256 << 10;
+/// How far into a line a collector's prefix can put the start of JSON.
 const JSON_REACH: usize = 120;
-const BANNER_REACH: usize = 60;
 const ESCAPE: u8 = 0x1b;
 
 /// A record as it is in the file, on one line or several.
@@ -58,6 +58,12 @@ impl RawRecord {
         joined
     }
 
+    /// Empties it, to hold the record that has this number.
+    pub fn restart(&mut self, number: u32) {
+        self.number = number;
+        self.clear();
+    }
+
     fn clear(&mut self) {
         self.bytes.clear();
         self.breaks.clear();
@@ -67,19 +73,18 @@ impl RawRecord {
 /// Calls `take` with each record. A line with no time of its own is joined to the record before,
 /// unless it is part of a start-up banner. Times may also be in one of `time_formats`.
 pub(super) fn each_record(
-    input: impl Read,
+    mut input: impl BufRead,
+    line_ending: u8,
     time_formats: &[&TimeFormat],
     mut take: impl FnMut(&RawRecord),
 ) -> io::Result<()> {
-    let mut input = decoded(input)?;
     let mut record = RawRecord::default();
     let mut line = RawRecord::default();
     let mut number = 0_u32;
     let outcome = loop {
         number = number.saturating_add(1);
-        line.clear();
-        line.number = number;
-        match read_line(&mut input, &mut line.bytes) {
+        line.restart(number);
+        match read_line(&mut input, line_ending, &mut line.bytes) {
             Ok(true) => {}
             Ok(false) => break Ok(()),
             Err(error) => break Err(error),
@@ -92,6 +97,9 @@ pub(super) fn each_record(
             take(&record);
             record.clear();
             take(&line);
+        } else if is_separator(&line.bytes) {
+            take(&record);
+            record.clear();
         } else if !line.bytes.is_empty() && record.bytes.len() < RECORD_BYTES {
             record.breaks.push(record.bytes.len());
             record.bytes.extend_from_slice(&line.bytes);
@@ -102,30 +110,22 @@ pub(super) fn each_record(
 }
 
 /// Reads a line without its ending. Returns false at the end of the input.
-pub(super) fn read_line(input: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
-    let length = input.by_ref().take(RECORD_BYTES as u64).read_until(b'\n', line)?;
-    if length == RECORD_BYTES && !line.ends_with(b"\n") {
-        input.skip_until(b'\n')?;
+pub(super) fn read_line(
+    input: &mut impl BufRead,
+    ending: u8,
+    line: &mut Vec<u8>,
+) -> io::Result<bool> {
+    let length = input.by_ref().take(RECORD_BYTES as u64).read_until(ending, line)?;
+    if length == RECORD_BYTES && !line.ends_with(&[ending]) {
+        input.skip_until(ending)?;
     }
     while line.pop_if(|byte| matches!(byte, b'\n' | b'\r')).is_some() {}
     Ok(length > 0)
 }
 
-/// Opens gzip, xz, zstd, bzip2 and UTF-16, which their first bytes tell apart.
-pub(super) fn decoded<'a>(input: impl Read + 'a) -> io::Result<impl BufRead + 'a> {
-    let mut input = BufReader::with_capacity(BUFFER_BYTES, input);
-    let plain: Box<dyn Read> = match input.fill_buf()? {
-        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
-        [0xfd, b'7', b'z', b'X', b'Z', ..] => Box::new(lzma_rust2::XzReader::new(input, true)),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(input)?),
-        [b'B', b'Z', b'h', b'1'..=b'9', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
-        _ => Box::new(input),
-    };
-    let text = encoding_rs_io::DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(plain);
-    Ok(BufReader::with_capacity(BUFFER_BYTES, text))
+/// Turns UTF-16, which its byte order mark tells, into UTF-8.
+pub(super) fn decoded(input: impl Read) -> impl Read {
+    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input)
 }
 
 /// A line as text, without a terminal's colours.
@@ -142,12 +142,24 @@ fn starts_record(line: &[u8], time_formats: &[&TimeFormat]) -> bool {
     has_time_of_day(line)
         || has_within(line, JSON_REACH, b"{\"")
         || is_banner(line)
+        || begins_with_seconds(line)
         || time_formats.iter().any(|format| format.find(line).is_some())
 }
 
-/// HashiCorp's servers begin the parts of their start-up banner with an arrow.
+/// grep and journalctl put dashes between groups of lines, and Markdown puts a fence around them.
+fn is_separator(line: &[u8]) -> bool {
+    line == b"--" || line.starts_with(b"-- ") || line.starts_with(b"```")
+}
+
 fn is_banner(line: &[u8]) -> bool {
-    has_within(line, BANNER_REACH, b"==> ")
+    str::from_utf8(line).is_ok_and(|line| banner_start(line).is_some())
+}
+
+/// `journalctl -o short-unix` gives seconds since 1970, to six places.
+fn begins_with_seconds(line: &[u8]) -> bool {
+    let is_number =
+        |range| line.get(range).is_some_and(|part: &[u8]| part.iter().all(u8::is_ascii_digit));
+    is_number(0..10) && line.get(10) == Some(&b'.') && is_number(11..17)
 }
 
 fn has_within(line: &[u8], reach: usize, wanted: &[u8]) -> bool {

@@ -12,9 +12,10 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::format::LogFormat;
+use super::keys::Meaning;
 use super::reading::Reading;
 use super::rule::Rule;
-use super::shared_table::{SHARED_TABLES, SharedTable};
+use super::shared_table::{HOST_TABLE, SHARED_TABLES, SharedTable};
 
 /// How much text of recent messages is remembered with their matches.
 const CACHE_BYTES: usize = 64 << 10;
@@ -22,6 +23,9 @@ const CACHE_BYTES: usize = 64 << 10;
 pub(super) struct Matcher<'f> {
     formats: &'f [&'f LogFormat],
     prefilter: AhoCorasick,
+    /// The phrases of the rules about wins and step-downs.
+    role_phrases: AhoCorasick,
+    host_rules: PhraseIndex<'f, ()>,
     shared_rules: PhraseIndex<'f, &'static SharedTable>,
     /// The files' own rules, each with its format's index.
     own_rules: PhraseIndex<'f, usize>,
@@ -31,7 +35,7 @@ pub(super) struct Matcher<'f> {
 }
 
 pub(super) struct RuleMatch {
-    pub reading: Reading,
+    pub reading: Rc<Reading>,
     pub origin: RuleOrigin,
     /// The rule is from a system's file, and not from a shared table.
     pub is_own_rule: bool,
@@ -39,7 +43,7 @@ pub(super) struct RuleMatch {
 
 impl RuleMatch {
     fn own(reading: Reading, format: usize) -> RuleMatch {
-        RuleMatch { reading, origin: RuleOrigin::System(format), is_own_rule: true }
+        RuleMatch { reading: reading.into(), origin: RuleOrigin::System(format), is_own_rule: true }
     }
 }
 
@@ -48,6 +52,8 @@ impl RuleMatch {
 pub(super) enum RuleOrigin {
     /// The format at this index owns the rule, or has its mark on the line.
     System(usize),
+    /// A host's kernel or systemd wrote it.
+    Host,
     /// Any system that uses the table may have written it.
     Table {
         table: &'static SharedTable,
@@ -75,11 +81,18 @@ impl<'f> Matcher<'f> {
         for (index, format) in formats.iter().enumerate() {
             own.extend(format.own_rules.iter().map(|rule| (rule, index)));
         }
-        let rules = shared.iter().map(|(rule, _)| rule).chain(own.iter().map(|(rule, _)| rule));
-        let phrases = rules.flat_map(|rule| &rule.phrases).map(|phrase| without_logger(phrase));
+        let host: Vec<_> = HOST_TABLE.contents().rules.iter().map(|rule| (rule, ())).collect();
+        let rules = (shared.iter().map(|(rule, _)| *rule))
+            .chain(own.iter().map(|(rule, _)| *rule))
+            .chain(host.iter().map(|(rule, _)| *rule));
+        let phrases_of = |rule: &'f Rule| rule.phrases.iter().map(|phrase| without_logger(phrase));
+        let is_about_role = |rule: &&Rule| matches!(rule.means, Meaning::Won | Meaning::Lost);
+        let role_phrases = rules.clone().filter(is_about_role).flat_map(phrases_of);
         Matcher {
             formats,
-            prefilter: automaton(phrases, MatchKind::Standard),
+            role_phrases: automaton(role_phrases, MatchKind::Standard),
+            prefilter: automaton(rules.flat_map(phrases_of), MatchKind::Standard),
+            host_rules: PhraseIndex::new(&host),
             shared_rules: PhraseIndex::new(&shared),
             own_rules: PhraseIndex::new(&own),
             pattern_rules: own.into_iter().filter(|(rule, _)| rule.has_pattern()).collect(),
@@ -93,20 +106,32 @@ impl<'f> Matcher<'f> {
         self.prefilter.is_match(record)
     }
 
-    /// The first rule of a shared table that a message fits, and the first of a file's own.
+    pub fn holds_role_phrase(&self, record: &[u8]) -> bool {
+        self.role_phrases.is_match(record)
+    }
+
+    /// The first rule of a shared table that a message fits, and the first of a file's own. Only a
+    /// message that fits neither can be a host's.
     pub fn match_message(&mut self, message: &str) -> Rc<[RuleMatch]> {
         if let Some(known) = self.cache.get(message) {
             return Rc::clone(known);
         }
         let shared = self.shared_rules.find(message).map(|(reading, table, phrase)| {
             let origin = self.origin(table, &message[..phrase.end]);
-            RuleMatch { reading, origin, is_own_rule: false }
+            RuleMatch { reading: reading.into(), origin, is_own_rule: false }
         });
         let own = self
             .own_rules
             .find(message)
             .map(|(reading, format, _)| RuleMatch::own(reading, format));
-        let matches: Rc<[RuleMatch]> = shared.into_iter().chain(own).collect();
+        let is_servers = shared.is_some() || own.is_some();
+        let host = if is_servers { None } else { self.host_rules.find(message) };
+        let host = host.map(|(reading, ..)| RuleMatch {
+            reading: reading.into(),
+            origin: RuleOrigin::Host,
+            is_own_rule: false,
+        });
+        let matches: Rc<[RuleMatch]> = shared.into_iter().chain(own).chain(host).collect();
         if self.cached_bytes > CACHE_BYTES {
             self.cache.clear();
             self.cached_bytes = 0;

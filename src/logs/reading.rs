@@ -4,10 +4,12 @@ use super::keys::Weight;
 use crate::leadership::{Detail, Fact, Term};
 use crate::version::Version;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub(super) struct Reading {
     pub fact: Option<Fact>,
     pub weight: Weight,
+    /// The node heard from no leader for too long, and will call an election.
+    pub is_timeout: bool,
     pub term: Option<Term>,
     pub detail: Detail,
     /// The node that wrote the line.
@@ -16,6 +18,8 @@ pub(super) struct Reading {
     /// Other nodes whose names the line ties together.
     pub members: Vec<NodeNames>,
     pub version: Option<Version>,
+    /// The process or unit that a host's line is about.
+    pub program: Option<String>,
 }
 
 /// The names by which a line knows a node.

@@ -50,6 +50,7 @@ enum Group {
     Version,
     Duration,
     Count,
+    Program,
 }
 
 /// A regular expression, with the meanings of its groups by their numbers.
@@ -121,6 +122,7 @@ impl Rule {
         let mut reading = extracted.reading;
         reading.fact = fact;
         reading.weight = self.weight;
+        reading.is_timeout = self.means == Meaning::TimedOut;
         reading.detail.signal = self.signal.clone();
         reading.members = members.into_iter().map(|member| member.reading.own).collect();
         reading
@@ -149,7 +151,7 @@ impl Rule {
             Meaning::Promoted => Fact::Promoted,
             Meaning::Reconfigured => membership_change(&line.reading.peer, members),
             Meaning::Signal => Fact::Signal,
-            Meaning::Nothing => return None,
+            Meaning::TimedOut | Meaning::Nothing => return None,
         })
     }
 }
@@ -269,6 +271,7 @@ impl Extracted {
             Group::Peer => reading.peer.fill(NameKind::Name, value),
             Group::PeerAddress => reading.peer.fill(NameKind::Address, value),
             Group::PeerId => reading.peer.fill(NameKind::Id, value),
+            Group::Program => reading.program = Some(value.to_owned()),
             Group::Nonvoter => self.is_nonvoter = true,
             Group::Version => reading.version = reading.version.take().or(Version::find(value)),
             Group::Duration => *magnitude = magnitude.or(duration(value).map(Magnitude::Duration)),

@@ -1,28 +1,24 @@
-//! The state of one server's run of lines, which decides what a further line adds.
+//! The state of one server's lines, which decides what a further line adds.
 
 use rustc_hash::FxHashMap;
 
 use super::keys::Weight;
+use super::order::LONGEST_DISORDER;
 use crate::ids::NodeId;
 use crate::leadership::{Fact, Observation, Term};
 use crate::time::{Nanos, SECOND};
 
 /// A complaint that repeats is kept once in this time.
 const COMPLAINT_INTERVAL: Nanos = 10 * SECOND;
-/// Threads write their lines out of order, but by less than this.
-const LONGEST_DISORDER: Nanos = 2 * SECOND;
+/// Two copies of a line that have only their collectors' times are no further apart than this.
+const COPY_DELAY: Nanos = 10 * SECOND;
 
+#[derive(Default)]
 pub(super) struct ServerLog {
-    /// Its entry in the roster.
-    pub node: NodeId,
-    /// Its node is known for certain, whatever its lines say.
-    pub is_node_certain: bool,
-    /// The index of the first observation after time ran backwards, which is where one file was
-    /// joined to another. The lines from there on belong to the node that next names itself.
-    pub joined_at: Option<usize>,
     /// The index of its latest observation, not counting complaints.
     pub latest: Option<usize>,
     pub last_win: Nanos,
+    won_term: Option<Term>,
     time: Nanos,
     has_primary_lines: bool,
     is_leading: bool,
@@ -32,44 +28,12 @@ pub(super) struct ServerLog {
 }
 
 impl ServerLog {
-    pub fn new(node: NodeId, is_node_certain: bool) -> ServerLog {
-        ServerLog {
-            node,
-            is_node_certain,
-            joined_at: None,
-            latest: None,
-            last_win: 0,
-            time: 0,
-            has_primary_lines: false,
-            is_leading: false,
-            campaign_term: None,
-            complaints: FxHashMap::default(),
-        }
-    }
-
-    /// Moves on to a line's time, and returns the time to give its observation. `next_index` is the
-    /// index that this observation would get.
-    pub fn advance(&mut self, time: Nanos, has_whole_seconds: bool, next_index: usize) -> Nanos {
-        let backwards = self.time - time;
-        // An earlier line of the same second had a finer time, which this one must not precede.
-        if has_whole_seconds && (0..SECOND).contains(&backwards) {
-            return self.time;
-        }
-        if backwards > LONGEST_DISORDER {
-            self.joined_at = Some(next_index);
-            self.forget_role();
+    /// Moves on to a line's time. Time runs backwards where a batch is older than the one before.
+    pub fn advance(&mut self, time: Nanos) {
+        if self.time - time > LONGEST_DISORDER {
+            *self = ServerLog { has_primary_lines: self.has_primary_lines, ..ServerLog::default() };
         }
         self.time = time;
-        time
-    }
-
-    /// For when the lines that follow may be another server's.
-    pub fn forget_role(&mut self) {
-        self.latest = None;
-        self.last_win = 0;
-        self.is_leading = false;
-        self.campaign_term = None;
-        self.complaints.clear();
     }
 
     /// Drops an observation that says nothing new, and fills in what it left to an earlier line.
@@ -79,7 +43,17 @@ impl ServerLog {
             Weight::Repeat => self.is_leading,
             Weight::Fallback => self.has_primary_lines,
         };
-        if is_redundant {
+        // A server enters and wins each term only once.
+        let is_copy = matches!(seen.fact, Fact::Campaigned | Fact::Won)
+            && seen.term.is_some()
+            && seen.term == self.won_term
+            && seen.time - self.last_win < COPY_DELAY;
+        // Of the two lines that tell of a win, an export may have the one that repeats it first.
+        let is_same_win = seen.fact == Fact::Won
+            && seen.term.is_none()
+            && self.is_leading
+            && seen.time - self.last_win <= SECOND;
+        if is_redundant || is_copy || is_same_win {
             return None;
         }
         match seen.fact {
@@ -91,6 +65,7 @@ impl ServerLog {
             Fact::Won => {
                 seen.term = seen.term.or(self.campaign_term.take());
                 self.last_win = seen.time;
+                self.won_term = seen.term;
                 self.complaints.retain(|(fact, _), _| *fact != Fact::LostContact);
             }
             Fact::Followed | Fact::Started => self.campaign_term = None,

@@ -13,6 +13,10 @@ pub(super) static SHARED_TABLES: [SharedTable; 2] = [
     SharedTable::new("hashicorp-raft", include_str!("tables/hashicorp-raft.toml")),
 ];
 
+/// The lines of a kernel and of systemd, which apply to every system.
+pub(super) static HOST_TABLE: SharedTable =
+    SharedTable::new("host", include_str!("tables/host.toml"));
+
 /// The lines of one Raft library, and those that its products put around them.
 pub(super) struct SharedTable {
     pub name: &'static str,

@@ -12,9 +12,11 @@ const MONTHS: [&str; 12] =
 /// Stands in for a year that is not given. It is a leap year, so that any day will do.
 const SOME_YEAR: i16 = 2000;
 /// How many bytes into a line its time may be, behind the prefixes of collectors.
-const TIME_REACH: usize = 200;
-/// How many bytes of its own a server may put before its time.
-const OWN_PREFIX_REACH: usize = 60;
+const TIME_REACH: usize = 600;
+/// The same for a time in a system's own format, which is slower to look for.
+const OWN_FORMAT_REACH: usize = 200;
+/// The most bytes from the start of a date to the first colon of its time.
+const DATE_BYTES: usize = 18;
 /// The offset of every zone is a multiple of this.
 const QUARTER_HOUR_SECONDS: f64 = 900.0;
 /// No sum or difference of such times overflows.
@@ -44,34 +46,81 @@ impl TimeDefaults {
     }
 }
 
+/// A time within a text, and the bytes that it takes.
+#[derive(Clone, Copy)]
+pub(super) struct FoundStamp {
+    pub stamp: Stamp,
+    pub start: usize,
+    pub end: usize,
+}
+
+impl FoundStamp {
+    /// For a text that begins `length` bytes sooner.
+    pub fn moved_by(self, length: usize) -> FoundStamp {
+        FoundStamp { start: self.start + length, end: self.end + length, ..self }
+    }
+}
+
 impl Stamp {
-    /// Reads `2026-12-25T09:00:00.123+0100`, `2026/12/25 09:00:00` or `Dec 25 09:00:00` from the
-    /// start of a text, and returns the rest.
+    /// Reads a time from the start of a text, and returns the rest. Its date is `2026-12-25`,
+    /// `2026/12/25`, `25 Dec 2026`, `Dec 25, 2026` or `Dec 25`. The last may have its year after
+    /// the time of day.
     pub fn take(text: &str) -> Option<(Stamp, &str)> {
         let mut cursor = Cursor(text);
-        let month = MONTHS.iter().position(|month| text.starts_with(month));
-        let date = match month {
-            Some(index) => cursor.date_without_year(index as i8 + 1)?,
-            None => cursor.date()?,
+        let (mut date, mut has_year) = match cursor.digits_ahead() {
+            4 => (cursor.date()?, true),
+            1 | 2 => (cursor.date_by_day()?, true),
+            0 => cursor.date_by_month()?,
+            _ => return None,
         };
         cursor.skip(b"T ")?;
         let (time, has_whole_seconds) = cursor.time()?;
-        let stamp = Stamp {
-            clock: date.to_datetime(time),
-            offset: cursor.offset(),
-            has_year: month.is_none(),
-            has_whole_seconds,
-        };
+        let offset = cursor.offset();
+        if !has_year && let Some(year) = cursor.trailing_year() {
+            date = date.with().year(year).build().ok()?;
+            has_year = true;
+        }
+        let stamp = Stamp { clock: date.to_datetime(time), offset, has_year, has_whole_seconds };
         Some((stamp, cursor.0))
     }
 
-    /// Finds a time with a year early in a line that does not begin with one.
-    pub fn find_in_head(line: &str) -> Option<Stamp> {
-        let mut years = line.match_indices('2').take_while(|(start, _)| *start < OWN_PREFIX_REACH);
-        years.find_map(|(start, _)| Stamp::take(&line[start..])).map(|(stamp, _)| stamp)
+    /// The first time that is not too far into a text.
+    pub fn find(text: &str) -> Option<FoundStamp> {
+        let bytes = text.as_bytes();
+        let at = |start: usize| {
+            let (stamp, rest) = Stamp::take(text.get(start..)?)?;
+            Some(FoundStamp { stamp, start, end: text.len() - rest.len() })
+        };
+        let follows_no_digit = |&start: &usize| start == 0 || !bytes[start - 1].is_ascii_digit();
+        at(text.len() - text.trim_ascii_start().len()).or_else(|| {
+            times_of_day(bytes).find_map(|colon| {
+                (colon.saturating_sub(DATE_BYTES)..colon).filter(follows_no_digit).find_map(at)
+            })
+        })
     }
 
-    pub fn from_epoch(nanoseconds: i128) -> Option<Stamp> {
+    /// Reads a number of seconds since 1970, or of their thousandths, millionths or billionths.
+    pub fn from_number(text: &str) -> Option<Stamp> {
+        const SECONDS_DIGITS: usize = 10;
+        const NANOSECONDS_DIGITS: usize = 19;
+        let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+        let mut digits = whole.bytes().chain(fraction.bytes());
+        if ![SECONDS_DIGITS, 13, 16, NANOSECONDS_DIGITS].contains(&whole.len())
+            || !whole.starts_with(['1', '2'])
+            || !digits.clone().all(|byte| byte.is_ascii_digit())
+        {
+            return None;
+        }
+        let add_digit = |number, _| 10 * number + i128::from(digits.next().unwrap_or(b'0') - b'0');
+        let stamp = Stamp::from_epoch((0..NANOSECONDS_DIGITS).fold(0, add_digit))?;
+        Some(Stamp { has_whole_seconds: text.len() == SECONDS_DIGITS, ..stamp })
+    }
+
+    pub fn has_year(&self) -> bool {
+        self.has_year
+    }
+
+    fn from_epoch(nanoseconds: i128) -> Option<Stamp> {
         let clock = Offset::UTC.to_datetime(Timestamp::from_nanosecond(nanoseconds).ok()?);
         Some(Stamp { clock, offset: Some(Offset::UTC), has_year: true, has_whole_seconds: false })
     }
@@ -142,10 +191,42 @@ impl Cursor<'_> {
         Date::new(year, month, day).ok()
     }
 
-    /// The cursor is at the three letters that name `month`.
-    fn date_without_year(&mut self, month: i8) -> Option<Date> {
-        self.0 = self.0[3..].trim_start();
-        Date::new(SOME_YEAR, month, self.digits(self.digits_ahead())?).ok()
+    fn month(&mut self) -> Option<i8> {
+        let (name, rest) = self.0.split_at_checked(3)?;
+        self.0 = rest;
+        (1..).zip(MONTHS).find(|(_, month)| *month == name).map(|(number, _)| number)
+    }
+
+    fn date_by_day(&mut self) -> Option<Date> {
+        let day = self.digits(self.digits_ahead())?;
+        let month = self.skip(b" -")?.month()?;
+        Date::new(self.skip(b" -")?.digits(4)?, month, day).ok()
+    }
+
+    /// The date, and whether it has a year.
+    fn date_by_month(&mut self) -> Option<(Date, bool)> {
+        let month = self.month()?;
+        self.0 = self.0.trim_start();
+        let day = self.digits(self.digits_ahead())?;
+        let Some(rest) = self.0.strip_prefix(", ") else {
+            return Some((Date::new(SOME_YEAR, month, day).ok()?, false));
+        };
+        self.0 = rest;
+        let year = self.digits(4)?;
+        // Kibana puts an at sign before the time of day.
+        self.0 = self.0.strip_prefix(" @").unwrap_or(self.0);
+        Some((Date::new(year, month, day).ok()?, true))
+    }
+
+    /// The year in `Dec 25 09:00:00 2026`, which must not be the start of another date.
+    fn trailing_year(&mut self) -> Option<i16> {
+        let mut ahead = Cursor(self.0.strip_prefix(' ').filter(|rest| rest.starts_with("20"))?);
+        let year = ahead.digits(4)?;
+        if !ahead.0.is_empty() && !ahead.0.starts_with([' ', ']', ':']) {
+            return None;
+        }
+        self.0 = ahead.0;
+        Some(year)
     }
 
     /// The time of day, and whether it has no fraction of a second.
@@ -192,7 +273,7 @@ impl TimeFormat {
     /// The first time in this format that begins a word early in `line`.
     pub fn find(&self, line: &[u8]) -> Option<Stamp> {
         let begins_word = |&start: &usize| start == 0 || !line[start - 1].is_ascii_alphanumeric();
-        let mut starts = (0..line.len().min(TIME_REACH)).filter(begins_word);
+        let mut starts = (0..line.len().min(OWN_FORMAT_REACH)).filter(begins_word);
         starts.find_map(|start| self.take(&line[start..]))
     }
 
@@ -221,8 +302,13 @@ impl TimeFormat {
 
 /// Whether a line has a time such as `09:00:00` early on. It is quick, since every line is asked.
 pub(super) fn has_time_of_day(line: &[u8]) -> bool {
+    times_of_day(line).next().is_some()
+}
+
+/// The place of the first colon of each such time.
+fn times_of_day(line: &[u8]) -> impl Iterator<Item = usize> {
     let head = &line[..line.len().min(TIME_REACH)];
-    memchr::memchr_iter(b':', head).any(|colon| {
+    memchr::memchr_iter(b':', head).filter(move |&colon| {
         let Some(&[tens, hour, _, m1, m2, b':', s1, s2]) =
             head.get(colon.wrapping_sub(2)..colon + 6)
         else {

@@ -5,7 +5,7 @@ use super::*;
 use crate::ids::NodeId;
 use crate::leadership::{Fact, Magnitude, Observation};
 use crate::systems::built_in;
-use crate::time::{MILLISECOND, Nanos};
+use crate::time::{MILLISECOND, Nanos, SECOND};
 
 fn defaults() -> TimeDefaults {
     TimeDefaults { zone: TimeZone::UTC, now: "2027-01-02T00:00:00Z".parse().unwrap() }
@@ -18,8 +18,8 @@ fn built_in_formats() -> Vec<&'static LogFormat> {
 
 fn read_as(formats: &[&LogFormat], text: &str) -> Vec<SystemEvidence> {
     let mut reader = LogReader::new(formats);
-    let owner = LogOwner::Unknown { family: "f", label: "me" };
-    reader.read("f", owner, &defaults(), text.as_bytes()).1.unwrap();
+    let owner = LogOwner::Unknown;
+    reader.read("me", owner, &defaults(), text.as_bytes()).1.unwrap();
     reader.finish(0)
 }
 
@@ -79,8 +79,8 @@ fn vaults_lock_counts_only_where_it_has_no_raft() {
 fn a_log_has_a_timed_line_only_if_a_time_can_be_read() {
     let has_timed_line = |text: &str| {
         let formats = built_in_formats();
-        let owner = LogOwner::Unknown { family: "f", label: "me" };
-        LogReader::new(&formats).read("f", owner, &defaults(), text.as_bytes()).0.has_timed_line
+        let owner = LogOwner::Unknown;
+        LogReader::new(&formats).read("me", owner, &defaults(), text.as_bytes()).0.has_timed_line
     };
     assert!(has_timed_line("starting\n2026-12-25 09:00:00 listening"));
     assert!(!has_timed_line("starting\n09:00:00 listening"));
@@ -175,11 +175,107 @@ fn a_hosts_clock_offset_is_taken_off_its_log() {
     let log = "1970-01-01T00:00:09.000Z [ERROR] nomad.raft: peer has newer term, stopping \
                replication: peer=\"{Voter x 10.0.0.1:4647}\"";
     let owner = LogOwner::Node { node: NodeId::new(1).unwrap(), offset: 4_000_000_000 };
-    reader.read("f", owner, &defaults(), log.as_bytes()).1.unwrap();
+    reader.read("me", owner, &defaults(), log.as_bytes()).1.unwrap();
     let evidence = reader.finish(1_000_000_000).remove(0).evidence;
     let seen = evidence.observations[0];
     assert_eq!(
         (seen.time, evidence.name(seen.node), seen.fact, seen.peer),
         (4_000_000_000, "b", Fact::Outranked, evidence.find("a"))
     );
+}
+
+#[test]
+fn a_kernels_and_systemds_lines_go_to_the_server_on_their_host() {
+    // Syslog is two hours ahead of the servers' UTC, and has no year.
+    let log = "\
+Mar 11 11:00:00 a consul[7]: 2025-03-11T09:00:00.000Z [INFO]  agent.server.raft: election won
+Mar 11 11:00:09 b consul[7]: 2025-03-11T09:00:09.000Z [INFO]  agent.server.raft: election won
+Mar 11 11:00:05 a kernel: [71.5] Out of memory: Killed process 7 (consul) total-vm:9kB
+Mar 11 11:00:06 a kernel: [72.5] Out of memory: Killed process 8 (consul-template) total-vm:9kB
+Mar 11 11:00:20 b.example systemd[1]: consul.service: Main process exited, code=killed, status=9/KILL
+Mar 11 11:00:30 b systemd[1]: nginx.service: Main process exited, code=killed, status=9/KILL
+Mar 11 11:00:40 c systemd[1]: consul.service: Main process exited, code=killed, status=9/KILL";
+    let SystemEvidence { evidence, notes, .. } = read(log).remove(0);
+    let start = evidence.observations[0].time;
+    let signal = |seen: &Observation| {
+        let name = evidence.detail(seen)?.signal.as_deref()?;
+        Some(format!("{} {name} {}", evidence.name(seen.node), (seen.time - start) / SECOND))
+    };
+    let signals: Vec<String> = evidence.observations.iter().filter_map(signal).collect();
+    assert_eq!(signals, ["a out-of-memory 5", "b killed 20"]);
+    assert!(notes[0].text.contains("on a host whose server's log was not found"));
+}
+
+#[test]
+fn etcds_console_format_and_new_nomads_fields_are_read() {
+    let etcd = "2026-12-25T09:00:00.000Z\tinfo\tembed/etcd.go:1\tstarting an etcd server\t\
+                {\"name\": \"e1\"}\n\
+                2026-12-25T09:00:01.000Z\tinfo\traft\t8e9e05c52164694d became leader at term 2";
+    assert!(gist(etcd).contains(&"etcd e1 Won 2".to_owned()), "{:?}", gist(etcd));
+    let nomad = "\
+2026-12-25T09:00:00.000Z [INFO]  nomad: removing server: name=far.global addr=10.0.0.3:4647 dc=a
+2026-12-25T09:00:01.000Z [INFO]  nomad: server event: type=member-join name=far.global addr=10.0.0.3:4647";
+    assert_eq!(gist(nomad), ["nomad me LostContact far", "nomad me RegainedContact far"]);
+}
+
+#[test]
+fn a_log_of_many_batches_is_counted_alike_in_either_direction() {
+    const ELECTIONS: i64 = 6000;
+    let mut lines = Vec::new();
+    for term in 1..=ELECTIONS {
+        let steps = [
+            format!("election won: term={term}"),
+            "entering leader state".to_owned(),
+            "failed to contact quorum of nodes".to_owned(),
+            "entering follower state".to_owned(),
+        ];
+        for (step, text) in (0..).zip(steps) {
+            let time = Timestamp::from_millisecond(2000 * term + step).unwrap();
+            lines.push(format!("{time:.3} [INFO]  nomad.raft: {text}"));
+        }
+    }
+    for _ in ["oldest first", "newest first"] {
+        let seen = read(&lines.join("\n")).remove(0).evidence.observations;
+        let wins = seen.iter().filter(|seen| seen.fact == Fact::Won).count();
+        let step_downs = seen.iter().filter(|seen| seen.stepped_down).count();
+        assert_eq!([seen.len(), 2 * wins, 2 * step_downs], [2 * ELECTIONS as usize; 3]);
+        lines.reverse();
+    }
+}
+
+#[test]
+fn rotations_share_a_family_and_hosts_do_not() {
+    let rotations = [
+        "a/etcd.log",
+        "a/etcd.log.2.gz",
+        "a/etcd.log-20261225",
+        "a/etcd-1665619437.log",
+        "a/etcd-2026-12-25T09-00-00.000.log.gz",
+        "a/etcd.1",
+    ];
+    assert_eq!(rotations.map(file_name::family), ["a/etcd"; 6]);
+    let hosts = ["etcd-1.log", "10.0.0.1.log", "10.0.0.1"];
+    assert_eq!(hosts.map(file_name::family), ["etcd-1", "10.0.0.1", "10.0.0.1"]);
+}
+
+#[test]
+fn a_win_with_no_timeout_and_no_pre_vote_is_a_hand_over() {
+    let has_hand_over = |before_win: &str| {
+        let lines = [
+            ("b", "entering follower state"),
+            ("a", "pre-vote successful, starting election: term=2"),
+            ("a", "election won: term=2"),
+            ("b", before_win),
+            ("b", "entering candidate state: term=3"),
+            ("b", "election won: term=3"),
+        ];
+        let write = |(step, (host, text)): (usize, (&str, &str))| {
+            format!("{host}1 | 2026-12-25T09:00:00.{step}00Z [INFO]  nomad.raft: {text}\n")
+        };
+        let log: String = lines.into_iter().enumerate().map(write).collect();
+        gist(&log).contains(&"nomad b1 Transferring a1".to_owned())
+    };
+    assert!(has_hand_over("something else"));
+    assert!(!has_hand_over("heartbeat timeout reached, starting election"));
+    assert!(!has_hand_over("pre-vote successful, starting election: term=3"));
 }

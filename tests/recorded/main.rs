@@ -10,6 +10,7 @@ mod causes;
 mod claims;
 mod edited;
 mod inputs;
+mod log_forms;
 mod many;
 mod overwrite;
 mod pages;
