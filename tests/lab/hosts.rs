@@ -223,10 +223,18 @@ fn the_lab_works_without_root_or_says_what_is_missing() {
         guest() { env -i PATH=/usr/bin:/bin KEELHAUL_CACHE=$PWD setpriv --reuid 4242 --regid 4242 --clear-groups ./keelhaul "$@"; }
         guest doctor || echo "no range: $?"
         echo guest:300000:65536 | tee /etc/subgid >/etc/subuid
+        guest run etcd-power-loss || echo "no loop device: $?"
+        printf '%s\n' 'system.name = "etcd"' 'nemesis.steps = [{ fault = "starve", target = "n1", duration = "1s" }]' >share.toml
+        guest run share.toml || echo "no cgroup: $?"
+        guest doctor etcd-starved
         guest run etcd-follower-outage --set nemesis.use=follower-partition --set nemesis.steps.0.wait=0s --set nemesis.steps.cut.duration=2s $brief"#;
     in_lab(&workdir, script)
         .exits(0)
         .says("needs a range for guest in /etc/subuid")
         .says("no range: 255")
+        .says("no loop devices that keelhaul may use: start a lab as root")
+        .says("no loop device: 255")
+        .says("no CPU cgroup that keelhaul may use: start a lab as root")
+        .says("no cgroup: 255")
         .says("PASS");
 }

@@ -9,6 +9,7 @@ mod attach;
 mod copies;
 mod corrupt;
 mod described;
+mod disk_and_cpu;
 mod download;
 mod failures;
 mod faults;
@@ -119,15 +120,14 @@ fn signal(child: &Child, signal: nix::sys::signal::Signal) {
     nix::sys::signal::kill(nix::unistd::Pid::from_raw(child.id() as i32), signal).unwrap();
 }
 
-/// Runs a bash script, after prelude.sh, in a lab.
-fn in_lab(workdir: &WorkDir, script: &str) -> CommandOutput {
+/// The command that runs a bash script, after prelude.sh, in a lab.
+fn lab_command(workdir: &WorkDir, script: &str) -> std::process::Command {
     let script = format!("{}\n{script}", include_str!("prelude.sh"));
-    workdir
-        .command("lab -- bash -c")
-        .arg(script)
-        .env("binary", common::KEELHAUL)
-        .env("brief", BRIEF)
-        .output()
-        .unwrap()
-        .into()
+    let mut command = workdir.command("lab -- bash -c");
+    command.arg(script).env("binary", common::KEELHAUL).env("brief", BRIEF);
+    command
+}
+
+fn in_lab(workdir: &WorkDir, script: &str) -> CommandOutput {
+    lab_command(workdir, script).output().unwrap().into()
 }

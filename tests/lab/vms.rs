@@ -207,3 +207,35 @@ fn etcd_under_lags() {
         assert_eq!(lag["evidence"], "a relay held the servers' bytes back");
     }
 }
+
+/// These hosts have cgroups of version 2 under systemd, and no Perl but perl-base.
+#[test]
+#[ignore = "nightly"]
+fn faults_on_disks_and_cpus_work_and_expire_without_the_controller() {
+    let workdir = WorkDir::new();
+    let head = "[system]\nname = 'etcd'\nconfig.election-timeout = 5000\n[overlay]\nuse = 'none'\n\
+                [workload]\nuse = 'set'\nrate = 8\nclients = 1";
+    let healed = [
+        "fault = 'slow-disk'; target = 'follower'; latency = '2s'; duration = '10s'",
+        "fault = 'starve'; target = 'follower'; duration = '5s'",
+        "until = 'healthy'",
+        "fault = 'power-loss'; target = 'all'",
+    ];
+    let abandoned = [
+        "fault = 'slow-disk'; target = 'vm1'; latency = '3s'; duration = '60s'",
+        "fault = 'starve'; target = 'vm2'; duration = '60s'; overlap = '60s'",
+        "fault = 'power-loss'; target = 'vm3'; duration = '60s'; overlap = '60s'",
+    ];
+    workdir.write("healed.toml", format!("{head}{}", steps(&healed)));
+    workdir.write("s.toml", format!("{head}{}", steps(&abandoned)));
+    let script = format!(
+        "hosts='vm1 vm2 vm3' faults=3
+        run_first() {{ keelhaul run healed.toml --out b {BRIEF}; }}
+        {}",
+        disk_and_cpu::KILL_THE_CONTROLLER
+    );
+    on_vms(&workdir, &script).exits(0).says("during: vm1 slow, vm2 limited, vm3 down,");
+    assert_eq!(workdir.json("b/summary.json")["figures"]["lost_writes"], 0);
+    let logs = ["vm1", "vm2", "vm3"].map(|vm| workdir.read(&format!("b/nodes/{vm}/server.log")));
+    assert!(logs.concat().contains("slow fdatasync"));
+}

@@ -38,7 +38,17 @@ fn drawn_faults() -> Vec<FaultStep> {
 fn a_mistake_is_blamed_on_its_key() {
     let kill = "fault = 'kill', target = 'n1'";
     let loss = "fault = 'loss', target = 'n1', duration = '1s'";
+    let slow = "fault = 'slow-disk', target = 'n1', duration = '1s'";
+    let starve = "fault = 'starve', target = 'n1', duration = '1s'";
     let cases = [
+        (slow.to_owned(), "latency", "give a `latency`"),
+        (format!("{slow}, latency = '51s'"), "latency", "give a `latency`"),
+        (format!("{slow}, latency = '2s', every = '2s'"), "every", "longer than the latency"),
+        (format!("{starve}, percent = 0"), "percent", "from 1 to 99"),
+        (format!("{starve}, percent = 5, stall = '1s'"), "percent", "not both"),
+        (format!("{starve}, every = '1s'"), "every", "give that too"),
+        (format!("{starve}, stall = '10ms'"), "stall", "give a `stall`"),
+        (format!("{starve}, stall = '2s', every = '1s'"), "every", "longer than the stall"),
         (format!("{kill}, percent = 5"), "percent", "the fault kill takes no `percent`"),
         (format!("{loss}, precent = 5"), "precent", "direction ports percent"),
         (format!("{loss}, percent = 'half'"), "percent", "expected u8"),
@@ -131,6 +141,7 @@ fn simpler_faults_are_valid_and_come_to_an_end() {
         format!("fault = 'partition', {links}, ports = ['raft']"),
         format!("fault = 'loss', {links}, ports = [7], percent = 99"),
         format!("fault = 'delay', {links}, delay = '5s', jitter = '4s'"),
+        "fault = 'starve', target = 'n1', duration = '1s'".to_owned(),
     ];
     let written = faults_of(&written.each_ref().map(String::as_str), 1);
     for step in drawn_faults().iter().chain(&written) {
@@ -163,6 +174,8 @@ fn a_schedule_needs_only_what_its_faults_need() {
         needs(&steps).map(|(_, need)| need).collect()
     };
     assert_eq!(needs_of("fault = 'kill', target = 'n1'"), []);
+    assert_eq!(needs_of("fault = 'starve', target = 'n1', duration = '1s', stall = '1s'"), []);
+    assert_ne!(needs_of("fault = 'starve', target = 'n1', duration = '1s'"), []);
     assert_eq!(
         needs_of("fault = 'clock', target = 'n1', offset = '5s', duration = '1s'"),
         [Need::OwnClock]

@@ -207,3 +207,23 @@ async fn no_node_is_struck_if_one_host_cannot_store_its_undo_script() {
     run.run(&["fault = 'kill', target = 'all'"]).await.unwrap_err();
     assert!(run.hosts.iter().all(|host| host.times_of("stop store KILL").is_empty()));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_slowed_node_counts_as_down_unless_the_fault_is_too_small_to_matter() {
+    let cases = [
+        ("fault = 'power-loss'", true),
+        ("fault = 'slow-disk', latency = '20ms'", false),
+        ("fault = 'slow-disk', latency = '500ms'", true),
+        ("fault = 'starve', percent = 50", true),
+        ("fault = 'starve', stall = '200ms'", false),
+        ("fault = 'starve', stall = '200ms', every = '300ms'", true),
+        ("fault = 'starve', stall = '1s'", true),
+    ];
+    for (keys, is_down) in cases {
+        let run = FakeRun::new(3);
+        run.run(&[&format!("{keys}, target = 'n2', duration = '1s'")]).await.unwrap();
+        let effect = &run.faults()[0].effect;
+        assert_eq!(effect.stops, ["n2"], "{keys}");
+        assert_eq!(!effect.is_mild(2 * crate::time::SECOND), is_down, "{keys}");
+    }
+}
