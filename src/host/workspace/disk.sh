@@ -36,7 +36,8 @@ shrink_disk() {
 
 fill_disk() {
     has_disk "$1" || return 1
-    cat /dev/zero >>"$run/$1/data/.ballast" 2>/dev/null || true
+    # ext4 may refuse a larger write whole, and leave some blocks free.
+    dd if=/dev/zero bs=4096 >>"$run/$1/data/.ballast" 2>/dev/null || true
 }
 
 # Undoes shrink_disk and fill_disk.
