@@ -1,4 +1,5 @@
-//! An exact linearizability checker, and the checks of keelhaul's other workloads.
+//! An exact linearizability checker, a checker of transactions' isolation levels, and the checks of
+//! keelhaul's other workloads.
 //!
 //! [`check()`] splits a history by key and decides each key by the cheapest method that applies.
 //! A `pass` rests on an order of operations that was replayed through the model, and a `fail` on a

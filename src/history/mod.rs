@@ -5,6 +5,7 @@
 //! Bytes take this way through the files: `source` unzips them, `format` chooses among the parsers
 //! `json`, `edn` and `log`, and `record` finds each event's fields. `pairing` then joins calls to
 //! completions, `tuples` takes Jepsen's keys out of the values, and `order` sorts by time if asked.
+//! `scan` reads plain events without the parsers, and `steps` keeps what transactions did.
 
 #[cfg(feature = "controller")]
 pub(crate) mod client_errors;
