@@ -221,10 +221,12 @@ fn faults_on_disks_and_cpus_work_and_expire_without_the_controller() {
         "until = 'healthy'",
         "fault = 'power-loss'; target = 'all'",
     ];
+    // On a busy machine an emulated host takes up to 80 s to inject one of these. The slowest
+    // come first, and all must still be in force when the last is confirmed.
     let abandoned = [
-        "fault = 'slow-disk'; target = 'vm1'; latency = '3s'; duration = '60s'",
-        "fault = 'starve'; target = 'vm2'; duration = '60s'; overlap = '60s'",
-        "fault = 'power-loss'; target = 'vm3'; duration = '60s'; overlap = '60s'",
+        "fault = 'power-loss'; target = 'vm3'; duration = '150s'",
+        "fault = 'starve'; target = 'vm2'; duration = '150s'; overlap = '150s'",
+        "fault = 'slow-disk'; target = 'vm1'; latency = '3s'; duration = '150s'; overlap = '150s'",
     ];
     workdir.write("healed.toml", format!("{head}{}", steps(&healed)));
     workdir.write("s.toml", format!("{head}{}", steps(&abandoned)));
