@@ -59,6 +59,8 @@ pub(crate) struct CheckPage {
 #[derive(Serialize)]
 struct InputSection {
     name: String,
+    /// The name of the check that judged the input.
+    check: &'static str,
     verdict: Verdict,
     scope: String,
     /// Which isolation levels a history of transactions allows.
@@ -91,6 +93,7 @@ impl CheckPage {
         let notes = report.reasons.iter().chain(history.warnings()).take(MAX_NOTES).cloned();
         let section = InputSection {
             name: if name.len() > MAX_NAME_BYTES { excerpt(name) } else { name.into() },
+            check: report.model.check().name(),
             verdict: report.verdict,
             scope: report.scope(),
             levels: report.isolation.as_ref().map(ToString::to_string),
@@ -106,8 +109,14 @@ impl CheckPage {
 
     pub fn render(&self) -> anyhow::Result<String> {
         let style = Value::from_safe_string(include_str!("page.css").into());
-        let is_isolation = self.sections.iter().all(|section| section.levels.is_some());
-        let title = if is_isolation { "Isolation" } else { "Linearizability" };
+        let all_are = |check: &str| self.sections.iter().all(|section| section.check == check);
+        let title = if all_are("linearizability") {
+            "Linearizability"
+        } else if all_are("isolation") {
+            "Isolation"
+        } else {
+            "Checked histories"
+        };
         render(
             include_str!("page.html"),
             context! { style, title, page => Value::from(Serde(self)) },
