@@ -201,7 +201,7 @@ impl<'a> Fields<'a> {
                     && !ADDED_KEYS.iter().any(|key| key.eq_ignore_ascii_case(leaf.name))
             };
             let leaves = self.named(names).filter(|leaf| !is_topic(leaf));
-            let mut texts = leaves.filter_map(|leaf| leaf.value.as_str());
+            let mut texts = leaves.filter_map(|leaf| leaf.value.as_str()).map(str::trim);
             texts.find(|text| !text.is_empty() && !text.contains(' ')).unwrap_or_default()
         };
         Origin::new(first_name(&HOST_KEYS), first_name(&UNIT_KEYS))

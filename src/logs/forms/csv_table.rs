@@ -12,13 +12,14 @@ const LONGEST_COLUMN_NAME: usize = 80;
 
 pub(super) struct Layout {
     delimiter: u8,
+    line_ending: u8,
     lines_before_header: usize,
 }
 
 impl Layout {
     /// Finds a header: short names with no time among them, of which one is a usual field's.
-    pub fn find(head: &[u8]) -> Option<Layout> {
-        let lines = head.split(|&byte| byte == b'\n').take(MOST_LINES_BEFORE_HEADER + 1);
+    pub fn find(head: &[u8], line_ending: u8) -> Option<Layout> {
+        let lines = head.split(|&byte| byte == line_ending).take(MOST_LINES_BEFORE_HEADER + 1);
         let mut before_times = lines.take_while(|line| !has_time_of_day(line)).enumerate();
         before_times.find_map(|(lines_before_header, line)| {
             let line = str::from_utf8(line).ok().filter(|line| !line.contains('{'))?;
@@ -29,7 +30,7 @@ impl Layout {
                     && names().any(|name| is_known_key(name.trim().trim_matches('"')))
             };
             let delimiter = [b',', b';', b'\t'].into_iter().find(is_header)?;
-            Some(Layout { delimiter, lines_before_header })
+            Some(Layout { delimiter, line_ending, lines_before_header })
         })
     }
 }
@@ -40,12 +41,12 @@ pub(super) fn each_record(
     take: &mut dyn FnMut(&RawRecord),
 ) -> io::Result<()> {
     for _ in 0..layout.lines_before_header {
-        input.skip_until(b'\n')?;
+        input.skip_until(layout.line_ending)?;
     }
     // With the usual terminator, the reader's line numbers are off by one after a carriage return.
     let mut table = csv::ReaderBuilder::new()
         .delimiter(layout.delimiter)
-        .terminator(csv::Terminator::Any(b'\n'))
+        .terminator(csv::Terminator::Any(layout.line_ending))
         .flexible(true)
         .from_reader(input);
     let names = table.byte_headers().map_err(io_error)?;
@@ -55,7 +56,8 @@ pub(super) fn each_record(
     let mut row = csv::ByteRecord::new();
     let mut record = RawRecord::default();
     while table.read_byte_record(&mut row).map_err(io_error)? {
-        let line = row.position().map_or(0, csv::Position::line);
+        // The reader counts only line feeds as lines, so without them the rows are counted.
+        let line = row.position().map_or(0, |place| place.line().max(place.record() + 1));
         let number = line + layout.lines_before_header as u64;
         record.restart(u32::try_from(number).unwrap_or(u32::MAX));
         if row.iter().skip(keys.len()).any(|cell| !cell.trim_ascii().is_empty()) {

@@ -25,8 +25,8 @@ pub(super) fn each_record(
     let head = input.head();
     let is_document = json_document::begins(head);
     let is_journal = journal_export::begins(head);
-    let table = csv_table::Layout::find(head);
     let line_ending = if head.contains(&b'\r') && !head.contains(&b'\n') { b'\r' } else { b'\n' };
+    let table = csv_table::Layout::find(head, line_ending);
     let input = BufReader::with_capacity(lines::BUFFER_BYTES, input);
     if is_document {
         json_document::each_record(input, &mut take)
