@@ -104,7 +104,7 @@ impl Check for Linearizability {
 
     #[cfg(feature = "controller")]
     fn failure_phrase(&self, _: &Report) -> String {
-        "gave verdicts that are not linearizable".to_owned()
+        "gave results that are not linearizable".to_owned()
     }
 
     /// Writes that nobody reads are linearizable in any order.
