@@ -27,7 +27,6 @@ pub(crate) struct Timeline {
     pub flaps: Vec<Flap>,
     /// Why the lead was lost, likeliest first.
     pub causes: Vec<Explanation>,
-    #[allow(dead_code)]
     pub setup: ClusterSetup,
     /// The first needless losses and then the first forced ones, each with its tenure's index.
     pub diagnoses: Vec<(usize, Diagnosis)>,

@@ -36,7 +36,7 @@ pub(super) fn folder(family: &str) -> &str {
 }
 
 /// What to call the server of a family if no line names it: `n1` for `n1/server` or `logs/n1`.
-pub(super) fn label<'a>(family: &'a str, is_system: impl Fn(&str) -> bool) -> &'a str {
+pub(super) fn label(family: &str, is_system: impl Fn(&str) -> bool) -> &str {
     let is_telling = |part: &&str| {
         !GENERIC_NAMES.contains(part) && !is_system(part) && part.parse::<u8>().is_err()
     };

@@ -22,8 +22,11 @@ const QUOTED_BYTES: usize = 256 << 10;
 pub(super) struct SignalFilter {
     tallies: FxHashMap<Arc<str>, Tally>,
     /// For each writer, its last kept line of each signal about each peer.
-    latest: FxHashMap<NodeId, FxHashMap<(Arc<str>, Option<NodeId>), KeptLine>>,
+    latest: FxHashMap<NodeId, FxHashMap<SignalAboutPeer, KeptLine>>,
 }
+
+/// A signal's name, and the peer that its line mentions, if any.
+type SignalAboutPeer = (Arc<str>, Option<NodeId>);
 
 #[derive(Default)]
 struct Tally {

@@ -13,7 +13,7 @@ fn write_logs(workdir: &WorkDir, lines: &str) {
             let (second, message) = line.trim().split_once(' ').unwrap();
             let time = format!("2026-05-04T10:00:{second}Z");
             match message.strip_prefix('{') {
-                Some(fields) => format!("{{\"ts\":\"{time}\",{fields}\n"),
+                Some(fields) => format!("{{\"level\":\"warn\",\"ts\":\"{time}\",{fields}\n"),
                 None => format!("{time} {message}\n"),
             }
         });
