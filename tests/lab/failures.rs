@@ -104,11 +104,14 @@ fn a_server_that_exits_with_no_fault_fails_the_run() {
 #[test]
 fn a_heal_that_fails_is_printed_last_and_stops_further_runs() {
     let (_lock, workdir) = (together(), WorkDir::new());
+    // Nebula cannot start again without its key. A step removes it, so that it is surely gone in time.
+    let schedule = steps(&[
+        "check = '[ $NODE != n2 ] || rm -f /var/lib/keelhaul/run/nebula/host.key'",
+        "fault = 'overlay-down'; target = 'n2'; duration = '1s'",
+    ]);
+    workdir.write("s.toml", format!("[system]\nname = 'etcd'{schedule}"));
     let script = format!(
-        "keelhaul {ETCD} --set nemesis.steps.0.wait=0s --set nemesis.steps.outage.target=n2 --set nemesis.steps.outage.duration=3s >log 2>&1 &
-        await grep -q confirmed b/faults.jsonl
-        on n2 rm /var/lib/keelhaul/run/nebula/host.key
-        wait $! || echo first: $?
+        "keelhaul run s.toml --out b >log 2>&1 || echo first: $?
         tail -n 1 log
         keelhaul run etcd-follower-outage --out c || echo second: $?
         keelhaul cleanup

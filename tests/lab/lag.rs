@@ -23,7 +23,8 @@ impl NumberedLine {
 /// etcd's file gets one more port between nodes, on which the test runs a stream of its own.
 #[test]
 fn held_bytes_arrive_whole_and_in_order_while_their_link_is_cut() {
-    let _lock = together();
+    // The partition has to begin within the lag's last two seconds, which other labs could delay.
+    let _lock = alone();
     let workdir = WorkDir::new();
     let schedule = steps(&[
         "check = 'test -s $PWD/../../streaming'",
