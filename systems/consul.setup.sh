@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+release consul 1.7.3 from_hashicorp

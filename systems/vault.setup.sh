@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+release vault 1.1.3 from_hashicorp v1.1.3
