@@ -76,6 +76,7 @@ pub(super) fn server_nodes(
             api: api(plan, system, workspace, &layouts[node])?,
             workspace: workspace.clone(),
             log: Arc::new(client_logger(run.clone(), system, node)),
+            querier: Arc::default(),
         })
     };
     workspaces.iter_enumerated().map(server_node).collect()

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::config::Config;
 use super::http::Api;
+use super::query::Querier;
 use crate::host::Workspace;
 use crate::ids::{NodeId, PerNode};
 
@@ -75,6 +76,8 @@ pub(crate) struct ServerNode {
     pub workspace: Workspace,
     /// Takes each line that a client program writes to its standard error.
     pub log: Arc<dyn Fn(&str) + Send + Sync>,
+    /// The first probe that has a `query` makes this.
+    pub querier: Arc<OnceLock<Option<Box<dyn Querier>>>>,
 }
 
 impl ServerNode {
@@ -88,6 +91,7 @@ impl ServerNode {
             api,
             workspace,
             log: Arc::new(|line| tracing::warn!("{line}")),
+            querier: Arc::default(),
         }
     }
 

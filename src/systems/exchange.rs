@@ -1,4 +1,4 @@
-//! Sends a request or runs a command that a system's file declares, and reads the reply.
+//! Sends a request or a query, or runs a command, that a system's file declares, and reads the reply.
 
 use std::sync::OnceLock;
 
@@ -34,14 +34,14 @@ pub(super) async fn perform<'a>(
     declared: &'a Exchange,
     variables: &Variables,
 ) -> Reply<Answer<'a>> {
-    let (request, response) = match (&declared.request, &declared.command) {
-        (Some(line), _) => {
-            send_request(file, node, line, declared.body.as_ref(), variables).await?
-        }
-        (None, Some(command)) => {
-            ("the command".to_owned(), run_command(file, node, command).await?)
-        }
-        (None, None) => return unsupported(),
+    let (request, response) = if let Some(line) = &declared.request {
+        send_request(file, node, line, declared.body.as_ref(), variables).await?
+    } else if let Some(command) = &declared.command {
+        ("the command".to_owned(), run_command(file, node, command).await?)
+    } else if let Some(query) = &declared.query {
+        ("the query".to_owned(), send_query(file, node, query, variables).await?)
+    } else {
+        return unsupported();
     };
     Ok(Answer { file, declared, request, response, json: OnceLock::new() })
 }
@@ -76,6 +76,19 @@ async fn run_command(file: &ParsedFile, node: &ServerNode, command: &Text) -> Re
     let output = commands::run(file, node, command, None).await?;
     let status = if output.status == 0 { 200 } else { 500 };
     Ok(Response { status, headers: HeaderMap::new(), body: output.text() })
+}
+
+/// A query that is answered counts as the status 200.
+async fn send_query(
+    file: &ParsedFile,
+    node: &ServerNode,
+    query: &Text,
+    variables: &Variables,
+) -> Reply<Response> {
+    let Some(Some(querier)) = node.querier.get() else { return unsupported() };
+    let text = file.render(query, Destination::Request, variables);
+    let body = querier.query(&text.map_err(|error| OpError::Refused(error.to_string()))?).await?;
+    Ok(Response { status: 200, headers: HeaderMap::new(), body })
 }
 
 impl Answer<'_> {

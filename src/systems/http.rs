@@ -50,15 +50,13 @@ impl Api {
         timeout: Duration,
     ) -> anyhow::Result<Api> {
         let is_slow_to_connect = tunnel.is_some() || credentials.tls.is_some();
-        let connect_timeout =
-            if is_slow_to_connect { SLOW_CONNECT_TIMEOUT } else { CONNECT_TIMEOUT };
         let mut builder = reqwest::Client::builder()
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
             .no_proxy()
             .http1_only()
             .default_headers(credentials.headers.clone())
-            .connect_timeout(connect_timeout);
+            .connect_timeout(connect_timeout(is_slow_to_connect));
         if let Some(url) = tunnel {
             builder = builder.proxy(reqwest::Proxy::all(url)?);
         }
@@ -85,6 +83,10 @@ impl Api {
     /// Whether connecting takes a handshake, so that giving up on a connection is costly.
     pub fn is_slow_to_connect(&self) -> bool {
         self.is_slow_to_connect
+    }
+
+    pub(super) fn connect_timeout(&self) -> Duration {
+        connect_timeout(self.is_slow_to_connect)
     }
 
     /// The same API and connections, with another timeout.
@@ -118,6 +120,10 @@ impl Api {
     pub(super) async fn delete(&self, path: &str) -> Reply<Response> {
         send(self.request(Method::DELETE, path)).await
     }
+}
+
+fn connect_timeout(is_slow_to_connect: bool) -> Duration {
+    if is_slow_to_connect { SLOW_CONNECT_TIMEOUT } else { CONNECT_TIMEOUT }
 }
 
 pub(super) async fn send(request: RequestBuilder) -> Reply<Response> {

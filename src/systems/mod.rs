@@ -18,6 +18,7 @@ mod launch;
 mod membership;
 mod parsed_file;
 mod probe;
+mod query;
 pub(crate) mod secrets;
 mod spec;
 mod spec_from_file;

@@ -13,10 +13,11 @@ use super::view::{NodeView, ProbedRole};
 use crate::workload::{OpError, Reply};
 
 pub(super) async fn probe(
-    file: &ParsedFile,
+    file: &'static ParsedFile,
     driver: &dyn Driver,
     node: &ServerNode,
 ) -> Reply<NodeView> {
+    node.querier.get_or_init(|| driver.querier(file, node));
     if let Some(ready) = &file.keys.ready {
         expect_ok(file, node, ready).await?;
     }

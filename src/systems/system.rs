@@ -185,7 +185,7 @@ impl System {
         self.driver.client(&setup)
     }
 
-    pub async fn probe(&self, node: &ServerNode) -> Reply<NodeView> {
+    pub async fn probe(&'static self, node: &ServerNode) -> Reply<NodeView> {
         probe::probe(&self.file, self.driver, node).await
     }
 

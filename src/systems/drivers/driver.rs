@@ -10,6 +10,7 @@ use crate::systems::cluster::ServerNode;
 use crate::systems::file::{FileError, SystemFile};
 use crate::systems::http::Api;
 use crate::systems::parsed_file::ParsedFile;
+use crate::systems::query::Querier;
 use crate::systems::view::{ClusterInfo, NodeView};
 use crate::workload::{Ability, Client, Reply};
 
@@ -25,6 +26,16 @@ pub(crate) trait Driver: Sync {
 
     /// Deletes everything that clients wrote whose prefix begins with that of `setup`.
     async fn purge(&self, setup: &ClientSetup<'_>) -> Reply<()>;
+
+    /// Whether the driver is built on [`super::wire`], and so takes its keys and a `query`.
+    fn is_wire(&self) -> bool {
+        false
+    }
+
+    /// What sends the `query` of a probe, if this is a wire driver.
+    fn querier(&self, _file: &'static ParsedFile, _node: &ServerNode) -> Option<Box<dyn Querier>> {
+        None
+    }
 
     /// The protocol's calls for roles and members. Without them, the file has to supply those.
     fn cluster_api(&self) -> Option<&dyn ClusterApi> {

@@ -10,6 +10,8 @@ mod hashicorp;
 mod key_space;
 mod nomad;
 mod program;
+mod sql;
+mod wire;
 
 use super::file::{FileError, SystemFile};
 pub(super) use driver::{ClientSetup, Driver, DriverStore, DriverStores};
@@ -18,12 +20,21 @@ static DRIVERS: &[&dyn Driver] = &[
     &consul::ConsulDriver,
     &declared_http::HttpDriver,
     &etcd::EtcdDriver,
+    &sql::MYSQL,
     &nomad::NomadDriver,
+    &sql::POSTGRES,
     &program::ProgramDriver,
 ];
 
-/// The driver that a file names. In a file that names none, the form of `[client]` decides.
+/// The driver of a file, which has none of the keys that only other drivers take.
 pub(super) fn named_by(file: &SystemFile) -> Result<&'static dyn Driver, FileError> {
+    let driver = find(file)?;
+    wire::validate_keys(file, driver)?;
+    Ok(driver)
+}
+
+/// The driver that a file names. In a file that names none, the form of `[client]` decides.
+fn find(file: &SystemFile) -> Result<&'static dyn Driver, FileError> {
     let Some(name) = &file.driver else {
         return Ok(match file.client.get_ref().program {
             Some(_) => &program::ProgramDriver,

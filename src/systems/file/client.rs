@@ -7,6 +7,7 @@ use toml::Spanned;
 
 use super::error::Text;
 use super::exchange::{Exchange, Replies};
+use super::sql::SqlSection;
 use crate::workload::Ability;
 
 #[derive(Default, Deserialize)]
@@ -29,6 +30,20 @@ pub(crate) struct ClientSection {
     pub cas: Option<Spanned<Exchange>>,
     pub delete: Option<Spanned<Exchange>>,
     pub list: Option<Spanned<Exchange>>,
+    // The rest are for the drivers of wire protocols.
+    pub user: Option<Text>,
+    pub password: Option<Text>,
+    pub database: Option<Text>,
+    /// What each new connection sends before anything else.
+    #[serde(default)]
+    pub on_connect: Vec<Text>,
+    /// The beginnings of the errors which prove that nothing was applied.
+    #[serde(default)]
+    pub failed_errors: Vec<Text>,
+    /// The beginnings of the errors with which the server refuses a CAS that does not match.
+    #[serde(default)]
+    pub mismatch_errors: Vec<Text>,
+    pub sql: Option<Spanned<SqlSection>>,
 }
 
 /// One of the tables from `[client.read]` to `[client.list]`, with the rules for writing it.
@@ -87,6 +102,11 @@ impl ClientSection {
                 keys: &["keys", "absent", "key", "index"],
             },
         ]
+    }
+
+    /// The templates with which a wire driver connects.
+    pub fn connection_templates(&self) -> impl Iterator<Item = &Text> {
+        [&self.user, &self.password, &self.database].into_iter().flatten().chain(&self.on_connect)
     }
 
     /// The first operation that is declared as a request.

@@ -14,6 +14,8 @@ pub(crate) struct Exchange {
     pub request: Option<Text>,
     pub body: Option<Text>,
     pub command: Option<Text>,
+    /// A statement or a command in the protocol of the file's driver.
+    pub query: Option<Text>,
     #[serde(default)]
     pub ok: Replies,
     #[serde(default)]
@@ -86,6 +88,7 @@ impl Exchange {
         let pointers = self.pointers().map(|(key, pointer)| (key, pointer.is_some()));
         let others = [
             ("command", self.command.is_some()),
+            ("query", self.query.is_some()),
             ("absent", !self.absent.is_empty()),
             ("mismatch", !self.mismatch.is_empty()),
         ];
@@ -101,10 +104,11 @@ impl Exchange {
             require(allowed.contains(&key), declared, &why)?;
         }
         let why = match allowed.contains(&"command") {
-            true => "give either a `request` or a `command`",
+            true => "give either a `request` or a `command`, or with a wire driver a `query`",
             false => "give a `request`",
         };
-        require(exchange.request.is_some() != exchange.command.is_some(), declared, why)?;
+        let ways = [&exchange.request, &exchange.command, &exchange.query];
+        require(ways.into_iter().flatten().count() == 1, declared, why)?;
         if let Some(request) = &exchange.request {
             let why = "write a method and a path, such as \"GET /v1/{{ key }}\"";
             require(request_line(request.get_ref()).is_some(), request, why)?;

@@ -6,6 +6,7 @@ mod error;
 mod exchange;
 mod one_or_many;
 mod schema;
+mod sql;
 mod validate;
 
 pub(super) use client::ClientSection;
@@ -14,5 +15,6 @@ pub(crate) use error::{FileError, Text};
 pub(super) use exchange::{Encoding, Exchange, Replies, ReplyShape, request_line};
 pub(crate) use schema::TimeoutSetting;
 pub(super) use schema::{StoreSection, SystemFile};
+pub(super) use sql::SqlSection;
 pub(super) use validate::validate;
 pub(crate) use validate::{is_system_name, is_user_name};

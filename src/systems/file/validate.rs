@@ -147,10 +147,10 @@ fn release(file: &SystemFile) -> Result<(), FileError> {
 
 fn probes(file: &SystemFile) -> Result<(), FileError> {
     if let Some(ready) = &file.ready {
-        Exchange::validate(ready, &["command"])?;
+        Exchange::validate(ready, &["command", "query"])?;
     }
     let Some(role) = &file.role else { return Ok(()) };
-    Exchange::validate(role, &["command", "leads", "id", "leader", "term"])?;
+    Exchange::validate(role, &["command", "query", "leads", "id", "leader", "term"])?;
     let Exchange { leads, id, leader, .. } = role.get_ref();
     let is_one_way = id.is_some() == leader.is_some() && leads.is_some() != id.is_some();
     require(is_one_way, role, "give either `leads`, or both `id` and `leader`")?;

@@ -153,6 +153,8 @@ fn sample_variables(
             (_, "store") => Value::from(store.map_or("kv", |store| store.name.get_ref())),
             (_, "mode") => Value::from(mode.map_or("default", |mode| mode.name.get_ref())),
             (_, "key" | "prefix" | "program") => Value::from("k"),
+            (_, "isolation") => Value::from("serializable"),
+            (_, "level") => Value::from("SERIALIZABLE"),
             (_, "own") => Value::from(node.index() == 0),
             _number => Value::from(node.index()),
         };

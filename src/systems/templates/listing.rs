@@ -46,12 +46,17 @@ pub(super) fn all_templates(file: &SystemFile) -> Vec<TemplateUse<'_>> {
 
     let client = file.client.get_ref();
     add(client.headers.values().collect(), Destination::Request, Scope::Node(&[]));
+    add(client.connection_templates().collect(), Destination::Request, Scope::Node(&[]));
+    for (text, variables) in client.sql.iter().flat_map(|sql| sql.get_ref().templates()) {
+        add(vec![text], Destination::Request, Scope::Node(variables));
+    }
     let operations = client.operations().map(|operation| (operation.exchange, operation.variables));
     let probes = [&file.ready, &file.role].map(|probe| (probe.as_ref(), &[][..]));
     for (declared, variables) in operations.into_iter().chain(probes) {
         let Some(declared) = declared else { continue };
-        let Exchange { request, body, command, .. } = declared.get_ref();
-        add(request.iter().chain(body).collect(), Destination::Request, Scope::Node(variables));
+        let Exchange { request, body, command, query, .. } = declared.get_ref();
+        let sent = request.iter().chain(body).chain(query);
+        add(sent.collect(), Destination::Request, Scope::Node(variables));
         add(command.iter().collect(), Destination::Shell, Scope::Node(variables));
     }
     all

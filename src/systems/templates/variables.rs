@@ -21,7 +21,7 @@ pub(crate) enum Destination {
     File,
     /// A command. Every value becomes one word, and secrets are read from the environment.
     Shell,
-    /// An HTTP request.
+    /// An HTTP request, or a statement or a command of a wire protocol.
     Request,
 }
 
