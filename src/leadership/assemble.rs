@@ -19,7 +19,7 @@ impl Timeline {
         let run = input.run.as_ref();
         let mut tenures = all_tenures(&input.evidence);
         let forced_losses = loss::classify(&input.evidence, &mut tenures, &input.limits, run);
-        let Findings { flaps, diagnoses, causes, setup } = diagnose(&input, &tenures);
+        let Findings { flaps, diagnoses, causes, forced_causes, setup } = diagnose(&input, &tenures);
         let (recoveries, outlook) =
             run.map(|run| recovery::assess(&input.evidence, &tenures, &input.limits, run)).unzip();
 
@@ -34,6 +34,7 @@ impl Timeline {
             flaps,
             diagnoses,
             causes,
+            forced_causes,
             setup,
             recoveries: recoveries.unwrap_or_default(),
             outlook,
@@ -64,6 +65,7 @@ struct Findings {
     flaps: Vec<Flap>,
     diagnoses: Vec<(usize, Diagnosis)>,
     causes: Vec<Explanation>,
+    forced_causes: Vec<Explanation>,
     setup: ClusterSetup,
 }
 
@@ -89,7 +91,8 @@ fn diagnose(input: &TimelineInput, tenures: &[Tenure]) -> Findings {
         .collect();
 
     let forced = in_order_of_loss(&is_forced);
+    let forced_causes = if input.run.is_some() { finder.explain(&forced) } else { Vec::new() };
     let first_losses = needless.iter().take(MAX_DIAGNOSES).chain(forced.iter().take(MAX_DIAGNOSES));
     let diagnoses = first_losses.map(|&index| (index, diagnoser.loss(index, &flaps))).collect();
-    Findings { flaps, diagnoses, causes, setup: finder.setup().clone() }
+    Findings { flaps, diagnoses, causes, forced_causes, setup: finder.setup().clone() }
 }

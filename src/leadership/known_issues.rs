@@ -71,6 +71,21 @@ impl Remedy {
     }
 }
 
+/// A cause's general remedies, and then a system's own. What the system says of a longer timeout
+/// goes into the general advice to raise it, and is left out where that advice is not given.
+pub(super) fn join_remedies(mut general: Vec<Remedy>, of_system: Vec<Remedy>) -> Vec<Remedy> {
+    let raises_timeout = |remedy: &Remedy| remedy.test == Some(RemedyTest::LongerTimeout);
+    for own in of_system {
+        if !raises_timeout(&own) {
+            general.push(own);
+        } else if let Some(advice) = general.iter_mut().find(|remedy| raises_timeout(remedy)) {
+            advice.text += &format!(" {}", own.text);
+            advice.basis = own.basis;
+        }
+    }
+    general
+}
+
 impl KnownIssues {
     /// Takes a scenario's `system.config`. A remedy that the scenario already applies is dropped,
     /// and one that it turns off says so.

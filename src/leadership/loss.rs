@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::input::{RunContext, TimelineInput};
 use super::limits::Limits;
 use super::observation::{Evidence, Fact, Observation};
-use super::signal::{CRASHED, KILLED, NO_SPACE, OUT_OF_MEMORY, SETUP_FAILED, Signal};
+use super::signal::{CRASHED, FAILED_CHECK, KILLED, NO_SPACE, OUT_OF_MEMORY, SETUP_FAILED, Signal};
 use super::tenure::{Loss, Tenure};
 use crate::history::fault::{Effect, Fault, Quorum};
 use crate::ids::NodeId;
@@ -61,7 +61,7 @@ fn was_planned(evidence: &Evidence, tenure: &Tenure, from: Nanos, end: Nanos) ->
     // A server also hands over or shuts down by itself when it cannot go on, and a supervisor
     // stops one that fails its checks.
     let is_breakdown = |seen: &Observation| {
-        let breakdowns = [NO_SPACE, OUT_OF_MEMORY, CRASHED, KILLED].map(|kind| kind.name);
+        let breakdowns = [NO_SPACE, OUT_OF_MEMORY, FAILED_CHECK, CRASHED, KILLED].map(|kind| kind.name);
         Signal::of(evidence, seen).is_some_and(|signal| breakdowns.contains(&signal.name))
     };
     let broke_down = || {

@@ -51,10 +51,21 @@ kinds! {
     REFUSED = "refused", Silences, "found the port of {peer} closed";
     THOUGHT_DEAD = "thought-dead", Silences, "learnt that others had taken it for dead";
     VOTE_IGNORED = "vote-ignored", Silences, "still had a leader when {peer} asked for its vote";
+    STREAM_LOST = "stream-lost", Silences, "lost its stream of messages with {peer}";
+    SEND_BUFFER_FULL = "send-buffer-full", Silences,
+        "dropped a message to {peer}, as its buffer for sending was full";
+    GOSSIP_FAILED = "gossip-failed", Silences, "had no answer to its gossip from a member";
+    UDP_FAILED = "udp-failed", Silences, "reached a member by TCP but not by UDP";
+    LEAD_DENIED = "lead-denied", Silences, "asked its peers whether it still led, and was denied";
+    FAILED_CHECK = "failed-check", Restarts,
+        "had its server ended for failing a watchdog or a liveness probe";
     KILLED = "killed", Restarts, "had its server killed";
     OUT_OF_MEMORY = "out-of-memory", Restarts, "ran out of memory, which ended its server";
     CRASHED = "crashed", Restarts, "had its server exit on an error";
     SLOW_REQUEST = "slow-request", Load, "was slow to serve a request";
+    SLOW_READ = "slow-read", Load, "waited too long for the leader to confirm a read";
+    LARGE_ENTRY = "large-entry", Load, "was given a very large entry to replicate";
+    COMPACTED = "compacted", Load, "was slow to compact its database";
     DEFRAGMENTED = "defragmented", Load, "defragmented its database, which holds up requests";
     LARGE_REQUEST = "large-request", Load, "was slow to serve a very large request";
     QUEUE_FULL = "queue-full", Load, "turned work away because a queue was full";
@@ -70,6 +81,13 @@ kinds! {
         "started at an address that the cluster's configuration does not list";
     QUOTA_EXCEEDED = "quota-exceeded", Errors, "refused writes, as its database is at its quota";
     PEER_REJECTED = "peer-rejected", Errors, "met a peer of another cluster, or a removed one";
+    HANDSHAKE_FAILED = "handshake-failed", Errors,
+        "turned a connection or a packet away for its certificate or its encryption";
+    ADDRESS_CONFLICT = "address-conflict", Errors, "found one member's name at two addresses";
+    CLOCK_DRIFT = "clock-drift", Errors, "found its clock more than a second from that of {peer}";
+    DAMAGED_LOG = "damaged-log", Errors, "found its log damaged or cut short";
+    PRE_VOTE_UNSUPPORTED = "pre-vote-unsupported", Errors,
+        "could not use pre-vote with every peer";
     FEW_DESCRIPTORS = "few-descriptors", Errors, "was running out of file descriptors";
     ELECTION_TIMEOUT = "election-timeout", Settings, "logged its election timeout";
     PRE_VOTE = "pre-vote", Settings, "uses pre-vote";

@@ -7,7 +7,7 @@ use std::num::NonZeroU32;
 use serde::Serialize;
 
 use super::observation::{Evidence, Fact, Observation, Term};
-use super::signal::{LATE_HEARTBEAT, NO_REPLY, Signal};
+use super::signal::{LATE_HEARTBEAT, LEAD_DENIED, NO_REPLY, Signal};
 use crate::ids::NodeId;
 use crate::time::{Nanos, SECOND};
 
@@ -151,7 +151,7 @@ pub(super) fn is_part_of_start(seen: &Observation, start: &Observation) -> bool 
 
 /// Whether a line has a signal that only a leader gives.
 fn is_leaders_signal(evidence: &Evidence, seen: &Observation) -> bool {
-    let names = [LATE_HEARTBEAT.name, NO_REPLY.name];
+    let names = [LATE_HEARTBEAT.name, NO_REPLY.name, LEAD_DENIED.name];
     Signal::of(evidence, seen).is_some_and(|signal| names.contains(&signal.name))
 }
 

@@ -6,13 +6,14 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::cluster_setup::ClusterSetup;
 use super::diagnosis::{Diagnosis, Flap};
-use super::explanation::{Confidence, Explanation};
+use super::explanation::{Confidence, Explanation, cause_sentences};
 use super::note::{Note, REPEATED_LOSSES};
 use super::observation::Evidence;
 use super::recovery::{Outlook, Recovery};
-use super::tenure::Tenure;
+use super::tenure::{Loss, Tenure};
 use crate::checker::Verdict;
 use crate::time::Nanos;
+use crate::words::counted;
 
 /// How many flaps, and how many losses of each kind, get a chain of evidence.
 pub(super) const MAX_DIAGNOSES: usize = 500;
@@ -27,6 +28,8 @@ pub(crate) struct Timeline {
     pub flaps: Vec<Flap>,
     /// Why the lead was lost, likeliest first.
     pub causes: Vec<Explanation>,
+    /// The same for only those losses that the faults of a run forced.
+    pub forced_causes: Vec<Explanation>,
     pub setup: ClusterSetup,
     /// The first needless losses and then the first forced ones, each with its tenure's index.
     pub diagnoses: Vec<(usize, Diagnosis)>,
@@ -64,6 +67,14 @@ impl Timeline {
     pub fn main_cause(&self) -> Option<&Explanation> {
         let first = self.causes.first().filter(|_| self.needless_losses() > 0)?;
         (first.confidence == Confidence::Shown).then_some(first)
+    }
+
+    /// How many losses the faults of a run forced, and what the logs give as their cause. None if
+    /// they give none.
+    pub fn forced_losses_summary(&self) -> Option<String> {
+        let why = cause_sentences(&self.forced_causes)?;
+        let forced = self.tenures.iter().filter(|tenure| tenure.loss == Some(Loss::Forced));
+        Some(format!("Faults forced {}. {why}", counted(forced.count(), "loss", "losses")))
     }
 
     /// Elections won, the first included.

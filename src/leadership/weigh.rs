@@ -9,7 +9,7 @@ use super::circumstances::{Circumstances, ClusterSignals};
 use super::cluster_setup::ClusterSetup;
 use super::explanation::{Confidence, Explanation};
 use super::input::TimelineInput;
-use super::known_issues::Remedy;
+use super::known_issues::{Remedy, join_remedies};
 use super::loss;
 use super::loss_context::LossContext;
 use super::signal::SignalIndex;
@@ -111,9 +111,9 @@ impl<'a> CauseFinder<'a> {
         };
         let clause = cause.clause(&Extent { nodes: subject, ..extent });
         let episodes = self.episodes(claims);
-        let mut remedies = cause.remedies(&extent);
-        remedies
-            .extend(self.input.known_issues.remedies_for(cause.name(), self.setup().has_pre_vote));
+        let of_system =
+            self.input.known_issues.remedies_for(cause.name(), self.setup().has_pre_vote);
+        let remedies = join_remedies(cause.remedies(&extent), of_system);
         Explanation {
             name: cause.name(),
             confidence: if is_most(stated) { Confidence::Shown } else { Confidence::Likely },

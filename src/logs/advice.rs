@@ -54,12 +54,13 @@ impl Advice {
 
 impl VersionedRemedy {
     fn from_keys(keys: &RemedyKeys) -> Result<VersionedRemedy, KeyError> {
+        let longer_timeout = keys.longer_timeout.then_some(RemedyTest::LongerTimeout);
         let remedy = SystemRemedy {
             causes: keys.causes.iter().map(cause).collect::<Result<_, _>>()?,
             remedy: Remedy {
                 text: keys.text.clone(),
                 basis: keys.basis,
-                test: keys.switch.clone().map(RemedyTest::Switch),
+                test: keys.switch.clone().map(RemedyTest::Switch).or(longer_timeout),
             },
             switch: keys.switch.clone(),
         };

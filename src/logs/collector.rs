@@ -7,14 +7,14 @@ use rustc_hash::FxHashMap;
 
 use super::hand_over::HandOvers;
 use super::matched_line::MatchedLine;
-use super::own_address::ListedAddresses;
+use super::own_address::{AdvertisedAddresses, ListedAddresses};
 use super::reading::{NodeNames, Reading};
 use super::roster::Roster;
 use super::server_log::ServerLog;
 use super::signal_filter::SignalFilter;
 use super::skew::{self, ClockFinding};
 use super::sources::Sources;
-use super::{authors, order};
+use super::{authors, misheard, order};
 use crate::ids::{NodeId, PerNode};
 use crate::leadership::{Detail, Evidence, Fact, Observation, UNLISTED_ADDRESS};
 use crate::time::{MILLISECOND, Nanos, SECOND};
@@ -43,6 +43,7 @@ pub(super) struct Collector {
     quoted_bytes: usize,
     pub signal_filter: SignalFilter,
     listed_addresses: ListedAddresses,
+    advertised_addresses: AdvertisedAddresses,
     hand_overs: HandOvers,
 }
 
@@ -85,6 +86,11 @@ impl Collector {
             if let Some(seen) = hand_over {
                 self.evidence.observations.push(seen);
                 self.keep_text(&seen, &Detail::default(), line.text.as_deref());
+            }
+            if let Some(node) = line.author
+                && self.advertised_addresses.is_unlisted(node, &line.reading)
+            {
+                self.add_unlisted_address(node, line);
             }
             if line.is_event {
                 self.add(line);
@@ -129,12 +135,7 @@ impl Collector {
             ..Observation::new(time, node, fact)
         };
         if self.listed_addresses.is_unlisted(id.0, reading) {
-            let signal = Observation { fact: Fact::Signal, stepped_down: false, ..seen };
-            let detail = Detail { signal: Some(UNLISTED_ADDRESS.name.into()), magnitude: None };
-            if self.signal_filter.keeps(&signal, &detail, line.has_whole_seconds) {
-                self.push(id, signal);
-                self.keep_text(&signal, &detail, line.text.as_deref());
-            }
+            self.add_unlisted_address(node, line);
         }
         // The filter of signals thins a lost contact that has one, and tells its kinds apart.
         let refined = match seen.fact == Fact::LostContact && reading.detail.signal.is_some() {
@@ -148,6 +149,19 @@ impl Collector {
         if !self.merge_step_down(id, &seen) {
             self.push(id, seen);
             self.keep_text(&seen, &reading.detail, line.text.as_deref());
+        }
+    }
+
+    fn add_unlisted_address(&mut self, node: NodeId, line: &MatchedLine) {
+        let signal = Observation {
+            file: line.file,
+            line: NonZeroU32::new(line.number),
+            ..Observation::new(line.time, node, Fact::Signal)
+        };
+        let detail = Detail { signal: Some(UNLISTED_ADDRESS.name.into()), magnitude: None };
+        if self.signal_filter.keeps(&signal, &detail, line.has_whole_seconds) {
+            self.evidence.observations.push(signal);
+            self.keep_text(&signal, &detail, line.text.as_deref());
         }
     }
 
@@ -237,6 +251,11 @@ impl Collector {
         }
         let resolution = self.evidence.resolution();
         skew::correct(&mut self.evidence.observations, resolution)
+    }
+
+    /// Needs the clocks corrected.
+    pub fn drop_misheard_leaders(&mut self) {
+        misheard::drop_names(&mut self.evidence, &self.roster);
     }
 
     pub fn first_time(&self) -> Option<Nanos> {

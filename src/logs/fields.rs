@@ -210,7 +210,9 @@ impl<'a> Fields<'a> {
 
 /// Whether a server's logger wrote the object, rather than a collector.
 pub(super) fn is_servers_record(object: &JsonObject) -> bool {
-    ["level", "@level", "@module", "caller"].iter().any(|key| object.contains_key(*key))
+    let has = |key: &str| object.contains_key(key);
+    // A collector may have moved or renamed the level, and left zap's other two fields.
+    ["level", "@level", "@module", "caller"].into_iter().any(has) || (has("ts") && has("msg"))
 }
 
 /// journald gives a message that has colours or is not UTF-8 as a list of bytes.

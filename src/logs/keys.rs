@@ -110,6 +110,9 @@ pub(super) struct RemedyKeys {
     #[serde(default)]
     pub needs_version: bool,
     pub switch: Option<String>,
+    /// The text and the basis complete the general advice to raise the election timeout.
+    #[serde(default)]
+    pub longer_timeout: bool,
 }
 
 #[derive(Deserialize)]

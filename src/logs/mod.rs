@@ -21,6 +21,7 @@ mod keys;
 mod lines;
 mod matched_line;
 mod matcher;
+mod misheard;
 mod order;
 mod origin;
 mod own_address;

@@ -1,5 +1,7 @@
 //! What a rule read from one line, before its names are resolved to nodes.
 
+use std::net::SocketAddr;
+
 use super::keys::Weight;
 use crate::leadership::{Detail, Fact, Term};
 use crate::version::Version;
@@ -14,6 +16,8 @@ pub(super) struct Reading {
     pub detail: Detail,
     /// The node that wrote the line.
     pub own: NodeNames,
+    /// The address at which that node, as it starts, expects its peers to reach it.
+    pub advertised: Option<SocketAddr>,
     pub peer: NodeNames,
     /// Other nodes whose names the line ties together.
     pub members: Vec<NodeNames>,

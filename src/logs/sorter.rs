@@ -183,6 +183,7 @@ impl<'f> Sorter<'f> {
             if !self.is_run {
                 let collector = &mut self.collectors[format];
                 let findings = collector.correct_clocks();
+                collector.drop_misheard_leaders();
                 let name = |node: NodeId| collector.roster.describe(node).name;
                 self.notes[format].extend(findings.iter().map(|finding| clock_note(finding, name)));
             }
@@ -207,7 +208,11 @@ impl<'f> Sorter<'f> {
         let mut placed = Vec::new();
         let mut unplaced_files = BTreeSet::new();
         for (line, stamp) in &self.host_lines {
-            if line.reading.program.as_deref().is_some_and(|program| !servers.run_as(program)) {
+            let is_about_a_server = match &line.reading.program {
+                Some(program) => servers.run_as(program),
+                None => self.sources[line.source].nodes[format].is_some(),
+            };
+            if !is_about_a_server {
                 continue;
             }
             let own_folder = place_of(line).0;
@@ -231,8 +236,9 @@ impl<'f> Sorter<'f> {
         }
         if let Some(files) = self.name_files(&unplaced_files) {
             let text = format!(
-                "The kernel or systemd tells of a server in {files}, on a host whose server's log \
-                 was not found. Name the file after the node, or put it in a folder with that log."
+                "The kernel or a supervisor tells of a server in {files}, on a host whose server's \
+                 log was not found. Name the file after the node, or put it in a folder with that \
+                 log."
             );
             self.notes[format].push(warning("unread-log", text));
         }

@@ -279,3 +279,86 @@ fn a_win_with_no_timeout_and_no_pre_vote_is_a_hand_over() {
     assert!(!has_hand_over("heartbeat timeout reached, starting election"));
     assert!(!has_hand_over("pre-vote successful, starting election: term=3"));
 }
+
+/// The signals of a log in which a server wins, and then writes `line` under journald.
+fn signals_after(win: &str, line: &str) -> Vec<String> {
+    let log = format!("Dec 25 09:00:00 a server[7]: {win}\nDec 25 09:00:01 a {line}");
+    let evidence = read(&log).remove(0).evidence;
+    let describe = |seen: &Observation| {
+        let name = evidence.detail(seen)?.signal.as_deref()?;
+        let peer = seen.peer.map(|peer| format!(" {}", evidence.name(peer)));
+        Some(format!("{name}{}", peer.unwrap_or_default()))
+    };
+    evidence.observations.iter().filter_map(describe).collect()
+}
+
+const ETCD_WIN: &str = "2026-12-25 09:00:00.000 I | raft: aaaa1111 became leader at term 2";
+const CONSUL_WIN: &str = "2026-12-25T09:00:00.000Z [INFO]  agent.server.raft: election won";
+
+/// Each row of `table` is the signal that a line gives, if any, a `|`, and the line.
+fn assert_signals(win: &str, table: &str, wrap: impl Fn(&str) -> String) {
+    for row in table.lines() {
+        let (signal, line) = row.split_once('|').unwrap();
+        assert_eq!(signals_after(win, &wrap(line.trim())).join(", "), signal.trim(), "{line}");
+    }
+}
+
+#[test]
+fn etcds_warnings_are_read_from_either_logger_and_with_no_level() {
+    let json = r#"slow-read | "waiting for ReadIndex response took too long, retrying"
+        stream-lost bbbb2222 | "lost TCP streaming connection with remote peer","local-member-id":"aaaa1111","remote-peer-id":"bbbb2222"
+        send-buffer-full bbbb2222 | "dropped internal Raft message since sending buffer is full","remote-peer-id":"bbbb2222"
+        handshake-failed | "rejected connection on peer endpoint","error":"remote error: tls: bad certificate"
+        | "rejected connection","error":"EOF"
+        clock-drift bbbb2222 | "prober found high clock drift","remote-peer-id":"bbbb2222"
+        compacted | "finished scheduled compaction","took":"2.5s"
+        | "finished scheduled compaction","took":"2.5ms"
+        quota-exceeded | "alarm raised","alarm":"NOSPACE"
+        peer-rejected | "server error","error":"the member has been permanently removed from the cluster"
+        damaged-log | "tocommit(9) is out of range [lastIndex(0)]. Was the raft log corrupted, truncated, or lost?""#;
+    for level in [r#""level":"warn","#, r#""severity":"WARNING","#, ""] {
+        assert_signals(ETCD_WIN, json, |fields| {
+            format!(r#"server[7]: {{{level}"ts":"2026-12-25T09:00:01.000Z","msg":{fields}}}"#)
+        });
+    }
+    let plain = r#"slow-read | etcdserver: timed out waiting for read index response
+        stream-lost bbbb2222 | rafthttp: lost the TCP streaming connection with peer bbbb2222 (stream Message reader)
+        send-buffer-full bbbb2222 | rafthttp: dropped MsgProp to bbbb2222 since streamMsg's sending buffer is full
+        handshake-failed | embed: rejected connection from "10.0.0.2:5" (error "tls: bad certificate", ServerName "")
+        clock-drift bbbb2222 | rafthttp: the clock difference against peer bbbb2222 is too high [2s > 1s]"#;
+    assert_signals(ETCD_WIN, plain, |line| {
+        format!("server[7]: 2026-12-25 09:00:01.000 W | {line}")
+    });
+}
+
+#[test]
+fn the_warnings_of_gossip_and_of_hashicorps_raft_are_read() {
+    let table = "gossip-failed | memberlist: Suspect web7 has failed, no acks received
+        udp-failed | memberlist: Was able to connect to b over TCP but UDP probes failed
+        address-conflict | memberlist: Conflicting address for b. Mine: 10.0.0.2:8301 Theirs: 10.0.0.9:8301
+        handshake-failed | memberlist: Decrypt packet failed: No installed keys could decrypt
+        vote-ignored 10.0.0.2 | raft: rejecting pre-vote request since we have a leader: from=10.0.0.2:8300
+        peer-rejected | raft: rejecting vote request since node is not in configuration: from=10.0.0.2:8300
+        lead-denied | raft: new leader elected, stepping down
+        pre-vote-unsupported | raft: target does not support pre-vote RPC, treating as granted
+        large-entry | rpc: Attempting to apply large raft entry: size_in_bytes=2000000
+        damaged-log | raft.logstore.verifier: verification checksum FAILED: storage corruption
+        | rpc: request failed: error=\"failed TLS handshake\"";
+    assert_signals(CONSUL_WIN, table, |line| {
+        format!("server[7]: 2026-12-25T09:00:01.000Z [WARN]  agent.server.{line}")
+    });
+}
+
+#[test]
+fn panics_watchdogs_and_liveness_probes_count_only_for_the_server() {
+    let table = r#"crashed | server[7]: panic: runtime error: index out of range [3]
+        crashed | server[7]: fatal error: concurrent map writes
+        out-of-memory | server[7]: fatal error: runtime: out of memory
+        | exporter[9]: panic: runtime error: index out of range [3]
+        | server[7]: 2026-12-25T09:00:01.000Z [WARN]  agent: a check said panic: no
+        failed-check | systemd[1]: consul.service: Watchdog timeout (limit 30s)!
+        | systemd[1]: snapd.service: Watchdog timeout (limit 5min)!
+        failed-check | kubelet[5]: I1225 09:00:01.000000 5 manager.go:1] "Message for Container of pod" containerMessage="Container consul failed liveness probe, will be restarted"
+        | kubelet[5]: I1225 09:00:01.000000 5 manager.go:1] Container web failed liveness probe, will be restarted"#;
+    assert_signals(CONSUL_WIN, table, str::to_owned);
+}

@@ -168,6 +168,7 @@ fn leaders(timeline: &Timeline, chart: Chart) -> Value {
         "chart": chart,
         "diagnoses": diagnoses,
         "diagnoses_left_out": all_diagnoses.len().saturating_sub(MAX_DIAGNOSES),
+        "forced_losses": timeline.forced_losses_summary(),
         "tenures": tenures,
         "tenures_left_out": timeline.tenures.len().saturating_sub(MAX_ROWS),
     })

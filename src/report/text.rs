@@ -103,6 +103,7 @@ fn diagnoses(timeline: &Timeline) -> Vec<String> {
         let more = counted(all.len() - MAX_DIAGNOSES, "more diagnosis is", "more diagnoses are");
         lines.push(format!("\n{more} in the HTML and the JSON."));
     }
+    lines.extend(timeline.forced_losses_summary().map(|summary| format!("\n{summary}")));
     lines
 }
 

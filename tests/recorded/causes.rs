@@ -177,6 +177,45 @@ fn a_server_that_starts_at_an_address_outside_its_configuration_is_the_cause() {
 }
 
 #[test]
+fn an_etcd_member_that_advertises_an_address_which_the_cluster_lacks_is_the_cause() {
+    let is_stale = |advertised: &str, update: &str| {
+        let lines = format!(
+            r#"n1 01.000 I | raft: aaaa1111 became leader at term 2
+               n2 10.000 {{"msg":"starting an etcd server","initial-advertise-peer-urls":["http://{advertised}"]}}
+               n2 10.001 {{"msg":"recovered/added member from store","recovered-remote-peer-id":"bbbb2222","recovered-remote-peer-urls":["http://10.0.0.2:2380"]}}
+               {update}
+               n2 12.000 I | raft: bbbb2222 became pre-candidate at term 2
+               n1 19.000 {{"msg":"prober detected unhealthy status","remote-peer-id":"bbbb2222","error":"dial tcp 10.0.0.2:2380: i/o timeout"}}
+               n1 20.000 W | raft: aaaa1111 stepped down to follower since quorum is not active
+               n1 20.001 I | raft: aaaa1111 became follower at term 2"#
+        );
+        causes(&timeline(&lines)).contains(&"stale-address likely".to_owned())
+    };
+    assert!(is_stale("10.0.0.9:2380", ""));
+    assert!(!is_stale("10.0.0.2:2380", ""));
+    assert!(!is_stale("localhost:2380", ""));
+    let update = r#"n2 10.002 {"msg":"updated member","updated-remote-peer-id":"bbbb2222","updated-remote-peer-urls":["http://10.0.0.9:2380"]}"#;
+    assert!(!is_stale("10.0.0.9:2380", update));
+}
+
+#[test]
+fn a_stop_after_a_failed_liveness_probe_is_not_planned() {
+    let workdir = WorkDir::new();
+    let stop = "n1 19.000 N | pkg/osutil: received terminated signal, shutting down...";
+    write_logs(&workdir, &etcd(stop, "19.500"));
+    assert_eq!(causes(&workdir.run("timeline logs --json").json()), [""; 0]);
+    workdir.write(
+        "logs/journal.txt",
+        "2026-05-04T10:00:18+0000 n1 kubelet[5]: Container etcd failed liveness probe, will be \
+         restarted\n",
+    );
+    let timeline = workdir.run("timeline logs --json").json();
+    assert_eq!(causes(&timeline), ["restarts shown"]);
+    assert_eq!(timeline["needless_losses"], 1);
+    assert!(timeline["warnings"].to_string().contains("ended for failing a health check"));
+}
+
+#[test]
 fn snapshots_that_keep_failing_are_a_loop_unless_the_peer_cannot_be_dialled() {
     let failing_with = |error: &str| {
         let raft = "[ERROR] agent.server.raft:";

@@ -138,7 +138,15 @@ const WRAPPINGS: [(&str, Wrap); 19] = [
     }),
 ];
 
-const EXPORTS: [(&str, Export); 7] = [
+const EXPORTS: [(&str, Export); 9] = [
+    ("CSV whose rows end in a carriage return", |lines| {
+        let row = |line: &Line| format!("{},{}\r", line.host, csv_cell(&line.text));
+        format!("host,message\r{}", lines.iter().map(row).collect::<String>())
+    }),
+    ("CSV with padded cells", |lines| {
+        let row = |line: &Line| format!("{:8},{}", line.host, csv_cell(&format!("{}  ", line.text)));
+        format!("host    , message \n{}", joined(lines, row))
+    }),
     ("Datadog", |lines| {
         let row = |line: &Line| format!("{};{};{}", line.time, line.host, csv_cell(&line.text));
         format!("sep=;\r\nDate;Host;Content\r\n{}", joined(lines.iter().rev(), row))
@@ -217,6 +225,33 @@ fn logs_merged_with_no_host_are_counted_and_the_guess_is_told() {
         }
         assert!(merged["warnings"].to_string().contains("lines are mixed in logs"), "{merged}");
     }
+}
+
+#[test]
+fn a_garbled_name_in_the_news_of_an_election_adds_no_leader() {
+    let lines = storm();
+    let expected = timeline_of(&folder_of(&lines));
+    let is_news = |index: &usize| lines[*index].text.contains("New leader elected");
+    let news: Vec<usize> = (0..lines.len()).filter(is_news).collect();
+    assert!(news.len() >= NODES.len());
+    for index in news {
+        let mut garbled = lines.clone();
+        garbled[index].text += "x";
+        let found = timeline_of(&folder_of(&garbled));
+        for key in ["nodes", "tenures"] {
+            assert_eq!(found[key], expected[key], "{}", garbled[index].text);
+        }
+    }
+}
+
+#[test]
+fn a_leader_that_one_line_names_counts_where_no_other_election_explains_it() {
+    let log = "\
+2026-12-25T09:00:00.000Z [INFO]  agent.server.raft: election won: term=2
+2026-12-25T09:00:01.000Z [INFO]  agent.server.raft: entering follower state
+2026-12-25T09:00:02.000Z [INFO]  agent.server: New leader elected: payload=far
+";
+    assert_eq!(timeline_of_file(log)["tenures"][1]["node"], "far");
 }
 
 fn with_clock_off(mut lines: Vec<Line>, node: &str, seconds: i64) -> Vec<Line> {

@@ -44,7 +44,8 @@ impl Cause for Network {
              the link, any overlay or VPN, firewalls, and the peers' certificates.",
             extent.nodes
         );
-        vec![Remedy::inferred(text).tested_by(RemedyTest::NoFault)]
+        let mend = Remedy::inferred(text).tested_by(RemedyTest::NoFault);
+        [mend].into_iter().chain(extent.longer_timeout()).collect()
     }
 
     fn reproduction(&self) -> Reproduction {

@@ -8,13 +8,13 @@ use crate::leadership::known_issues::Remedy;
 use crate::leadership::loss::keeps_being_stopped;
 use crate::leadership::observation::{Fact, Observation};
 use crate::leadership::reproduction::{FaultRecipe, RemedyTest, Reproduction, Victim};
-use crate::leadership::signal::{CRASHED, KILLED, OUT_OF_MEMORY, REFUSED, SignalKind};
+use crate::leadership::signal::{CRASHED, FAILED_CHECK, KILLED, OUT_OF_MEMORY, REFUSED, SignalKind};
 use crate::leadership::tenure::is_part_of_start;
 use crate::time::Nanos;
 
 /// The lines that say how a server ended, the most telling first. systemd reports a kill for want
-/// of memory as a kill as well.
-const ENDINGS: [SignalKind; 3] = [OUT_OF_MEMORY, CRASHED, KILLED];
+/// of memory as a kill as well, and one by its watchdog as a crash.
+const ENDINGS: [SignalKind; 4] = [OUT_OF_MEMORY, FAILED_CHECK, CRASHED, KILLED];
 
 /// The form of this cause in which the server is asked to stop, again and again.
 const STOPPED: &str = "stopped";
@@ -42,6 +42,7 @@ impl Cause for Restarts {
     fn clause(&self, extent: &Extent) -> String {
         let what = match extent.form {
             Some(form) if form == OUT_OF_MEMORY.name => "was killed for want of memory",
+            Some(form) if form == FAILED_CHECK.name => "was ended for failing a health check",
             Some(form) if form == CRASHED.name => "exited on an error",
             Some(STOPPED) => "was stopped yet again",
             Some(_) => "was killed",
@@ -61,6 +62,10 @@ impl Cause for Restarts {
             Some(form) if form == OUT_OF_MEMORY.name => format!(
                 "Give the server on {nodes} more memory, on the host and in its unit's or \
                  container's limit, or find the requests that make it grow."
+            ),
+            Some(form) if form == FAILED_CHECK.name => format!(
+                "Find why the server on {nodes} fails its watchdog or its liveness probe. Give the \
+                 check more time, and do not let it depend on the cluster's having a leader."
             ),
             Some(form) if form == CRASHED.name => {
                 format!("Read what the server on {nodes} logged last before each exit.")

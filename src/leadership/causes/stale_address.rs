@@ -26,7 +26,11 @@ impl Cause for StaleAddress {
         // The server whose stop took the quorum away starts at its new address after the loss.
         let around = loss.loss.time - NEIGHBOURHOOD..=loss.loss.time + NEIGHBOURHOOD / 5;
         let unlisted = loss.signals(UNLISTED_ADDRESS, around).iter();
-        let mut moved: Vec<_> = unlisted.filter(|signal| signal.seen.node != loss.leader).collect();
+        let matters = |node| match loss.lone_challenger() {
+            Some(challenger) => node == challenger,
+            None => node != loss.leader,
+        };
+        let mut moved: Vec<_> = unlisted.filter(|signal| matters(signal.seen.node)).collect();
         moved.sort_by_key(|signal| signal.seen.node);
         moved.dedup_by_key(|signal| signal.seen.node);
 

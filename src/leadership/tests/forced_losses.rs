@@ -120,3 +120,16 @@ fn a_log_may_date_a_forced_loss_early_by_its_resolution_or_its_clocks_drift() {
         assert_eq!(losses(&cluster.run()), [expected]);
     }
 }
+
+#[test]
+fn a_run_sums_up_the_cause_of_its_forced_losses_unless_the_fault_was_an_orderly_one() {
+    let summary = |fault: &str| {
+        let stopped = ClusterBuilder::new().stop('a', 5000, 9000);
+        let mut cluster = stopped.observe(5000, 'a', Exited, None, 0).win(7000, 'b', 3);
+        cluster.faults[0].kind = fault.to_owned();
+        cluster.run().forced_losses_summary()
+    };
+    let killed = summary("kill").unwrap();
+    assert!(killed.starts_with("Faults forced 1 loss. The likely cause is restarts"), "{killed}");
+    assert_eq!(summary("restart"), None);
+}
