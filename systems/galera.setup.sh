@@ -14,6 +14,3 @@ fill_galera_bundle() {
 }
 
 bundle mariadb-galera.tar "MariaDB with Galera" fill_galera_bundle
-
-# For the client.
-pips+=(PyMySQL==1.2.4)

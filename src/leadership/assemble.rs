@@ -19,7 +19,8 @@ impl Timeline {
         let run = input.run.as_ref();
         let mut tenures = all_tenures(&input.evidence);
         let forced_losses = loss::classify(&input.evidence, &mut tenures, &input.limits, run);
-        let Findings { flaps, diagnoses, causes, forced_causes, setup } = diagnose(&input, &tenures);
+        let Findings { flaps, diagnoses, causes, forced_causes, setup } =
+            diagnose(&input, &tenures);
         let (recoveries, outlook) =
             run.map(|run| recovery::assess(&input.evidence, &tenures, &input.limits, run)).unzip();
 

@@ -61,7 +61,8 @@ fn was_planned(evidence: &Evidence, tenure: &Tenure, from: Nanos, end: Nanos) ->
     // A server also hands over or shuts down by itself when it cannot go on, and a supervisor
     // stops one that fails its checks.
     let is_breakdown = |seen: &Observation| {
-        let breakdowns = [NO_SPACE, OUT_OF_MEMORY, FAILED_CHECK, CRASHED, KILLED].map(|kind| kind.name);
+        let breakdowns =
+            [NO_SPACE, OUT_OF_MEMORY, FAILED_CHECK, CRASHED, KILLED].map(|kind| kind.name);
         Signal::of(evidence, seen).is_some_and(|signal| breakdowns.contains(&signal.name))
     };
     let broke_down = || {

@@ -50,6 +50,7 @@ enum Group {
     Nonvoter,
     Version,
     Duration,
+    Milliseconds,
     Count,
     Program,
 }
@@ -277,6 +278,7 @@ impl Extracted {
             Group::Nonvoter => self.is_nonvoter = true,
             Group::Version => reading.version = reading.version.take().or(Version::find(value)),
             Group::Duration => *magnitude = magnitude.or(duration(value).map(Magnitude::Duration)),
+            Group::Milliseconds => self.add(Group::Duration, &format!("{value}ms")),
             Group::Count => *magnitude = magnitude.or(value.parse().ok().map(Magnitude::Count)),
         }
     }

@@ -64,12 +64,12 @@ impl Member {
             return Ok(printed.contains("time="));
         };
         let connect = if self.is_relayed {
-            relay::dial_directly(other.address, port)
+            relay::dial_directly(other.address, port, PROBE_TIMEOUT)
         } else {
-            format!("bash -c 'exec 3<>/dev/tcp/{}/{port}'", other.address)
+            let seconds = PROBE_TIMEOUT.as_secs();
+            format!("timeout {seconds} bash -c 'exec 3<>/dev/tcp/{}/{port}'", other.address)
         };
-        let dial =
-            format!("timeout {} {connect} && echo connected || true", PROBE_TIMEOUT.as_secs());
+        let dial = format!("{connect} && echo connected || true");
         // bash exits with 1 for a refusal and for a missing route alike, so only its text tells.
         let printed = remote.run(&dial).await?;
         Ok(printed.ends_with("connected") || printed.contains("refused"))

@@ -97,12 +97,14 @@ impl Relay<'_> {
 
 /// The command that connects to another node without passing through this host's relay, which
 /// would accept the connection whatever the state of the link. It prints why it fails.
-pub(crate) fn dial_directly(address: IpAddr, port: u16) -> String {
+pub(crate) fn dial_directly(address: IpAddr, port: u16, timeout: Duration) -> String {
+    // Perl times the connection itself, since on a slow host its own start can take as long.
     // The option 12 is SO_PRIORITY.
+    let seconds = timeout.as_secs();
     format!(
         "perl -MSocket -MIO::Socket::IP -e 'IO::Socket::IP->new(PeerHost => \"{address}\", \
-         PeerPort => {port}, GetAddrInfoFlags => 0, Sockopts => [[SOL_SOCKET, 12, {OWN_TAG}]]) \
-         or die \"$!\\n\"'"
+         PeerPort => {port}, Timeout => {seconds}, GetAddrInfoFlags => 0, \
+         Sockopts => [[SOL_SOCKET, 12, {OWN_TAG}]]) or die \"$!\\n\"'"
     )
 }
 

@@ -89,9 +89,7 @@ fn first_manifest(plan: &Plan, recorder: &Recorder) -> Manifest {
 
 /// Puts a system's file and its client into the bundle, so that the run can be repeated from there.
 fn save_definition(bundle: &Bundle, definition: &Definition) -> Result<()> {
-    for (name, content) in definition.files() {
-        bundle.write(&name, content)?;
-    }
+    bundle.write(&definition.bundled(), definition.system.source())?;
     for file in definition.client_files()? {
         let name = file.bundled.to_string_lossy();
         let unreadable = || format!("cannot read {}", file.source.display());

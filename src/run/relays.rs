@@ -45,8 +45,7 @@ fn longest_without_ssh(steps: &[Step], member: &Member) -> Duration {
 
 /// A host's own firewall sees a relayed connection at the relay's port, and may not let it in.
 async fn prove_way_to_relay(from: &Member, to: &Member, port: u16) -> Result<()> {
-    let dial = relay::dial_directly(to.address, port);
-    let script = format!("timeout {} {dial}", DIAL_PATIENCE.as_secs());
+    let script = relay::dial_directly(to.address, port, DIAL_PATIENCE);
     let output = from.workspace.attempt(&script).await?;
     ensure!(
         output.status == 0,

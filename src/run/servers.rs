@@ -149,6 +149,7 @@ async fn become_ready(
         }
     }
     let version = initialised?;
+    scenario.system(system.id).create_store(&system.nodes.raw).await?;
     health::await_health(run, resources, system).await?;
     self_tests::test_membership(run, system).await?;
     self_tests::test_patterns(run, resources, system.id).await?;

@@ -45,7 +45,7 @@ impl Definition {
         copy.filter(|copy| copy.is_file()).or_else(|| self.beside(word))
     }
 
-    /// Where the client runs. A built-in system has no folder, and its client runs in the bundle.
+    /// Where the client runs.
     pub fn client_folder(&self) -> Option<PathBuf> {
         self.copies_in_use().or_else(|| self.folders.first().cloned())
     }

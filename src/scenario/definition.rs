@@ -7,7 +7,7 @@ use anyhow::{Error, anyhow};
 
 use super::snippet::error_in;
 use crate::host::expand_home;
-use crate::systems::{System, built_in};
+use crate::systems::System;
 
 /// The folder of a bundle that keeps the systems' files.
 pub(crate) const FOLDER: &str = "systems";
@@ -55,17 +55,5 @@ impl Definition {
     /// The path of the system's file within a bundle.
     pub fn bundled(&self) -> String {
         format!("{FOLDER}/{}.toml", self.system.spec().name)
-    }
-
-    /// The path and the text of what a bundle keeps: the system's file, and a built-in system's
-    /// client program. A user's client program is among [`Definition::client_files`].
-    pub fn files(&self) -> Vec<(String, &str)> {
-        let mut files = vec![(self.bundled(), self.system.source())];
-        let program = self.system.client_program().filter(|_| self.is_built_in());
-        for word in program.iter().flat_map(|words| words.get_ref()) {
-            let text = built_in::FOLDER.get_file(word).and_then(|file| file.contents_utf8());
-            files.extend(text.map(|text| (format!("{FOLDER}/{word}"), text)));
-        }
-        files
     }
 }

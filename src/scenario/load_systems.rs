@@ -38,6 +38,13 @@ pub(super) fn load(
             return Err(error_at("name", &why));
         }
         section.name = name.to_owned();
+        if let Some(only) = definition.system.spec().nodes.filter(|_| section.attach.is_none())
+            && *section.nodes.get_or_insert(only) != only
+        {
+            let why =
+                format!("{name} can have no other count of nodes than {only}; leave this out");
+            return Err(error_at("nodes", &why));
+        }
         definitions.push(definition);
     }
     while let Some(top) = first_without_base(file, &definitions) {

@@ -37,8 +37,9 @@ fn every_built_in_loads_and_its_resolved_form_resolves_to_itself() {
         std::fs::write(folder.path().join("s.toml"), text).unwrap();
         let scenario = Scenario::load(folder.path().join("s.toml").to_str().unwrap(), &[]).unwrap();
         scenario.steps(&hosts, 7).unwrap();
-        for (name, content) in scenario.definitions.iter().flat_map(Definition::files) {
-            std::fs::write(folder.path().join(name), content).unwrap();
+        for definition in &scenario.definitions {
+            let file = folder.path().join(definition.bundled());
+            std::fs::write(file, definition.system.source()).unwrap();
         }
         scenario
             .resolved(7, 5)

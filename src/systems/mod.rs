@@ -8,6 +8,7 @@ pub(crate) mod built_in;
 mod cluster;
 mod commands;
 mod config;
+mod create;
 mod credentials;
 mod drivers;
 mod exchange;

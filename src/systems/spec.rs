@@ -1,5 +1,6 @@
 //! The facts about a system that the rest of keelhaul plans and reports with.
 
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -21,6 +22,8 @@ pub(crate) struct SystemSpec {
     pub writes: &'static str,
     /// The HTTP header that carries a token.
     pub token_header: &'static str,
+    /// The only number of nodes that the system can have.
+    pub nodes: Option<NonZeroUsize>,
     pub api_port: u16,
     /// The ports between nodes, by the names that schedules use. The first carries replication.
     pub peer_ports: &'static [(&'static str, u16)],
@@ -111,7 +114,7 @@ impl SystemSpec {
             );
             return Some(("kind", why));
         }
-        if kind.needs_fresh_reads() && mode.caveat.is_some() {
+        if kind.needs_fresh_reads() && !mode.is_fresh_when_healthy {
             let why = format!(
                 "the workload {kind} needs reads that are never stale, and {title}'s mode `{}` \
                  does not promise that",

@@ -55,6 +55,7 @@ pub(super) fn spec(
         title: file.title.as_deref().map_or(name, leak),
         writes: file.writes.as_deref().map_or(default_writes, leak),
         token_header: token_header.unwrap_or("authorization"),
+        nodes: file.nodes,
         api_port: file.api_port.get(),
         peer_ports: peer_ports.collect::<Vec<_>>().leak(),
         reserved: leak_all(&file.reserved),
@@ -134,8 +135,9 @@ fn transfer_since(
 
 fn stores(file: &SystemFile, driver_stores: &DriverStores) -> Result<Vec<StoreSpec>, FileError> {
     let stale_reads = file.client.get_ref().stale_reads.as_deref();
+    let lost_writes = file.client.get_ref().lost_writes.as_deref().map(leak);
     if file.stores.is_empty() {
-        return Ok(vec![default_store(driver_stores, stale_reads)]);
+        return Ok(vec![StoreSpec { lost_writes, ..default_store(driver_stores, stale_reads) }]);
     }
     let why = "with [[stores]], give each read mode its `caveat`, and remove `stale_reads`";
     require(stale_reads.is_none(), &file.client, why)?;
@@ -154,6 +156,7 @@ fn stores(file: &SystemFile, driver_stores: &DriverStores) -> Result<Vec<StoreSp
             abilities: abilities(section.abilities.as_ref(), possible)?.leak(),
             reads: read_modes(section)?.leak(),
             fork_bug: section.fork_bug.as_deref().map(leak),
+            lost_writes,
         });
     }
     Ok(stores)
@@ -168,13 +171,18 @@ fn default_store(driver_stores: &DriverStores, stale_reads: Option<&str>) -> Sto
             DriverStore { name: "kv", abilities: abilities.clone().leak(), reads: &["default"] }
         }
     };
-    let mode = ReadMode { name: store.reads[0], caveat: stale_reads.map(leak) };
+    let mode = ReadMode {
+        name: store.reads[0],
+        caveat: stale_reads.map(leak),
+        is_fresh_when_healthy: stale_reads.is_none(),
+    };
     StoreSpec {
         name: store.name,
         since: ANY_VERSION,
         abilities: store.abilities,
         reads: vec![mode].leak(),
         fork_bug: None,
+        lost_writes: None,
     }
 }
 
@@ -217,7 +225,11 @@ fn read_modes(section: &StoreSection) -> Result<Vec<ReadMode>, FileError> {
             && modes.iter().all(|earlier| earlier.name != name);
         let why = "give each read mode a name of its own, other than `strongest` and `weakest`";
         require(is_free, &mode.name, why)?;
-        modes.push(ReadMode { name, caveat: mode.caveat.as_deref().map(leak) });
+        modes.push(ReadMode {
+            name,
+            caveat: mode.caveat.as_deref().map(leak),
+            is_fresh_when_healthy: mode.caveat.is_none() || mode.fresh_when_healthy,
+        });
     }
     Ok(modes)
 }

@@ -14,6 +14,8 @@ pub(crate) struct StoreSpec {
     pub reads: &'static [ReadMode],
     /// What to say when several CASes win from one value, if that is a known bug.
     pub fork_bug: Option<&'static str>,
+    /// What the makers say, if the store may lose acknowledged writes.
+    pub lost_writes: Option<&'static str>,
 }
 
 #[derive(Debug)]
@@ -21,6 +23,8 @@ pub(crate) struct ReadMode {
     pub name: &'static str,
     /// What the makers say about this mode, if they do not promise that it is linearizable.
     pub caveat: Option<&'static str>,
+    /// Whether a read of a healthy cluster at rest is never stale, as the final reads need.
+    pub is_fresh_when_healthy: bool,
 }
 
 impl ReadMode {
@@ -43,13 +47,16 @@ impl StoreSpec {
         if violation.kind == ViolationKind::Fork {
             return self.fork_bug.map(String::from);
         }
+        if violation.kind == ViolationKind::LostWrite {
+            return Some(format!("{title}'s makers document such losses: {}", self.lost_writes?));
+        }
         // A stale read never shows a value that was not written, or is yet to be written, so a
         // weak read mode excuses only these two kinds.
         if !matches!(violation.kind, ViolationKind::StaleRead | ViolationKind::NoOrder) {
             return None;
         }
         violation.details.iter().find_map(|operation| {
-            let ReadMode { name, caveat } = self.read_mode(operation.mode.as_deref()?)?;
+            let ReadMode { name, caveat, .. } = self.read_mode(operation.mode.as_deref()?)?;
             let caveat = (*caveat)?;
             Some(format!("{title}'s read mode `{name}` is documented to allow this: {caveat}"))
         })

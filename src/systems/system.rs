@@ -19,7 +19,7 @@ use super::spec_from_file::{self, LONGEST_TIME};
 use super::store::{ReadMode, StoreSpec};
 use super::templates::{Destination, Variables};
 use super::view::{ClusterInfo, NodeView};
-use super::{initialise, membership, probe};
+use super::{create, initialise, membership, probe};
 use crate::host::Release;
 use crate::ids::NodeId;
 use crate::logs::LogFormat;
@@ -170,6 +170,11 @@ impl System {
     /// say it.
     pub async fn initialise(&self, nodes: &[ServerNode]) -> Result<Option<String>> {
         initialise::initialise(&self.file, nodes).await
+    }
+
+    /// Runs after [`System::initialise`], and makes whatever the clients keep their keys in.
+    pub async fn create_store(&'static self, nodes: &[ServerNode]) -> Result<()> {
+        create::create(&self.file, self.driver, nodes, self.spec.ready_within).await
     }
 
     /// A client of one node, whose keys all begin with `prefix`.

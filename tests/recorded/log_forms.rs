@@ -144,7 +144,8 @@ const EXPORTS: [(&str, Export); 9] = [
         format!("host,message\r{}", lines.iter().map(row).collect::<String>())
     }),
     ("CSV with padded cells", |lines| {
-        let row = |line: &Line| format!("{:8},{}", line.host, csv_cell(&format!("{}  ", line.text)));
+        let row =
+            |line: &Line| format!("{:8},{}", line.host, csv_cell(&format!("{}  ", line.text)));
         format!("host    , message \n{}", joined(lines, row))
     }),
     ("Datadog", |lines| {

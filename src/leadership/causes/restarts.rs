@@ -8,7 +8,9 @@ use crate::leadership::known_issues::Remedy;
 use crate::leadership::loss::keeps_being_stopped;
 use crate::leadership::observation::{Fact, Observation};
 use crate::leadership::reproduction::{FaultRecipe, RemedyTest, Reproduction, Victim};
-use crate::leadership::signal::{CRASHED, FAILED_CHECK, KILLED, OUT_OF_MEMORY, REFUSED, SignalKind};
+use crate::leadership::signal::{
+    CRASHED, FAILED_CHECK, KILLED, OUT_OF_MEMORY, REFUSED, SignalKind,
+};
 use crate::leadership::tenure::is_part_of_start;
 use crate::time::Nanos;
 

@@ -8,8 +8,10 @@ mod driver;
 mod etcd;
 mod hashicorp;
 mod key_space;
+mod nats;
 mod nomad;
 mod program;
+mod redis;
 mod sql;
 mod wire;
 
@@ -21,9 +23,11 @@ static DRIVERS: &[&dyn Driver] = &[
     &declared_http::HttpDriver,
     &etcd::EtcdDriver,
     &sql::MYSQL,
+    &nats::NatsDriver,
     &nomad::NomadDriver,
     &sql::POSTGRES,
     &program::ProgramDriver,
+    &redis::RedisDriver,
 ];
 
 /// The driver of a file, which has none of the keys that only other drivers take.

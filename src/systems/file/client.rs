@@ -7,6 +7,7 @@ use toml::Spanned;
 
 use super::error::Text;
 use super::exchange::{Exchange, Replies};
+use super::redis::RedisSection;
 use super::sql::SqlSection;
 use crate::workload::Ability;
 
@@ -20,6 +21,8 @@ pub(crate) struct ClientSection {
     #[serde(default)]
     pub leader_only: bool,
     pub stale_reads: Option<String>,
+    /// What the makers say, if acknowledged writes may be lost.
+    pub lost_writes: Option<String>,
     #[serde(default)]
     pub headers: BTreeMap<String, Text>,
     /// The replies which prove that nothing was applied.
@@ -34,6 +37,9 @@ pub(crate) struct ClientSection {
     pub user: Option<Text>,
     pub password: Option<Text>,
     pub database: Option<Text>,
+    /// What is sent once to a new cluster, such as the statements that create its tables.
+    #[serde(default)]
+    pub create: Vec<Text>,
     /// What each new connection sends before anything else.
     #[serde(default)]
     pub on_connect: Vec<Text>,
@@ -44,6 +50,7 @@ pub(crate) struct ClientSection {
     #[serde(default)]
     pub mismatch_errors: Vec<Text>,
     pub sql: Option<Spanned<SqlSection>>,
+    pub redis: Option<Spanned<RedisSection>>,
 }
 
 /// One of the tables from `[client.read]` to `[client.list]`, with the rules for writing it.
@@ -104,9 +111,10 @@ impl ClientSection {
         ]
     }
 
-    /// The templates with which a wire driver connects.
+    /// The templates with which a wire driver connects, and prepares a new cluster.
     pub fn connection_templates(&self) -> impl Iterator<Item = &Text> {
-        [&self.user, &self.password, &self.database].into_iter().flatten().chain(&self.on_connect)
+        let login = [&self.user, &self.password, &self.database].into_iter().flatten();
+        login.chain(&self.on_connect).chain(&self.create)
     }
 
     /// The first operation that is declared as a request.

@@ -1,6 +1,6 @@
 //! The keys of a system's file.
 
-use std::num::NonZeroU16;
+use std::num::{NonZeroU16, NonZeroUsize};
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -26,6 +26,8 @@ pub(crate) struct SystemFile {
     pub driver: Option<Text>,
     /// The system that this one runs on: its name, or the path of its file.
     pub on: Option<Text>,
+    /// The only number of nodes that the system can have.
+    pub nodes: Option<NonZeroUsize>,
     pub api_port: NonZeroU16,
     #[serde(default)]
     peer_ports: IndexMap<String, NonZeroU16>,
@@ -171,6 +173,9 @@ pub(crate) struct StoreSection {
 pub(crate) struct ReadModeSection {
     pub name: Text,
     pub caveat: Option<String>,
+    /// The caveat holds only while the cluster is disturbed.
+    #[serde(default)]
+    pub fresh_when_healthy: bool,
 }
 
 impl SystemFile {

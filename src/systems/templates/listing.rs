@@ -47,7 +47,9 @@ pub(super) fn all_templates(file: &SystemFile) -> Vec<TemplateUse<'_>> {
     let client = file.client.get_ref();
     add(client.headers.values().collect(), Destination::Request, Scope::Node(&[]));
     add(client.connection_templates().collect(), Destination::Request, Scope::Node(&[]));
-    for (text, variables) in client.sql.iter().flat_map(|sql| sql.get_ref().templates()) {
+    let statements = client.sql.iter().flat_map(|sql| sql.get_ref().templates());
+    let redis_commands = client.redis.iter().flat_map(|redis| redis.get_ref().templates());
+    for (text, variables) in statements.chain(redis_commands) {
         add(vec![text], Destination::Request, Scope::Node(variables));
     }
     let operations = client.operations().map(|operation| (operation.exchange, operation.variables));

@@ -5,11 +5,9 @@ use std::net::SocketAddr;
 use async_trait::async_trait;
 
 use super::link::Link;
-use super::transactions::{Progress, Runner, register_value};
-use crate::systems::drivers::wire::{Connection, Login, Statements, WireError};
-use crate::workload::{
-    CasOutcome, Listing, Op, OpResult, Reply, Versioned, unsupported,
-};
+use super::transactions::{Progress, Runner};
+use crate::systems::drivers::wire::{Connection, Login, Statements, WireError, register_value};
+use crate::workload::{CasOutcome, Listing, Op, OpResult, Reply, Versioned, unsupported};
 
 pub(super) struct Session<L> {
     link: L,
@@ -104,7 +102,5 @@ async fn list<L: Link>(runner: &mut Runner<'_, L>, prefix: &str, own_copy: bool)
     let statements = runner.statements;
     let arguments = [("prefix", statements.stored_name(prefix)), ("own", own_copy.into())];
     let rows = runner.send(runner.sql.list.as_ref(), &arguments).await?;
-    let names = rows.values.iter().flatten();
-    let keys = names.filter_map(|name| statements.keys.key_under(prefix, name));
-    Ok(Listing { index: 0, entries: keys.map(|key| (key, 0)).collect() })
+    Ok(statements.listing(prefix, rows.values.iter().flatten()))
 }

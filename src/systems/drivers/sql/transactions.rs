@@ -4,11 +4,11 @@ use minijinja::Value;
 
 use super::link::{Link, Rows};
 use crate::checker::IsolationLevel;
-use crate::systems::drivers::wire::Statements;
+use crate::systems::drivers::wire::{Statements, balance, register_value};
 use crate::systems::file::{SqlSection, Text};
 use crate::workload::{
     Access, Balances, ListStep, OpError, Reply, Transfer, TransferOutcome, stored_value,
-    unsupported, written_number,
+    unsupported,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -101,7 +101,9 @@ impl<L: Link> Runner<'_, L> {
                 self.send(self.sql.append.as_ref(), &[key, ("value", element.into())]).await?;
             } else {
                 let list = self.send(self.sql.read_list.as_ref(), &[key]).await?.first();
-                lists.push(list.unwrap_or_default().split_terminator(',').map(stored_value).collect());
+                lists.push(
+                    list.unwrap_or_default().split_terminator(',').map(stored_value).collect(),
+                );
             }
         }
         self.commit().await?;
@@ -135,20 +137,11 @@ impl<L: Link> Runner<'_, L> {
         self.begin(isolation).await?;
         let mut balances = Vec::new();
         for account in accounts {
-            // Unlike other values, a balance may be negative.
-            let balance = |text: String| text.parse::<i64>().map_or_else(|_| stored_value(&text), Into::into);
-            balances.push(self.read(account).await?.map(balance).unwrap_or_default());
+            balances.push(balance(self.read(account).await?));
         }
         self.commit().await?;
         Ok(Balances(balances))
     }
-}
-
-/// The number that a `read` statement gave as `text`.
-pub(super) fn register_value(text: Option<String>) -> Reply<Option<u64>> {
-    let Some(text) = text else { return Ok(None) };
-    let hint = || "the first column that `read` gives is not the number that was written".to_owned();
-    written_number(&text).map(Some).ok_or_else(|| OpError::garbage(&text, hint()))
 }
 
 /// The level of standard SQL that comes nearest.

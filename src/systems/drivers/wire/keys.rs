@@ -10,6 +10,9 @@ pub(crate) fn validate_keys(file: &SystemFile, driver: &dyn Driver) -> Result<()
         let why = "[client.sql] needs driver = \"postgres\" or driver = \"mysql\"";
         require(["postgres", "mysql"].contains(&name), sql, why)?;
     }
+    if let Some(redis) = &client.redis {
+        require(name == "redis", redis, "[client.redis] needs driver = \"redis\"")?;
+    }
     let errors = || client.failed_errors.iter().chain(&client.mismatch_errors);
     if !driver.is_wire() {
         let probes = file.ready.iter().chain(&file.role);
@@ -31,7 +34,8 @@ pub(crate) fn validate_keys(file: &SystemFile, driver: &dyn Driver) -> Result<()
     if let Some(operation) = client.first_declared() {
         return Err(FileError::invalid(operation, &why));
     }
-    let why = format!("`failed` and `headers` are for HTTP; the driver `{name}` takes `failed_errors`");
+    let why =
+        format!("`failed` and `headers` are for HTTP; the driver `{name}` takes `failed_errors`");
     require(client.failed.is_empty() && client.headers.is_empty(), &file.client, &why)?;
     for error in errors() {
         let why = "give the error's code, or its first words";

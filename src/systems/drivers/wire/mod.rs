@@ -7,8 +7,10 @@ mod keys;
 mod pool;
 mod route;
 mod statements;
+mod values;
 
 pub(super) use client::{WireClient, WireQuerier};
 pub(super) use connection::{Connection, Login};
 pub(super) use keys::validate_keys;
 pub(super) use statements::{Statements, WireError};
+pub(super) use values::{balance, register_value};

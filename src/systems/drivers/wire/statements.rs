@@ -7,7 +7,7 @@ use crate::systems::drivers::key_space::KeySpace;
 use crate::systems::file::{ClientSection, Text};
 use crate::systems::parsed_file::ParsedFile;
 use crate::systems::templates::{Destination, Variables, node_variables};
-use crate::workload::{OpError, Reply};
+use crate::workload::{Listing, OpError, Reply};
 
 /// The history keeps this much of an error.
 const ERROR_CHARS: usize = 200;
@@ -40,9 +40,11 @@ impl WireError {
 
 pub(crate) struct Statements {
     pub file: &'static ParsedFile,
-    pub keys: KeySpace,
+    keys: KeySpace,
     /// The variables that are the same for every statement.
     variables: Variables,
+    /// The name of the read mode.
+    pub mode: &'static str,
 }
 
 impl Statements {
@@ -52,7 +54,7 @@ impl Statements {
             node_variables(&file.keys, &node.cluster, node.id, Destination::Request);
         variables.insert("store", setup.store.into());
         variables.insert("mode", setup.mode.into());
-        Statements { file, keys, variables }
+        Statements { file, keys, variables, mode: setup.mode }
     }
 
     pub fn section(&self) -> &'static ClientSection {
@@ -62,6 +64,16 @@ impl Statements {
     /// The name that the store knows a key by, for a template. It never needs escaping.
     pub fn stored_name(&self, key: &str) -> Value {
         self.keys.stored_name(key).into()
+    }
+
+    /// The keys under `prefix` among the names that a store listed.
+    pub fn listing<'a>(
+        &self,
+        prefix: &str,
+        names: impl IntoIterator<Item = &'a String>,
+    ) -> Listing {
+        let keys = names.into_iter().filter_map(|name| self.keys.key_under(prefix, name));
+        Listing { index: 0, entries: keys.map(|key| (key, 0)).collect() }
     }
 
     pub fn render(&self, template: &Text, arguments: &[(&'static str, Value)]) -> Reply<String> {
