@@ -2,6 +2,7 @@
 //! this way. Nothing here has an effect beyond reading the bundle.
 
 mod availability;
+pub(crate) mod behaviours;
 mod check_report;
 mod checks;
 mod finding;

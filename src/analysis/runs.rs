@@ -136,8 +136,8 @@ impl Found {
             }
             return;
         }
-        // A sweep's runs differ on purpose, and have a page of their own.
-        if !is_top && path.join("sweep.json").exists() {
+        // The runs of a sweep or a hunt differ on purpose, and have a page of their own.
+        if !is_top && ["sweep.json", "hunt.json"].iter().any(|file| path.join(file).exists()) {
             return;
         }
         match std::fs::read_dir(path) {

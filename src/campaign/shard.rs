@@ -14,6 +14,11 @@ impl Shard {
     /// The only shard of a campaign that is not divided.
     pub const WHOLE: Shard = Shard { number: 1, count: 1 };
 
+    /// A seed for a campaign that draws its runs, so that no two shards draw the same ones.
+    pub fn own_seed(self, shared_seed: u64) -> u64 {
+        shared_seed ^ ((self.number as u64 - 1) << 32)
+    }
+
     /// This shard's share of `runs`, which every shard must list in the same order.
     pub fn select<T>(self, runs: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
         runs.into_iter().skip(self.number - 1).step_by(self.count)

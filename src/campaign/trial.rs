@@ -5,10 +5,13 @@ use std::process::ExitStatus;
 
 use super::exit::Exit;
 use super::left_behind::LeftBehind;
+use crate::analysis::Outcome;
 use crate::analysis::runs::Run;
 use crate::bundle::Bundle;
 use crate::scenario::{Override, SEED_LIMIT};
 
+/// How many lines of a run's stderr are quoted when nothing else says why the run broke.
+const STDERR_LINES_QUOTED: usize = 8;
 /// The most runs that one command makes.
 pub(super) const MAX_TRIALS: usize = 100_000;
 
@@ -55,6 +58,20 @@ pub(crate) struct TrialResult {
 impl TrialResult {
     pub fn exit(&self) -> Exit {
         self.status.into()
+    }
+
+    /// The harness errors in the run's summary or, if it has none, the end of what the run printed.
+    pub fn harness_errors(&self) -> String {
+        let findings = self.summary.iter().flat_map(|summary| &summary.findings);
+        let errors = findings.filter(|finding| finding.outcome == Outcome::Error);
+        let first_lines: Vec<&str> = errors.filter_map(|error| error.text.lines().next()).collect();
+        if !first_lines.is_empty() {
+            return first_lines.join("; ");
+        }
+        let lines: Vec<&str> = self.stderr.lines().collect();
+        let last_lines = &lines[lines.len().saturating_sub(STDERR_LINES_QUOTED)..];
+        let quoted: String = last_lines.iter().map(|line| format!("\n  | {line}")).collect();
+        format!("the run reached no verdict{quoted}")
     }
 
     /// The summary that the run itself wrote.

@@ -10,6 +10,8 @@ mod dry_run;
 mod failure;
 mod foreground;
 mod hosts;
+mod hunt;
+mod hunt_args;
 mod init;
 mod judge;
 mod lab;
@@ -28,6 +30,7 @@ mod risks;
 mod run;
 mod run_args;
 mod scenario_args;
+mod shrink;
 mod suite;
 mod sweep;
 mod timeline;
@@ -68,6 +71,10 @@ enum Command {
     Compare(compare::Args),
     /// Run a scenario over a grid of settings
     Sweep(sweep::Args),
+    /// Search for a schedule of faults that breaks a scenario's system, and shrink it
+    Hunt(hunt::Args),
+    /// Find the smallest schedule that still gives a failing run's failure
+    Shrink(shrink::Args),
     /// Run a command beside local test hosts, which KEELHAUL_HOSTS lists
     Lab(lab::Args),
     /// Show the built-in scenarios, schedules, workloads, faults and systems
@@ -125,6 +132,8 @@ fn dispatch(command: Command) -> Result<u8, Failure> {
         Command::Timeline(args) => timeline::execute(args).map(Exit::code),
         Command::Report(args) => report::execute(args).map(Exit::code),
         Command::Sweep(args) => sweep::execute(args).map(Exit::code),
+        Command::Hunt(args) => hunt::execute(args).map(Exit::code),
+        Command::Shrink(args) => shrink::execute(args).map(Exit::code),
         Command::Lab(args) => lab::execute(args),
         Command::List(args) => list::execute(args).map(Exit::code),
         Command::Init(args) => init::execute(args).map(Exit::code),

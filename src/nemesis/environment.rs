@@ -1,6 +1,7 @@
 //! What a schedule has to work with: the hosts, the overlay and the systems.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 
@@ -36,6 +37,7 @@ pub(crate) struct TestedSystem {
     pub processes: Vec<String>,
     pub raft_port: u16,
     pub has_leader: bool,
+    pub election_timeout: Duration,
     /// Its file has a rule for the line that a node logs when it is elected.
     pub logs_elections: bool,
     /// The same, for the line that a node logs when it campaigns in a new term.

@@ -13,6 +13,15 @@ use super::plan::{FaultContext, FaultPlan};
 use super::target::{Target, TargetWord};
 use crate::config_error::{Checked, require};
 
+/// A hunt draws no longer time than this, so that its trials stay short.
+pub(super) const LONGEST_DRAWN_TIME: Duration = Duration::from_secs(45);
+
+/// A drawn time as a person would write it: in tenths of a second, or from 3 s in whole seconds.
+pub(super) fn rounded(time: Duration) -> Duration {
+    let step = if time < Duration::from_secs(3) { 100 } else { 1000 };
+    Duration::from_millis((time.as_millis() as u64 / step).max(1) * step)
+}
+
 /// A kind of fault. The struct's fields are the keys that it takes beside those of every fault.
 ///
 /// The struct has named fields, even if none, and no `serde(flatten)`: the list of its keys, which
@@ -30,6 +39,9 @@ pub(crate) trait Fault:
     const IN_MIX: InMix = InMix::WhenNamed;
     /// Whether a mix may have it in force together with another fault.
     const MAY_OVERLAP_IN_MIX: bool = true;
+    /// Whether it destroys data that a node has synced. No store promises to survive that on a
+    /// majority, so a hunt draws at most one such fault in a schedule.
+    const DESTROYS_DATA: bool = false;
 
     /// Refuses keys that make no sense, and a step or an environment where the fault cannot work.
     fn validate(&self, step: &StepContext) -> Checked<()>;
@@ -45,6 +57,11 @@ pub(crate) trait Fault:
     /// Draws the fault's keys at random for a mix. A seed must keep giving the same plan, so the
     /// random numbers that a released fault takes, and their order, must not change.
     fn draw(draw: &mut MixDraw) -> Self;
+
+    /// Draws the fault's keys for a hunt, from all that they can be. The result may be invalid.
+    fn explore(draw: &mut MixDraw) -> Self {
+        Self::draw(draw)
+    }
 
     /// Versions of this fault that are milder or have fewer keys, for shrinking a failing schedule.
     /// Each is valid wherever this one is, and no chain of them goes on for ever.
@@ -102,11 +119,13 @@ impl StepContext<'_> {
     }
 }
 
-/// A step that a mix is drawing. The fault may replace the target and the duration.
+/// A step that a mix or a hunt is drawing. The fault may replace the target and the duration.
 pub(crate) struct MixDraw<'a> {
     pub rng: &'a mut Rng,
     pub system: &'a TestedSystem,
     pub node_count: usize,
+    /// The name and number of each port between nodes.
+    pub peer_ports: &'a [(String, u16)],
     pub target: TargetWord,
     pub duration: Option<Duration>,
 }
@@ -121,6 +140,18 @@ impl MixDraw<'_> {
         if self.rng.bool() {
             self.duration = None;
         }
+    }
+
+    /// A time from an eighth of the election timeout to eight times it.
+    pub fn size(&mut self) -> Duration {
+        let factor = 2f64.powf(6.0 * self.rng.f64() - 3.0);
+        rounded(self.system.election_timeout.mul_f64(factor).min(LONGEST_DRAWN_TIME))
+    }
+
+    /// Now and then one of `choices`, and otherwise none, which stands for a key's default.
+    pub fn sometimes<T: Clone>(&mut self, choices: &[T]) -> Option<T> {
+        let choice = self.rng.choice(choices).cloned();
+        choice.filter(|_| self.rng.u8(..4) == 0)
     }
 
     /// The leader, or any node of a system that has none.

@@ -20,10 +20,12 @@ pub(crate) struct FaultKind {
     pub may_be_instant: bool,
     pub in_mix: InMix,
     pub may_overlap_in_mix: bool,
+    pub destroys_data: bool,
     pub key_names: fn() -> &'static [&'static str],
     /// Reads the fault's own keys from a step's table.
     pub read: fn(&Table) -> Checked<Arc<dyn AnyFault>>,
     pub draw: fn(&mut MixDraw) -> Arc<dyn AnyFault>,
+    pub explore: fn(&mut MixDraw) -> Arc<dyn AnyFault>,
     pub is_sure_to_work: fn(&TestedSystem) -> bool,
 }
 
@@ -35,9 +37,11 @@ impl FaultKind {
             may_be_instant: F::MAY_BE_INSTANT,
             in_mix: F::IN_MIX,
             may_overlap_in_mix: F::MAY_OVERLAP_IN_MIX,
+            destroys_data: F::DESTROYS_DATA,
             key_names: keys::names::<F>,
             read: |table| Ok(Arc::new(keys::read::<F>(table)?)),
             draw: |draw| Arc::new(F::draw(draw)),
+            explore: |draw| Arc::new(F::explore(draw)),
             is_sure_to_work: F::is_sure_to_work,
         }
     }
@@ -51,7 +55,6 @@ pub(crate) trait AnyFault: Debug + Send + Sync {
     fn validate(&self, step: &StepContext) -> Checked<()>;
     fn needs(&self) -> &'static [Need];
     fn plan(&self, context: &FaultContext) -> FaultPlan;
-    #[cfg_attr(not(test), allow(dead_code, reason = "no command shrinks schedules yet"))]
     fn simpler(&self) -> Vec<Arc<dyn AnyFault>>;
 }
 

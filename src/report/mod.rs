@@ -7,6 +7,7 @@ pub(crate) mod csv;
 pub(crate) mod files;
 mod headline;
 pub(crate) mod html;
+pub(crate) mod hunt;
 pub(crate) mod index;
 mod junit;
 mod labels;

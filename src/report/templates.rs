@@ -7,13 +7,15 @@ use minijinja::{Environment, Value};
 use sha2::{Digest, Sha256};
 
 /// minijinja escapes what it puts into a template only if the template's name ends in `.html`.
-const TEMPLATES: [(&str, &str); 8] = [
+const TEMPLATES: [(&str, &str); 10] = [
     ("base.html", include_str!("pages/base.html")),
     ("parts.html", include_str!("pages/parts.html")),
     ("chart.html", include_str!("pages/chart.html")),
     ("run.html", include_str!("pages/run.html")),
     ("timeline.html", include_str!("pages/timeline.html")),
     ("sweep.html", include_str!("pages/sweep.html")),
+    ("hunt.html", include_str!("pages/hunt.html")),
+    ("picture.html", include_str!("pages/picture.html")),
     ("index.html", include_str!("pages/index.html")),
     ("compare.html", include_str!("pages/compare.html")),
 ];

@@ -36,7 +36,7 @@ pub(crate) fn unknown<S: AsRef<str>>(noun: &str, name: &str, valid: &[S]) -> Str
     format!("{message} The choices are: {}", valid.join(", "))
 }
 
-pub(super) fn explain(problem: Problem) -> String {
+pub(crate) fn explain(problem: Problem) -> String {
     match problem {
         Problem::Invalid(why) => reword(&why),
         Problem::Unknown(noun, name, valid) => unknown(noun, &name, &valid),

@@ -41,7 +41,7 @@ pub(crate) use builtin::Catalog;
 pub(crate) use file::{RemedySection, SEED_LIMIT};
 pub(crate) use hosts::{Hosts, Selection};
 pub(crate) use load_systems::load_system;
-pub(crate) use messages::unknown;
+pub(crate) use messages::{explain, unknown};
 pub(crate) use overrides::Override;
 
 /// A scenario whose keys have been validated.

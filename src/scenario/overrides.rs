@@ -29,6 +29,10 @@ impl FromStr for Override {
 }
 
 impl Override {
+    pub fn new(path: &str, value: impl ToString) -> Override {
+        Override { path: path.to_owned(), value: value.to_string() }
+    }
+
     /// The argument that gives another command this override.
     pub fn as_flag(&self) -> String {
         format!("--set={}={}", self.path, self.value)

@@ -55,6 +55,7 @@ impl Scenario {
             processes: processes.map(|process| process.name_on_host.clone()).collect(),
             raft_port: self.leadership_port(system),
             has_leader: spec.has_leader,
+            election_timeout: self.system(system).election_timeout(&section.config),
             logs_elections: spec.logs.knows_wins(),
             logs_campaigns: spec.logs.knows_campaigns(),
             is_deployed: section.attach.is_none(),

@@ -3,7 +3,6 @@
 //! Each cause says how it is recreated, and each remedy how it is tested, as the data in
 //! `leadership::reproduction`. Nothing here knows a cause by name.
 
-mod document;
 mod incident;
 mod rhythm;
 mod scenario;

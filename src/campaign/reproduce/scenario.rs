@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::document::Document;
 use super::incident::Incident;
 use super::rhythm::{Measured, Rhythm};
 use super::version;
+use crate::campaign::document::Document;
 use crate::lab::MAX_HOSTS;
 use crate::leadership::{Remedy, RemedyTest, Victim};
 use crate::scenario::RemedySection;

@@ -24,8 +24,6 @@ pub(crate) use grid::{Axis, SweepRun};
 
 /// The file in a sweep's folder that says which sweep its runs belong to.
 const DEFINITION_FILE: &str = "sweep.json";
-/// How many lines of a run's stderr are quoted when nothing else says why the run broke.
-const STDERR_LINES_QUOTED: usize = 8;
 
 /// What the user asked to sweep.
 pub(crate) struct SweepSettings<'a> {
@@ -179,19 +177,5 @@ pub(crate) fn status_of(result: &TrialResult) -> Result<RunStatus> {
         return Ok(RunStatus::Interrupted);
     }
     let bundle = result.bundle.folder.display();
-    Err(anyhow!("{} ({}; see {bundle})", harness_errors(result), result.status))
-}
-
-/// The harness errors in a run's summary or, if it has none, the end of what the run printed.
-fn harness_errors(result: &TrialResult) -> String {
-    let findings = result.summary.iter().flat_map(|summary| &summary.findings);
-    let errors = findings.filter(|finding| finding.outcome == Outcome::Error);
-    let first_lines: Vec<&str> = errors.filter_map(|error| error.text.lines().next()).collect();
-    if !first_lines.is_empty() {
-        return first_lines.join("; ");
-    }
-    let lines: Vec<&str> = result.stderr.lines().collect();
-    let last_lines = &lines[lines.len().saturating_sub(STDERR_LINES_QUOTED)..];
-    let quoted: String = last_lines.iter().map(|line| format!("\n  | {line}")).collect();
-    format!("the run reached no verdict{quoted}")
+    Err(anyhow!("{} ({}; see {bundle})", result.harness_errors(), result.status))
 }

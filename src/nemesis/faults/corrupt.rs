@@ -55,6 +55,7 @@ impl Fault for Corrupt {
     const SUMMARY: &str = "Kills a server, damages its write-ahead log or another `file`, starts \
                            it, and at last replaces it or keeps it";
     const MAY_OVERLAP_IN_MIX: bool = false;
+    const DESTROYS_DATA: bool = true;
 
     fn validate(&self, step: &StepContext) -> Checked<()> {
         step.require_replaceable_member()?;
@@ -130,6 +131,19 @@ impl Fault for Corrupt {
     fn draw(draw: &mut MixDraw) -> Corrupt {
         let damage = draw.one_of(&[Damage::Truncate, Damage::Overwrite]);
         Corrupt { damage: Some(damage), ..Corrupt::default() }
+    }
+
+    fn explore(draw: &mut MixDraw) -> Corrupt {
+        let damage =
+            draw.one_of(&[Damage::Truncate, Damage::Overwrite, Damage::Flip, Damage::Restore]);
+        let files = Vec::from_iter(draw.system.data_files.keys().cloned());
+        Corrupt {
+            damage: Some(damage),
+            file: draw.rng.choice(files),
+            bits: (damage == Damage::Flip).then(|| draw.one_of(&[1, 10, 50])),
+            member: draw.rng.bool().then_some(MemberAtHeal::Kept),
+            ..Corrupt::default()
+        }
     }
 
     fn simpler(&self) -> Vec<Corrupt> {

@@ -76,6 +76,12 @@ impl Fault for Delay {
         Delay { delay: Duration::from_millis(draw.one_of(&[50, 150, 400])), ..Delay::default() }
     }
 
+    fn explore(draw: &mut MixDraw) -> Delay {
+        let (shape, direction) = links::explore(draw);
+        let delay = draw.size().min(LONGEST);
+        Delay { shape, direction, delay, jitter: draw.sometimes(&[delay / 2]) }
+    }
+
     fn simpler(&self) -> Vec<Delay> {
         let mut versions = Vec::new();
         if self.shape.is_some() {

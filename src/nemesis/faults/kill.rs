@@ -35,6 +35,10 @@ impl Fault for Kill {
         Kill { process: None }
     }
 
+    fn explore(draw: &mut MixDraw) -> Kill {
+        Kill { process: processes::explore(draw) }
+    }
+
     fn simpler(&self) -> Vec<Kill> {
         Vec::new()
     }

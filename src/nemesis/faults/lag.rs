@@ -141,6 +141,19 @@ impl Fault for Lag {
         Lag { direction, latency, ramp, hold: latency.is_none(), ..Lag::default() }
     }
 
+    fn explore(draw: &mut MixDraw) -> Lag {
+        let (shape, direction) = links::explore(draw);
+        let ports = packet_filter::explore_ports(draw);
+        if draw.rng.u8(..5) == 0 {
+            return Lag { shape, direction, ports, hold: true, ..Lag::default() };
+        }
+        let latency = draw.size();
+        let ramp = draw.one_of(&[None, Some(latency), Some(2 * latency)]);
+        // The fault has to outlast its ramp, and the first bytes that are as late as they get.
+        draw.duration = draw.duration.map(|time| time.max(latency) + ramp.unwrap_or_default());
+        Lag { shape, direction, ports, latency: Some(latency), ramp, hold: false }
+    }
+
     fn simpler(&self) -> Vec<Lag> {
         let mut versions = Vec::new();
         if self.shape.is_some() {

@@ -41,6 +41,12 @@ impl Fault for Loss {
         Loss { percent: draw.one_of(&[10, 25, 50]), ..Loss::default() }
     }
 
+    fn explore(draw: &mut MixDraw) -> Loss {
+        let (shape, direction) = links::explore(draw);
+        let percent = draw.one_of(&[5, 15, 30, 60, 90]);
+        Loss { shape, direction, ports: packet_filter::explore_ports(draw), percent }
+    }
+
     fn simpler(&self) -> Vec<Loss> {
         let mut versions = Vec::new();
         if self.shape.is_some() {

@@ -57,6 +57,11 @@ impl Fault for Partition {
         partition
     }
 
+    fn explore(draw: &mut MixDraw) -> Partition {
+        let (shape, direction) = links::explore(draw);
+        Partition { shape, direction, ports: packet_filter::explore_ports(draw) }
+    }
+
     fn simpler(&self) -> Vec<Partition> {
         let mut versions = Vec::new();
         if self.shape.is_some() {

@@ -39,6 +39,10 @@ impl Fault for Pause {
         Pause { process: None }
     }
 
+    fn explore(draw: &mut MixDraw) -> Pause {
+        Pause { process: processes::explore(draw) }
+    }
+
     fn simpler(&self) -> Vec<Pause> {
         Vec::new()
     }

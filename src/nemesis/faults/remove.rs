@@ -33,6 +33,7 @@ impl Fault for Remove {
         "Removes a member and stops it, then adds it again with its `data` wiped or kept";
     const MAY_BE_INSTANT: bool = true;
     const MAY_OVERLAP_IN_MIX: bool = false;
+    const DESTROYS_DATA: bool = true;
 
     fn validate(&self, step: &StepContext) -> Checked<()> {
         step.require_replaceable_member()?;

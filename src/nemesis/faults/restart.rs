@@ -42,6 +42,10 @@ impl Fault for Restart {
         Restart { process: None }
     }
 
+    fn explore(draw: &mut MixDraw) -> Restart {
+        Restart { process: processes::explore(draw) }
+    }
+
     fn simpler(&self) -> Vec<Restart> {
         Vec::new()
     }

@@ -73,6 +73,11 @@ impl Fault for SlowDisk {
         SlowDisk { latency: Duration::from_millis(draw.one_of(&[200, 700, 2000])), every: None }
     }
 
+    fn explore(draw: &mut MixDraw) -> SlowDisk {
+        let latency = draw.size();
+        SlowDisk { latency, every: draw.sometimes(&[2 * latency]) }
+    }
+
     fn simpler(&self) -> Vec<SlowDisk> {
         let half = Duration::from_millis(self.latency.as_millis() as u64 / 2);
         Vec::from_iter((half >= SHORTEST).then_some(SlowDisk { latency: half, ..*self }))

@@ -87,6 +87,12 @@ impl Fault for Starve {
         Starve { stall: Some(stall), ..Starve::default() }
     }
 
+    fn explore(draw: &mut MixDraw) -> Starve {
+        let process = processes::explore(draw);
+        let percent = draw.sometimes(&[1, 3]);
+        Starve { process, percent, stall: percent.is_none().then(|| draw.size()), every: None }
+    }
+
     fn simpler(&self) -> Vec<Starve> {
         if let Some(stall) = self.stall {
             let half = Duration::from_millis(stall.as_millis() as u64 / 2);

@@ -111,6 +111,7 @@ impl Mix<'_> {
             rng: self.rng,
             system: self.system,
             node_count: self.environment.node_names.len(),
+            peer_ports: &self.environment.peer_ports,
             target: TargetWord::Random,
             duration: Some(duration),
         };

@@ -45,6 +45,25 @@ impl Schedule {
         Ok(())
     }
 
+    /// The steps of all passes, written out. Only the first pass keeps its names, which the later
+    /// ones then refer to.
+    pub fn of_steps(steps: &[Step], passes: u16) -> Schedule {
+        let mut tables: Vec<toml::Table> = Vec::new();
+        for pass in 0..passes {
+            for step in steps {
+                let mut table = step.to_written().to_table();
+                table.retain(|key, _| key != "name" || pass == 0);
+                tables.push(table);
+            }
+        }
+        Schedule { steps: tables, ..Schedule::default() }
+    }
+
+    /// Each step as `--dry-run` words it.
+    pub fn in_words(&self, environment: &Environment) -> Vec<String> {
+        self.expand(environment, 0).unwrap_or_default().iter().map(Step::to_string).collect()
+    }
+
     pub fn passes(&self) -> u16 {
         self.repeat.map_or(1, u16::from)
     }
@@ -70,7 +89,7 @@ impl Schedule {
         Ok(steps)
     }
 
-    fn read_steps(&self) -> Result<Vec<WrittenStep>, StepError> {
+    pub(super) fn read_steps(&self) -> Result<Vec<WrittenStep>, StepError> {
         let tables = self.steps.iter().enumerate();
         tables.map(|(index, table)| in_step(index, WrittenStep::read(table))).collect()
     }

@@ -67,7 +67,11 @@ fn names(file: &SystemFile) -> Result<(), FileError> {
         require(file.commands.initialise.is_some(), secret, why)?;
     }
     for (name, path) in &file.upload {
-        require(is_word(name, ""), path, "an upload's name has only letters, digits and `_`")?;
+        require(
+            is_word(name, "-"),
+            path,
+            "an upload's name has only letters, digits, `-` and `_`",
+        )?;
     }
     if let Some(user) = file.user() {
         let why = "give a user's name, such as \"postgres\"";

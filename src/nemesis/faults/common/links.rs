@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config_error::{Checked, require};
 use crate::ids::NodeId;
-use crate::nemesis::fault::StepContext;
+use crate::nemesis::fault::{MixDraw, StepContext};
 use crate::nemesis::plan::FaultContext;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -80,6 +80,12 @@ pub(crate) fn validate(
         step.require_one_target("this shape is built around one node")?;
     }
     Ok(())
+}
+
+/// Draws both keys for a hunt.
+pub(crate) fn explore(draw: &mut MixDraw) -> (Option<Shape>, Option<Direction>) {
+    let shape = draw.sometimes(&[Shape::Link, Shape::Bridge, Shape::Halves, Shape::Ring]);
+    (shape, draw.one_of(&[None, Some(Direction::In), Some(Direction::Out)]))
 }
 
 pub(crate) fn choose(

@@ -10,6 +10,7 @@ use super::links::AffectedLinks;
 use crate::config_error::{Checked, require, unknown};
 use crate::ids::NodeId;
 use crate::nemesis::environment::Environment;
+use crate::nemesis::fault::MixDraw;
 use crate::nemesis::need::{KernelFeature, Need};
 use crate::nemesis::plan::{FaultContext, FaultPlan, HostChange, Magnitude, NetworkEffect};
 use crate::words::comma_separated;
@@ -42,6 +43,13 @@ impl Port {
         };
         environment.peer_ports.iter().filter(is_meant).map(|&(_, number)| number).collect()
     }
+}
+
+/// Draws the key `ports` for a hunt. With only one port between nodes, it would change nothing.
+pub(crate) fn explore_ports(draw: &mut MixDraw) -> Option<Vec<Port>> {
+    let ports = draw.peer_ports;
+    let (name, _) = draw.sometimes(ports).filter(|_| ports.len() > 1)?;
+    Some(vec![Port::Named(name)])
 }
 
 pub(crate) fn validate_ports(ports: Option<&[Port]>, environment: &Environment) -> Checked<()> {

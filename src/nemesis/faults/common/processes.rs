@@ -6,7 +6,7 @@ use crate::config_error::{Checked, unknown};
 use crate::host::process_name::short;
 use crate::ids::NodeId;
 use crate::nemesis::environment::TestedSystem;
-use crate::nemesis::fault::StepContext;
+use crate::nemesis::fault::{MixDraw, StepContext};
 use crate::nemesis::plan::{FaultContext, FaultPlan, HostChange, ServerEffect};
 
 /// How long a server gets to shut down by itself, before it is killed.
@@ -26,6 +26,12 @@ pub(crate) fn validate(process: Option<&str>, step: &StepContext) -> Checked<()>
         Some(process) => Err(unknown("process", "process", process, known)),
         None => Ok(()),
     }
+}
+
+/// Draws the key for a hunt. On a node with only one process, it would change nothing.
+pub(crate) fn explore(draw: &mut MixDraw) -> Option<String> {
+    let all = &draw.system.processes;
+    draw.sometimes(all).filter(|_| all.len() > 1).map(|name| short(&name).to_owned())
 }
 
 /// The processes of a node that a fault acts on, in the order that they start.

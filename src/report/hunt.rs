@@ -1,0 +1,235 @@
+//! The results of a hunt: as `hunt.json`, as text and as a page.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{chart, counterexample, templates};
+use crate::bundle::Bundle;
+use crate::time::SECOND;
+use crate::words::{counted, format_duration};
+use crate::{analysis, checker};
+
+/// The file in a finding's folder that holds its picture, as a part of a page.
+pub(crate) const PICTURE_FILE: &str = "picture.part";
+/// The curve of behaviours is thinned once it has this many points.
+const MOST_POINTS: usize = 400;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct HuntReport {
+    /// The scenario's name.
+    pub name: String,
+    /// Such as `etcd 3.4.23`.
+    pub systems: String,
+    /// The trials that were drawn.
+    pub trials: usize,
+    pub seconds: f64,
+    pub findings: Vec<HuntFinding>,
+    /// The trials that had a fault, and passed or failed.
+    pub judged: usize,
+    /// The trials that ended with a harness error.
+    pub errors: usize,
+    /// The trials whose failure was known, or had been found.
+    pub repeated_failures: usize,
+    /// The runs that confirmed or shrank a failure.
+    pub reruns: usize,
+    /// The failures that were seen only once.
+    pub not_reproduced: usize,
+    /// The first of those.
+    pub unconfirmed: Vec<UnconfirmedFailure>,
+    pub behaviours: usize,
+    /// The seconds at which the count of behaviours rose, each with the new count.
+    pub behaviours_over_time: Vec<(f64, usize)>,
+    pub notes: Vec<String>,
+    /// It is the result of `keelhaul shrink`, which draws no trials.
+    pub is_shrink: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct HuntFinding {
+    pub check: String,
+    pub kind: String,
+    /// In seconds.
+    pub found_after: f64,
+    /// How many faults remain.
+    pub faults: usize,
+    /// The scenario's file, from the hunt's folder.
+    pub scenario: String,
+    pub reproduced: usize,
+    pub tried: usize,
+    /// Every simpler version was tried.
+    pub is_minimal: bool,
+    pub text: String,
+    pub nodes: usize,
+    /// The steps in words.
+    pub steps: Vec<String>,
+    /// The finding's folder, from the hunt's.
+    pub folder: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct UnconfirmedFailure {
+    pub check: String,
+    pub kind: String,
+    pub text: String,
+    /// The run's folder, from the hunt's.
+    pub bundle: String,
+}
+
+/// The counterexample of this `kind` in a failing run if it has one, and the run's timeline.
+pub(crate) fn picture(bundle: &Bundle, kind: &str, limits: &checker::Options) -> Result<String> {
+    let analysis = analysis::analyse(bundle, limits)?;
+    let mut systems = Vec::new();
+    for system in analysis.systems.iter().filter(|system| !system.deployment.is_base) {
+        let mut violations = system.report.violations.iter();
+        let violation = violations.find(|violation| violation.kind.to_string() == kind);
+        let figure = violation.map(|violation| counterexample::figure(&system.history, violation));
+        systems.push(json!({
+            "name": system.deployment.name,
+            "chart": chart::of_run(system, &analysis.faults),
+            "figure": figure.transpose()?,
+        }));
+    }
+    templates::render("picture.html", json!({"systems": systems}))
+}
+
+fn in_words(seconds: f64) -> String {
+    format_duration(seconds as i64 * SECOND)
+}
+
+fn command(folder: &Path, finding: &HuntFinding) -> String {
+    let file = folder.join(&finding.scenario);
+    format!("keelhaul run {}", shlex::try_quote(&file.to_string_lossy()).unwrap_or_default())
+}
+
+impl HuntFinding {
+    /// Such as `lost-write with 1 fault on 3 nodes, in 3 of 3 runs`.
+    fn title(&self) -> String {
+        format!(
+            "{} with {} on {}, in {} of {}",
+            self.kind,
+            counted(self.faults, "fault", "faults"),
+            counted(self.nodes, "node", "nodes"),
+            self.reproduced,
+            counted(self.tried, "run", "runs"),
+        )
+    }
+}
+
+impl HuntReport {
+    pub fn add_behaviours(&mut self, seconds: f64, count: usize) {
+        if count > self.behaviours {
+            self.behaviours = count;
+            if self.behaviours_over_time.len() == MOST_POINTS {
+                let every_other = self.behaviours_over_time.iter().copied().step_by(2);
+                self.behaviours_over_time = every_other.collect();
+            }
+            self.behaviours_over_time.push((seconds, count));
+        }
+    }
+
+    fn headline(&self) -> String {
+        let subject = if self.systems.is_empty() { &self.name } else { &self.systems };
+        let time = in_words(self.seconds);
+        if self.is_shrink {
+            let runs = counted(self.reruns, "run", "runs");
+            return match self.findings.is_empty() {
+                true => format!("{subject}: the failure did not come again in {runs}"),
+                false => format!("{subject}: the failure was shrunk in {runs} and {time}"),
+            };
+        }
+        let found = match (self.findings.len(), self.judged) {
+            (0, 0) => "no trial was judged".to_owned(),
+            (0, _) => "no finding".to_owned(),
+            (count, _) => counted(count, "finding", "findings"),
+        };
+        format!("{subject}: {found} after {} in {time}", counted(self.trials, "trial", "trials"))
+    }
+
+    /// What became of the trials, and whether more of them are likely to show more.
+    fn account(&self) -> Vec<String> {
+        if self.is_shrink {
+            return Vec::new();
+        }
+        let mut sentences = vec![format!(
+            "{} with faults passed or failed.",
+            counted(self.judged, "trial", "trials")
+        )];
+        for (count, what) in [
+            (self.errors, "ended with a harness error"),
+            (self.repeated_failures, "repeated a known or an earlier failure"),
+            (self.not_reproduced, "had a failure that was seen only once"),
+        ] {
+            if count > 0 {
+                sentences.push(format!("{} {what}.", counted(count, "trial", "trials")));
+            }
+        }
+        let earlier = self.behaviours_over_time.iter().rfind(|(at, _)| *at <= 0.75 * self.seconds);
+        let recent = self.behaviours - earlier.map_or(0, |&(_, count)| count);
+        sentences.push(format!(
+            "The last quarter of the time brought {recent} of the {} behaviours.",
+            self.behaviours
+        ));
+        sentences
+    }
+
+    /// `folder` is the hunt's.
+    pub fn text(&self, folder: &Path) -> String {
+        let mut lines = vec![format!("{}.", self.headline())];
+        for (number, finding) in (1..).zip(&self.findings) {
+            lines.push(format!("\n{number}. {}", finding.title()));
+            lines.extend(finding.steps.iter().map(|step| format!("     {step}")));
+            lines.extend(finding.text.lines().take(1).map(|line| format!("   {line}")));
+            lines.push(format!("   {}", command(folder, finding)));
+        }
+        lines.push(String::new());
+        lines.extend(self.account());
+        lines.join("\n").trim_end().to_owned()
+    }
+
+    /// `folder` is the hunt's, from which the pictures are read.
+    pub fn page(&self, folder: &Path) -> Result<String> {
+        let finding = |finding: &HuntFinding| {
+            let picture = std::fs::read_to_string(folder.join(&finding.folder).join(PICTURE_FILE));
+            json!({
+                "facts": finding,
+                "title": finding.title(),
+                "found_after": in_words(finding.found_after),
+                "command": command(Path::new(""), finding),
+                "picture": picture.unwrap_or_default(),
+            })
+        };
+        let verdict = match (self.findings.is_empty(), self.judged) {
+            (false, _) => "fail",
+            (true, 0) => "unknown",
+            (true, _) => "pass",
+        };
+        let context = json!({
+            "report": self,
+            "verdict": verdict,
+            "headline": self.headline(),
+            "account": self.account().join(" "),
+            "findings": self.findings.iter().map(finding).collect::<Vec<Value>>(),
+            "plot": self.plot(),
+        });
+        templates::render("hunt.html", context)
+    }
+
+    /// The count of behaviours over time. Positions are percentages, from the top left.
+    fn plot(&self) -> Value {
+        let x = |seconds: f64| 100.0 * seconds / self.seconds.max(1.0);
+        let y = |count: usize| 100.0 - 100.0 * count as f64 / self.behaviours.max(1) as f64;
+        let rise = |&(at, count): &(f64, usize)| format!("H{:.2}V{:.2}", x(at), y(count));
+        let rises: String = self.behaviours_over_time.iter().map(rise).collect();
+        let tick =
+            |share: f64| json!({"at": 100.0 * share, "label": in_words(share * self.seconds)});
+        json!({
+            "scale": [{"at": 100, "label": "0"}, {"at": 0, "label": self.behaviours}],
+            "ticks": [tick(0.0), tick(0.5), tick(1.0)],
+            "curves": [{"kind": "series s0", "path": format!("M0 100{rises}H100")}],
+            "findings": self.findings.iter().map(|finding| x(finding.found_after)).collect::<Vec<_>>(),
+        })
+    }
+}
