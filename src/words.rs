@@ -42,6 +42,17 @@ pub(crate) fn comma_separated(items: &[impl ToString]) -> String {
     items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
 }
 
+/// Cuts text to `max_chars`, with an ellipsis. A stump of one character is not worth showing.
+pub(crate) fn truncated(text: &str, max_chars: usize) -> String {
+    if text.chars().count() <= max_chars {
+        text.to_owned()
+    } else if max_chars < 3 {
+        String::new()
+    } else {
+        text.chars().take(max_chars - 1).chain(['…']).collect()
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

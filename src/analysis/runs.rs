@@ -69,9 +69,21 @@ impl Run {
     pub fn not_made(bundle: &Bundle, scenario: &str, why: String) -> Result<Run> {
         let finding = Finding::new(Outcome::Error, "harness", None, &why);
         let summary = serde_json::json!({
-            "format": FORMAT, "scenario": scenario, "verdict": Outcome::Error, "reasons": [why], "warnings": [], "findings": [finding],
-            "figures": Figures::default(), "complete": false, "left_behind": [], "origin": Timestamp::now(), "seed": 0,
-            "operations": Counts::default(), "faults": [], "checks": super::summary::no_checks(), "systems": {},
+            "format": FORMAT,
+            "scenario": scenario,
+            "verdict": Outcome::Error,
+            "reasons": [why],
+            "warnings": [],
+            "findings": [finding],
+            "figures": Figures::default(),
+            "complete": false,
+            "left_behind": [],
+            "origin": Timestamp::now(),
+            "seed": 0,
+            "operations": Counts::default(),
+            "faults": [],
+            "checks": super::summary::no_checks(),
+            "systems": {},
         });
         bundle.write_json(SUMMARY, &summary)?;
         Run::read(&bundle.folder)

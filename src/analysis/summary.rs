@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::finding::Finding;
+use super::recovery::RecoveryTime;
 use super::run::Analysis;
 use super::system::SystemAnalysis;
 use crate::bundle::FORMAT;
@@ -70,14 +71,16 @@ impl Analysis {
         }
         let systems = || self.systems.iter();
         let with_leaders = systems().filter(|system| system.timeline.has_leader);
-        let recoveries = systems().flat_map(|system| &system.timeline.recoveries);
+        let recoveries = systems().flat_map(|system| {
+            self.faults.iter().filter_map(|fault| system.recovery_from(fault, &self.faults))
+        });
         let latencies = || systems().filter_map(|system| system.traffic.latency);
         let tested = || systems().filter(|system| !system.deployment.is_base);
         let sets = || tested().filter_map(|system| system.report.set.as_ref());
         Figures {
             duration,
             needless_losses: total(with_leaders.map(|system| system.timeline.needless_losses())),
-            recovery: recoveries.filter_map(|recovery| recovery.took).max(),
+            recovery: recoveries.map(RecoveryTime::length).max(),
             unavailable: systems().map(|system| system.traffic.unavailable()).max(),
             latency_p50: latencies().map(|[p50, _, _]| p50).max(),
             latency_p99: latencies().map(|[_, p99, _]| p99).max(),

@@ -18,6 +18,9 @@ pub(crate) struct Manifest {
     pub format: u32,
     pub scenario: String,
     pub description: String,
+    /// What flags changed in the scenario, each as `PATH=VALUE`. Secrets are left out.
+    #[serde(default)]
+    pub settings: Vec<String>,
     pub seed: u64,
     /// The moment from which every recorded time is counted.
     pub origin: Timestamp,

@@ -2,17 +2,15 @@
 
 use std::path::PathBuf;
 
-use anyhow::anyhow;
-
 use super::overwrite::{self, OutputFlags};
 use super::{Exit, Failure, output};
 use crate::report::compare::Comparison;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// A bundle, or its archive
+    /// A bundle, its archive, or a folder of runs
     a: PathBuf,
-    /// Another
+    /// Another of the same kind, such as the runs after an upgrade
     b: PathBuf,
     /// Also write it as a page
     #[arg(long, value_name = "FILE")]
@@ -22,11 +20,7 @@ pub(super) struct Args {
 pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
     let outputs = OutputFlags { html: args.html.as_deref(), ..OutputFlags::default() };
     overwrite::check_flags(outputs, &[args.a.clone(), args.b.clone()])?;
-    let comparison = Comparison::new(&args.a, &args.b).map_err(|error| {
-        Failure::input(anyhow!(
-            "{error:#}. Name two bundles; `keelhaul report BUNDLE` gives one a new summary"
-        ))
-    })?;
+    let comparison = Comparison::new(&args.a, &args.b).map_err(Failure::input)?;
     output::result(comparison.text());
     if let Some(path) = &args.html {
         output::file(path, &comparison.page()?).map_err(Failure::input)?;

@@ -67,7 +67,7 @@ enum Command {
     Timeline(timeline::Args),
     /// Judge a bundle again from its recordings, or index a folder of them
     Report(report::Args),
-    /// Put two runs side by side
+    /// Put two runs side by side, or say whether one folder of runs is better than another
     Compare(compare::Args),
     /// Run a scenario over a grid of settings
     Sweep(sweep::Args),

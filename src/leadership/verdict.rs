@@ -73,7 +73,7 @@ fn double_wins(timeline: &Timeline) -> Vec<Note> {
 
 /// The first flaps of each verdict, and the number of flaps if some were left out.
 fn flaps(timeline: &Timeline, limits: &Limits, run: Option<&RunContext>) -> Vec<Note> {
-    let adjective = if run.is_some() { "needless" } else { "unexplained" };
+    let adjective = if run.is_some() { "needless" } else { "unplanned" };
     let mut notes: Vec<Note> = Vec::new();
     for flap in &timeline.flaps {
         let is_explained = || run.is_some_and(|run| stalls_explain(timeline, flap, limits, run));
@@ -143,7 +143,7 @@ fn many_forced_losses(forced: &ForcedLosses, limits: &Limits, run: &RunContext) 
 
 fn lone_losses(timeline: &Timeline, run: Option<&RunContext>) -> Vec<Note> {
     const KIND: &str = "needless-loss";
-    let opening = if run.is_some() { "A needless" } else { "An unexplained" };
+    let opening = if run.is_some() { "A needless" } else { "An unplanned" };
     let mut notes = Vec::new();
     for loss in timeline.lone_losses().take(MAX_LISTED) {
         let text = format!("{opening} loss of leadership: {} {}", loss.event, loss.summary);

@@ -8,7 +8,9 @@ use super::headline::headline;
 use super::labels::{format_recovery, format_time, is_of_run};
 use super::page_data::PageData;
 use super::{chart, counterexample, overview, templates};
-use crate::analysis::{Analysis, Finding, SystemAnalysis, leadership_summary, moment_of};
+use crate::analysis::{
+    Analysis, Finding, RecoveryTime, SystemAnalysis, leadership_summary, moment_of,
+};
 use crate::bundle::{Bundle, HostFacts, SCENARIO};
 use crate::history::fault::Fault;
 use crate::leadership::{Diagnosis, Tenure, Timeline};
@@ -63,8 +65,11 @@ fn finding_item(finding: &Finding) -> Value {
 
 fn fault_row(fault: &Fault, analysis: &Analysis) -> Value {
     let in_seconds = |time: Nanos| format!("{:.1} s", seconds(time));
-    let recoveries: Vec<String> =
-        analysis.systems.iter().map(|system| recovery_cell(fault, &system.timeline)).collect();
+    let recoveries: Vec<String> = analysis
+        .systems
+        .iter()
+        .map(|system| recovery_cell(system.recovery_from(fault, &analysis.faults)))
+        .collect();
     json!({
         "description": fault.description,
         "time": fault.start,
@@ -80,13 +85,12 @@ fn fault_row(fault: &Fault, analysis: &Analysis) -> Value {
 }
 
 /// How long after the end of a fault's effect a system recovered.
-fn recovery_cell(fault: &Fault, timeline: &Timeline) -> String {
-    let mut recoveries = timeline.recoveries.iter();
-    let recovery = recoveries.find(|recovery| Some(recovery.healed) == fault.restored);
-    match recovery.and_then(|recovery| recovery.took) {
+fn recovery_cell(recovery: Option<RecoveryTime>) -> String {
+    match recovery {
         None => "not seen".to_owned(),
-        Some(0) => format_recovery(0),
-        Some(took) => format!("{} later", format_recovery(took)),
+        Some(RecoveryTime::Agreed(0)) => format_recovery(0),
+        Some(RecoveryTime::Agreed(took)) => format!("{} later", format_duration(took)),
+        Some(RecoveryTime::Wrote(took)) => format!("wrote {} later", format_duration(took)),
     }
 }
 

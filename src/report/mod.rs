@@ -11,6 +11,7 @@ pub(crate) mod hunt;
 pub(crate) mod index;
 mod junit;
 mod labels;
+mod links;
 mod markdown;
 mod overview;
 mod page_data;

@@ -1,7 +1,7 @@
 //! The operations and log lines that a page carries, for its script to show around a moment
 //! that the reader picks. Each is a row of JSON, whose columns pages/chart.js names.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::File;
 
 use anyhow::{Context, Result};
@@ -16,6 +16,7 @@ use crate::history::{Outcome, excerpt};
 use crate::ids::NodeId;
 use crate::leadership::{Observation, Timeline};
 use crate::time::Nanos;
+use crate::words::truncated;
 
 // The systems of a run share these budgets. With the charts, they keep a page under 5 MB.
 const LOG_BYTES: usize = 1_300_000;
@@ -23,6 +24,8 @@ const OPERATION_BYTES: usize = 1_700_000;
 /// An estimate, which limits how many rows are made before their true size is known.
 const USUAL_ROW_BYTES: usize = 60;
 const MAX_LINE_CHARS: usize = 320;
+const MAX_VIOLATIONS: usize = 500;
+const MAX_OPERATIONS_OF_A_VIOLATION: usize = 32;
 /// The run is cut into this many stretches, and the slowest operation of each is kept.
 const STRETCHES: Nanos = 1000;
 
@@ -68,7 +71,11 @@ impl PageData {
                 partial.join(" and ")
             )
         });
-        let data = json!({"operations": operations.rows, "logs": logs.rows});
+        let data = json!({
+        "operations": operations.rows,
+        "logs": logs.rows,
+        "violations": violation_rows(system),
+        });
         Ok(PageData { json: sample::embedded_json(&data), left_out })
     }
 
@@ -94,7 +101,7 @@ impl PageData {
                 rows.len()
             )
         });
-        let data = json!({"operations": [], "logs": rows});
+        let data = json!({"operations": [], "logs": rows, "violations": []});
         PageData { json: sample::embedded_json(&data), left_out }
     }
 }
@@ -115,14 +122,22 @@ fn notable_times(analysis: &Analysis, system: &SystemAnalysis) -> Vec<Nanos> {
     times
 }
 
+/// The moment of each violation, and the numbers of its operations.
+fn violation_rows(system: &SystemAnalysis) -> Vec<Value> {
+    let row = |violation: &checker::Violation| {
+        let details = violation.details.iter().take(MAX_OPERATIONS_OF_A_VIOLATION);
+        let numbers: Vec<u64> = details.map(|detail| detail.index).collect();
+        Some(json!([microseconds(moment_of(violation)?), numbers]))
+    };
+    system.report.violations.iter().filter_map(row).take(MAX_VIOLATIONS).collect()
+}
+
 fn operation_rows(system: &SystemAnalysis, notable_times: &[Nanos], bytes: usize) -> SampledRows {
     let history = &system.history;
     let call_times: Vec<Nanos> =
         history.operations.iter().map(|operation| operation.call_time.0).collect();
     let details = system.report.violations.iter().flat_map(|violation| &violation.details);
     let in_violations = details.map(|detail| detail.position);
-    let highlighted: BTreeSet<usize> = in_violations.clone().collect();
-
     let essential = in_violations.chain(slowest_of_each_stretch(system));
     let limit = bytes / USUAL_ROW_BYTES * 2;
     let chosen = sample::by_value(&call_times, essential, notable_times, limit);
@@ -136,9 +151,8 @@ fn operation_rows(system: &SystemAnalysis, notable_times: &[Nanos], bytes: usize
             Some(error) => format!("{}: {error}", detail.outcome),
             None => detail.outcome.to_owned(),
         };
-        let is_highlighted = u8::from(highlighted.contains(&index));
-        let checker::Detail { process, node, action, .. } = detail;
-        json!([call, took, process, node, key, action, outcome, is_highlighted])
+        let checker::Detail { index: number, process, node, action, .. } = detail;
+        json!([call, took, process, node, key, action, outcome, number])
     });
     SampledRows { rows, total: call_times.len() }
 }
@@ -184,7 +198,7 @@ fn log_rows(
         chosen.iter().map(|&index| (lines[index], String::new())).collect();
     each_log_line(bundle, analysis, system, &mut |line, message| {
         if let Some(text) = texts.get_mut(&line) {
-            *text = message.chars().take(MAX_LINE_CHARS).collect();
+            *text = truncated(message, MAX_LINE_CHARS);
         }
     })?;
     let rows = sample::rows_that_fit(chosen, bytes, |index| {

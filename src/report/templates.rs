@@ -7,7 +7,7 @@ use minijinja::{Environment, Value};
 use sha2::{Digest, Sha256};
 
 /// minijinja escapes what it puts into a template only if the template's name ends in `.html`.
-const TEMPLATES: [(&str, &str); 10] = [
+const TEMPLATES: [(&str, &str); 11] = [
     ("base.html", include_str!("pages/base.html")),
     ("parts.html", include_str!("pages/parts.html")),
     ("chart.html", include_str!("pages/chart.html")),
@@ -18,6 +18,7 @@ const TEMPLATES: [(&str, &str); 10] = [
     ("picture.html", include_str!("pages/picture.html")),
     ("index.html", include_str!("pages/index.html")),
     ("compare.html", include_str!("pages/compare.html")),
+    ("compare_folders.html", include_str!("pages/compare_folders.html")),
 ];
 const SCRIPT: &str = include_str!("pages/chart.js");
 const STYLE: &str = include_str!("pages/style.css");

@@ -76,6 +76,7 @@ fn first_manifest(plan: &Plan, recorder: &Recorder) -> Manifest {
         format: bundle::FORMAT,
         scenario: plan.scenario.name.clone(),
         description: file.description.clone(),
+        settings: plan.scenario.settings.clone(),
         seed: plan.seed,
         origin: recorder.origin,
         min_ok: file.workload.min_ok.get(),

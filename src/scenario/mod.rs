@@ -50,6 +50,8 @@ pub(crate) struct Scenario {
     pub file: ScenarioFile,
     /// The system of each section of `file.system`, with the folders in which its file was found.
     pub definitions: PerSystem<Definition>,
+    /// What flags changed, each as `PATH=VALUE`, for reports to show. Secrets are left out.
+    pub settings: Vec<String>,
     sources: Sources,
 }
 
@@ -75,7 +77,10 @@ impl Scenario {
         validate::scenario(&file, &definitions, &sources)?;
 
         let stem = Path::new(name).file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Scenario { name: file.name.clone().unwrap_or(stem), file, definitions, sources })
+        let name = file.name.clone().unwrap_or(stem);
+        let shown = overrides.iter().filter(|set| !secrets::is_in(set));
+        let settings = shown.map(|set| format!("{}={}", set.path, set.value)).collect();
+        Ok(Scenario { name, file, definitions, settings, sources })
     }
 
     /// How many nodes the scenario asks for, if it says.

@@ -42,7 +42,7 @@ pub(crate) fn leadership_summary(timeline: &Timeline) -> String {
     if timeline.losses() > 0 {
         // Logs alone do not say which faults there were, so they cannot show a loss to be needless.
         let is_of_a_run = timeline.outlook.is_some();
-        let kind = if is_of_a_run { "needless" } else { "unexplained" };
+        let kind = if is_of_a_run { "needless" } else { "unplanned" };
         summary += &format!(" ({} {kind})", timeline.needless_losses());
     }
     let leaderless = timeline.time_without_leader();

@@ -1,11 +1,13 @@
 //! What each run of a sweep measured, read from its summary.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::grid::SweepRun;
+use crate::bundle::Binary;
 use crate::campaign::resume::{Completion, read_summary};
 use crate::report::sweep::{Measurements, RunStatus, SweepRow};
 use crate::time::{Nanos, seconds};
@@ -15,6 +17,15 @@ use crate::time::{Nanos, seconds};
 struct Summary {
     systems: IndexMap<String, SystemSummary>,
     faults: Vec<FaultSummary>,
+    #[serde(default)]
+    findings: Vec<FindingSummary>,
+    #[serde(default)]
+    binaries: Vec<Binary>,
+}
+
+#[derive(Deserialize)]
+struct FindingSummary {
+    kind: String,
 }
 
 #[derive(Deserialize)]
@@ -75,6 +86,7 @@ pub(super) fn rows(run: &SweepRun, sweep_folder: &Path) -> Vec<SweepRow> {
         status: RunStatus::NotRun,
         bundle: None,
         system: None,
+        versions: BTreeMap::new(),
         measured: Measurements::default(),
     };
     let Some(completion) = read_summary::<Completion>(&bundle) else { return vec![row] };
@@ -89,9 +101,12 @@ pub(super) fn rows(run: &SweepRun, sweep_folder: &Path) -> Vec<SweepRow> {
     }
     let Some(summary) = read_summary::<Summary>(&bundle) else { return vec![row] };
     let last_heal = summary.faults.iter().filter_map(|fault| fault.end).max();
+    let version = |binary: Binary| Some((binary.name, binary.version?));
+    row.versions = summary.binaries.into_iter().filter_map(version).collect();
+    let has_repeated_losses = summary.findings.iter().any(|found| found.kind == "repeated-losses");
     let row_of_system = |(name, system)| SweepRow {
         system: Some(name),
-        measured: measure(system, last_heal),
+        measured: Measurements { has_repeated_losses, ..measure(system, last_heal) },
         ..row.clone()
     };
     summary.systems.into_iter().map(row_of_system).collect()
@@ -107,6 +122,7 @@ fn measure(system: SystemSummary, last_heal: Option<Nanos>) -> Measurements {
     Measurements {
         losses: stability.losses,
         needless_losses: stability.needless_losses,
+        has_repeated_losses: false,
         storm_seconds: Some(seconds(storm)),
         storm_outlasted_fault: Some(storm_outlasted_fault),
         unavailable_seconds: Some(seconds(system.unavailable.unwrap_or(write_gaps))),

@@ -160,7 +160,7 @@ mod tests {
         let timeline = logs.signal(11_000, 'a', SLOW_SYNC).lasting(3500).timeline();
         assert_eq!(
             timeline.warnings[0].text,
-            "An unexplained loss of leadership: a lost the lead. The cause is slow-disk: the disk \
+            "An unplanned loss of leadership: a lost the lead. The cause is slow-disk: the disk \
              of a took 3.5 s to sync, longer than the assumed election timeout of 1 s."
         );
         let suspect = timeline.diagnoses[0].1.suspect.unwrap();

@@ -6,9 +6,10 @@
 
 use serde::Serialize;
 
-use super::layout::{CHARACTER_WIDTH, truncated};
+use super::layout::CHARACTER_WIDTH;
 use crate::checker::{self, CycleEdge, CycleEdgeKind};
 use crate::history::History;
+use crate::words::truncated;
 
 /// The most transactions of a cycle that are drawn.
 const MAX_ROWS: usize = 12;

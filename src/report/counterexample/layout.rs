@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::axis::{EventAxis, Extent, WIDTH};
 use crate::checker::{self, Detail};
 use crate::history::{History, NEVER, Operation, Outcome};
+use crate::words::truncated;
 
 /// The most operations that a figure shows besides the violation's own.
 const MAX_NEIGHBOURS: usize = 16;
@@ -210,16 +211,5 @@ fn bar_label(detail: &Detail, role: BarRole) -> String {
     match role {
         BarRole::Conflict | BarRole::Context => format!("{} {}", detail.name, detail.action),
         BarRole::Neighbour => detail.action.clone(),
-    }
-}
-
-/// Cuts text to `max_chars`, with an ellipsis. A stump of one character is not worth showing.
-pub(super) fn truncated(text: &str, max_chars: usize) -> String {
-    if text.chars().count() <= max_chars {
-        text.to_owned()
-    } else if max_chars < 3 {
-        String::new()
-    } else {
-        text.chars().take(max_chars - 1).chain(['…']).collect()
     }
 }

@@ -6,9 +6,9 @@ use std::path::Path;
 use anyhow::Result;
 use jiff::civil::Date;
 
-use super::links;
 use crate::analysis::nights::Nights;
 use crate::analysis::runs::Run;
+use crate::report::links;
 use crate::report::sheet::{cell, write_sheet};
 use crate::scenario::known::Known;
 

@@ -5,12 +5,12 @@ use std::path::Path;
 use jiff::civil::Date;
 use serde::Serialize;
 
-use super::links;
 use super::standing::RunStanding;
 use crate::analysis::Figures;
 use crate::analysis::nights::Nights;
 use crate::analysis::runs::Run;
 use crate::report::labels::format_recovery;
+use crate::report::links;
 use crate::scenario::known::Known;
 use crate::words::format_duration;
 

@@ -2,7 +2,6 @@
 
 mod csv;
 mod grid;
-mod links;
 mod notices;
 mod standing;
 

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::links;
 use crate::analysis::nights::{Item, Nights, Status};
+use crate::report::links;
 
 /// A finding is cut to its first line, and that line to this length.
 const MAX_FINDING_CHARS: usize = 400;

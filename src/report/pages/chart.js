@@ -10,6 +10,8 @@ const JUMP_VIEW = 10;
 const ROWS_AROUND = 60;
 // A press that moves the pointer no further than this is a click, and not a drag.
 const CLICK_PIXELS = 4;
+// A click this near to a marker picks the marker's own time.
+const SNAP_PIXELS = 8;
 // A mark that takes a smaller percentage of the axis has no room for its text.
 const NARROWEST_LABELLED_MARK = 3;
 const DAY = 86400;
@@ -139,20 +141,39 @@ function readLogLine([startUs, node, number, text]) {
   return { startUs, endUs: startUs, cells: [`${node}:${number}`, text] };
 }
 
-function readOperation([startUs, tookUs, process, node, key, action, outcome, isConflict]) {
+function readOperation([startUs, tookUs, process, node, key, action, outcome, number]) {
   const took = tookUs === null ? "" : `${(tookUs / 1000).toFixed(1)} ms`;
-  const cells = [took, `${process} on ${node}`, key, action, outcome];
-  return { startUs, endUs: startUs + (tookUs ?? 0), cells, isConflict };
+  const cells = [`#${number}`, took, `${process} on ${node}`, key, action, outcome];
+  return { startUs, endUs: startUs + (tookUs ?? 0), cells, number };
 }
 
-function readTables(chart) {
-  const data = JSON.parse(chart.figure.querySelector("script").textContent);
-  return { logs: data.logs.map(readLogLine), operations: data.operations.map(readOperation) };
+function readViolation([momentUs, numbers]) {
+  return { time: momentUs / 1e6, numbers };
+}
+
+// The tables are large, so they are read when the reader first picks a moment.
+function tablesOf(chart) {
+  if (!chart.tables) {
+    const data = JSON.parse(chart.figure.querySelector("script")?.textContent ?? "{}");
+    chart.tables = {
+      logs: (data.logs ?? []).map(readLogLine),
+      operations: (data.operations ?? []).map(readOperation),
+      violations: (data.violations ?? []).map(readViolation),
+    };
+  }
+  return chart.tables;
 }
 
 function formatRowTime(chart, time) {
   if (chart.clockMs === null) return time.toFixed(3);
   return new Date(chart.clockMs + Math.round(time * 1000)).toISOString().slice(11, 23);
+}
+
+function createRow(chart, row, className) {
+  const tableRow = createElement("tr", "", className);
+  const cells = [formatRowTime(chart, row.startUs / 1e6), ...row.cells];
+  tableRow.append(...cells.map((text) => createElement("td", text)));
+  return tableRow;
 }
 
 // Shows the rows around the picked moment, and the earlier operations that were still going then.
@@ -164,17 +185,25 @@ function fillTable(chart, box, rows) {
   const first = Math.max(0, next - ROWS_AROUND);
   const stillGoing = rows.slice(0, first).filter((row) => row.endUs >= pickedUs);
   const shown = [...stillGoing.slice(-ROWS_AROUND), ...rows.slice(first, next + ROWS_AROUND)];
-  const tableRows = shown.map((row) => {
-    const tableRow = createElement("tr", "");
-    tableRow.classList.toggle("next", row === rows[next]);
-    tableRow.classList.toggle("conflict", Boolean(row.isConflict));
-    const cells = [formatRowTime(chart, row.startUs / 1e6), ...row.cells];
-    tableRow.append(...cells.map((text) => createElement("td", text)));
-    return tableRow;
-  });
+  const tableRows = shown.map((row) => createRow(chart, row, row === rows[next] ? "next" : ""));
   box.querySelector("tbody").replaceChildren(...tableRows);
   const momentTop = box.querySelector(".next")?.offsetTop ?? box.scrollHeight;
   box.scrollTop = momentTop - box.clientHeight / 2;
+}
+
+// If the picked moment is a violation's, its operations go above the others, however far apart
+// in time they were.
+function pinViolation(chart, box) {
+  const { operations, violations } = tablesOf(chart);
+  const violation = violations.find(({ time }) => Math.abs(time - view.at) < 2e-6);
+  if (!violation) return;
+  const own = operations.filter((row) => violation.numbers.includes(row.number));
+  const divider = createElement("tr", "", "divider");
+  divider.append(createElement("td", "Above: the violation. Below: all operations around it."));
+  divider.firstChild.colSpan = box.querySelectorAll("th").length;
+  const body = box.querySelector("tbody");
+  body.prepend(...own.map((row) => createRow(chart, row, "conflict")), divider);
+  box.scrollTop = 0;
 }
 
 function drawMoment(chart) {
@@ -183,18 +212,21 @@ function drawMoment(chart) {
   panel.hidden = view.at === null;
   if (panel.hidden || chart.shownMoment === view.at) return;
   chart.shownMoment = view.at;
-  chart.tables ??= readTables(chart);
   const time = formatTime(chart, view.at, 3);
-  panel.querySelector("h3").textContent = `Around ${time}, which the dark line marks`;
-  fillTable(chart, panel.querySelector(".logs"), chart.tables.logs);
+  panel.querySelector("h3").textContent = `Around ${time}, which the solid line marks`;
+  fillTable(chart, panel.querySelector(".logs"), tablesOf(chart).logs);
   // A chart of logs has no table of operations.
   const operations = panel.querySelector(".operations");
-  if (operations) fillTable(chart, operations, chart.tables.operations);
+  if (!operations) return;
+  fillTable(chart, operations, tablesOf(chart).operations);
+  pinViolation(chart, operations);
 }
 
 // The view
 
 let saveTimer;
+// How many folders up the page is that linked here, if one did. report/links.rs writes it.
+const foldersUp = Number(/(?:#|&)up=(\d\d?)(?:&|$)/.exec(location.hash)?.[1] ?? 0);
 
 // Shows `length` seconds from `from`, as far as the charts reach, with the moment `at` picked.
 function setView(from, length, at = view.at) {
@@ -209,11 +241,22 @@ function setView(from, length, at = view.at) {
   saveTimer = setTimeout(saveViewInUrl, 100);
 }
 
+// Opening the panel is a step in the browser's history, so that Back closes it again.
+function pickMoment(from, length, at) {
+  if (view.at === null) {
+    saveViewInUrl();
+    history.pushState(null, "", location.href);
+  }
+  setView(from, length, at);
+}
+
 function saveViewInUrl() {
   const isZoomed = lengthOf(view) < lengthOf(whole) - 1e-6;
   const names = isZoomed ? ["from", "to"] : [];
   if (view.at !== null) names.push("at");
-  const fragment = names.map((name) => `${name}=${Number(view[name].toFixed(6))}`).join("&");
+  const parameters = names.map((name) => `${name}=${Number(view[name].toFixed(6))}`);
+  if (foldersUp) parameters.push(`up=${foldersUp}`);
+  const fragment = parameters.join("&");
   const bareUrl = location.href.split("#")[0];
   history.replaceState(null, "", fragment ? `#${fragment}` : bareUrl);
 }
@@ -226,8 +269,10 @@ function loadViewFromUrl() {
   };
   const from = read("from");
   const to = read("to");
-  if (from !== null && to !== null) setView(from, to - from, read("at"));
-  else setView(whole.from, Infinity, read("at"));
+  const wanted = read("at");
+  const at = wanted !== null && wanted >= Math.min(whole.from, 0) && wanted <= whole.to ? wanted : null;
+  if (from !== null && to !== null) setView(from, to - from, at);
+  else setView(whole.from, Infinity, at);
 }
 
 // Multiplies the view's length by `factor`. The time `fixed` stays where it is on the screen.
@@ -244,7 +289,7 @@ function handleKey(key) {
   const centre = isInView(view.at) ? view.at : view.from + length / 2;
   const moveMoment = (direction) => {
     const at = clamp(centre + (direction * length) / 50, whole.from, whole.to);
-    setView(clamp(view.from, at - length, at), length, at);
+    pickMoment(clamp(view.from, at - length, at), length, at);
   };
   const actions = {
     "+": () => zoom(0.5, centre),
@@ -267,6 +312,23 @@ function timeUnderPointer(chart, event) {
   return view.from + share * lengthOf(view);
 }
 
+function revealPanel(chart) {
+  chart.figure.querySelector(".moment")?.scrollIntoView({ block: "nearest" });
+}
+
+// The time of the loss, violation or start of a fault that is nearest to `time`, if one is near.
+function snapToMarker(chart, time) {
+  const markers = chart.marks.filter(({ element }) => element.matches(".needless, .forced, .fault"));
+  const times = [
+    ...tablesOf(chart).violations.map((violation) => violation.time),
+    ...markers.map((marker) => marker.start),
+  ];
+  const distance = (other) => Math.abs(other - time);
+  const reach = (SNAP_PIXELS / chart.backdrop.offsetWidth) * lengthOf(view);
+  const near = times.filter((other) => distance(other) <= reach);
+  return near.sort((a, b) => distance(a) - distance(b))[0] ?? time;
+}
+
 // A drag pans, a click picks a moment, and Ctrl with the wheel zooms.
 function listenToPointer(chart) {
   const rows = chart.rows;
@@ -276,7 +338,7 @@ function listenToPointer(chart) {
     press = { x: event.clientX, time: timeUnderPointer(chart, event), isDrag: false };
     // A click on a signal picks the time of its log line, wherever on the mark it falls.
     const loggedNs = event.target.closest(".mark")?.dataset.logged;
-    press.picked = loggedNs === undefined ? press.time : Number(loggedNs) / 1e9;
+    press.logged = loggedNs === undefined ? null : Number(loggedNs) / 1e9;
     rows.setPointerCapture(event.pointerId);
   };
   rows.onpointermove = (event) => {
@@ -287,7 +349,10 @@ function listenToPointer(chart) {
     drawHoverCursors(timeUnderPointer(chart, event));
   };
   rows.onpointerup = (event) => {
-    if (press && !press.isDrag) setView(view.from, lengthOf(view), press.picked);
+    if (press && !press.isDrag) {
+      pickMoment(view.from, lengthOf(view), press.logged ?? snapToMarker(chart, press.time));
+      revealPanel(chart);
+    }
     press = null;
   };
   rows.onpointercancel = () => {
@@ -323,12 +388,30 @@ function jumpTo(link) {
   const ofSection = charts.find((chart) => link.closest("section")?.contains(chart.figure));
   const chart = ofSystem ?? ofSection ?? charts[0];
   const length = Math.min(JUMP_VIEW, lengthOf(whole));
-  setView(at - length / 2, length, at);
+  pickMoment(at - length / 2, length, at);
   chart.figure.scrollIntoView();
+  revealPanel(chart);
   chart.rows.focus({ preventScroll: true });
 }
 
-if (charts.length) {
+// On a narrow screen, a counterexample opens with its first conflicting operation in view.
+function scrollToConflict(lanes) {
+  const bars = [...lanes.querySelectorAll(".conflict rect")];
+  const lefts = bars.map((bar) => bar.getBoundingClientRect().left);
+  const offset = Math.min(...lefts) - lanes.getBoundingClientRect().left;
+  if (bars.length && offset > lanes.clientWidth / 2) lanes.scrollLeft += offset - 16;
+}
+
+document.querySelectorAll(".counterexample .lanes").forEach(scrollToConflict);
+
+const backLink = document.querySelector(".back");
+if (backLink && foldersUp) {
+  backLink.href = `${"../".repeat(foldersUp)}index.html`;
+  backLink.hidden = false;
+}
+
+// A hunt's page has charts of several runs, which share no time axis and stay as they are drawn.
+if (document.querySelector(".moment")) {
   charts.forEach(makeInteractive);
   for (const link of document.querySelectorAll(".jump")) {
     link.hidden = false;
@@ -337,7 +420,7 @@ if (charts.length) {
       jumpTo(link);
     };
   }
-  addEventListener("hashchange", loadViewFromUrl);
+  addEventListener("popstate", loadViewFromUrl);
   loadViewFromUrl();
-  if (location.hash) charts[0].figure.scrollIntoView();
+  if (/(from|at)=/.test(location.hash)) charts[0].figure.scrollIntoView();
 }

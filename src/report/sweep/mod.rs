@@ -1,5 +1,6 @@
 //! A sweep's results: as CSV, as text, and as a page of plots.
 
+mod conclusion;
 mod plot;
 mod table;
 
@@ -35,12 +36,17 @@ impl SweepTable {
     pub fn write(&self, folder: &Path) -> Result<()> {
         self.write_csv(&folder.join(SWEEP_CSV))?;
         let page = folder.join(INDEX_PAGE);
-        std::fs::write(&page, self.page()?)
+        std::fs::write(&page, self.with_versions_for_paths().page()?)
             .with_context(|| format!("cannot write {}", page.display()))
     }
 
-    /// The table for a terminal, with its columns aligned.
+    /// The table for a terminal, and then the conclusion.
     pub fn text(&self) -> String {
+        let shown = self.with_versions_for_paths();
+        format!("{}\n\n{}", shown.aligned_columns(), conclusion::sentences(&shown).join("\n"))
+    }
+
+    fn aligned_columns(&self) -> String {
         let mut rows = vec![self.shown_header()];
         rows.extend(self.rows.iter().map(|row| self.shown_cells(row)));
         let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
@@ -86,10 +92,11 @@ impl SweepTable {
     fn page(&self) -> Result<String> {
         let group = |(index, path)| json!({"path": path, "plots": plot::against_axis(self, index)});
         let groups: Vec<Value> = self.axis_paths().enumerate().map(group).collect();
-        let row = |row: &SweepRow| json!({"cells": self.shown_cells(row), "bundle": row.bundle});
+        let row = |row: &SweepRow| json!({"cells": self.shown_cells(row), "link": row.link()});
         let rows: Vec<Value> = self.rows.iter().map(row).collect();
         let context = json!({
             "scenario": self.scenario,
+            "conclusion": conclusion::sentences(self),
             "groups": groups,
             "header": self.shown_header(),
             "rows": rows,

@@ -72,7 +72,7 @@ fn plot(table: &SweepTable, axis: usize, quantity: &Quantity) -> Value {
             "series": colour,
             "at_least": is_lower_bound,
             "title": format!("{}: {bound}{value:.1}", row.values.join(", ")),
-            "bundle": row.bundle,
+            "link": row.link(),
         }));
     }
 

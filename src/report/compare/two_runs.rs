@@ -8,9 +8,9 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::templates;
 use crate::analysis::runs::Run;
 use crate::bundle::{SCENARIO, SUMMARY, archive};
+use crate::report::templates;
 use crate::time::Nanos;
 use crate::words::{format_duration, with_commas};
 
@@ -30,7 +30,7 @@ struct RunFacts {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Comparison {
+pub(crate) struct TwoRuns {
     names: [String; 2],
     sections: [ComparisonSection; 3],
 }
@@ -49,9 +49,9 @@ struct ComparisonRow {
     b: String,
 }
 
-impl Comparison {
+impl TwoRuns {
     /// Every outcome of two bundles or archives, and whatever else differs between them.
-    pub fn new(path_a: &Path, path_b: &Path) -> Result<Comparison> {
+    pub fn new(path_a: &Path, path_b: &Path) -> Result<TwoRuns> {
         let a = RunFacts::read(path_a)?;
         let b = RunFacts::read(path_b)?;
         let differing = |title, a, b| {
@@ -64,7 +64,7 @@ impl Comparison {
             differing("Settings", &a.settings, &b.settings),
             ComparisonSection { title: "Outcomes", rows: side_by_side(&a.outcomes, &b.outcomes) },
         ];
-        Ok(Comparison { names: [path_a, path_b].map(|path| path.display().to_string()), sections })
+        Ok(TwoRuns { names: [path_a, path_b].map(|path| path.display().to_string()), sections })
     }
 
     pub fn text(&self) -> String {
@@ -95,6 +95,16 @@ impl Comparison {
     pub fn page(&self) -> Result<String> {
         templates::render("compare.html", self)
     }
+}
+
+/// The settings in which two runs differ, each as `PATH: A → B`. Seeds always differ, and a
+/// pruned run no longer has its settings.
+pub(super) fn changed_settings(a: &Run, b: &Run) -> Result<Vec<String>> {
+    let scenarios = read_file(&a.path, SCENARIO)?.zip(read_file(&b.path, SCENARIO)?);
+    let Some((scenario_a, scenario_b)) = scenarios else { return Ok(Vec::new()) };
+    let mut rows = side_by_side(&settings(Some(scenario_a)), &settings(Some(scenario_b)));
+    rows.retain(|row| row.a != row.b && row.name != "seed");
+    Ok(rows.iter().map(|row| format!("{}: {} → {}", row.name, row.a, row.b)).collect())
 }
 
 /// A row for each fact that either run has.

@@ -1,0 +1,158 @@
+//! Says in words how one scenario's runs in two folders differ, and no more than they show.
+
+use std::collections::BTreeSet;
+
+use super::measures::Measured;
+use crate::analysis::Outcome;
+use crate::analysis::difference::{self, Difference, FEWEST_RUNS};
+use crate::analysis::runs::Run;
+use crate::words::{counted, listed};
+
+/// Whether B is to be preferred to A.
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub(super) enum Standing {
+    Better,
+    Worse,
+    Mixed,
+    Same,
+    Unclear,
+}
+
+pub(super) struct Conclusion {
+    pub standing: Standing,
+    /// `needless losses fell from 1 to 0, in 5 runs each`
+    pub main_clause: String,
+    /// Whole sentences on what the main clause leaves out.
+    pub remarks: Vec<String>,
+}
+
+/// Every run has passed or failed.
+pub(super) fn conclude(before: &[&Run], after: &[&Run], measured: &[Measured]) -> Conclusion {
+    let failures = Failures::of(before, after);
+    let with = |wanted: Difference| -> Vec<&Measured> {
+        measured.iter().filter(|figure| figure.difference() == wanted).collect()
+    };
+    let rose = with(Difference::Rose);
+    let fell = with(Difference::Fell);
+    let scattered = with(Difference::TooScattered);
+    let mut seldom_measured = with(Difference::TooFewRuns);
+    seldom_measured.retain(|figure| !difference::are_alike(&figure.before, &figure.after));
+    let has_too_few = failures.difference == Difference::TooFewRuns;
+    let has_doubt = !scattered.is_empty() || !seldom_measured.is_empty();
+
+    let mut clauses = Vec::from_iter(failures.clause());
+    clauses.extend(changes(&rose, "rose"));
+    clauses.extend(changes(&fell, "fell"));
+    let run_counts = match before.len() == after.len() {
+        true => format!("{} each", counted(before.len(), "run", "runs")),
+        false => format!("{} and {} runs", before.len(), after.len()),
+    };
+    let main_clause = if has_too_few {
+        format!("too few runs to tell, with {run_counts}")
+    } else if !clauses.is_empty() {
+        format!("{}, in {run_counts}", with_and_last(clauses))
+    } else if has_doubt {
+        format!("no clear difference, in {run_counts}")
+    } else {
+        format!("no difference, in {run_counts}")
+    };
+
+    let mut remarks = Vec::new();
+    if has_too_few {
+        remarks.push(format!("Make at least {FEWEST_RUNS} on each side, with --repeat."));
+        remarks.extend(failures.clause().map(|clause| format!("So far, {clause}.")));
+    } else if failures.difference == Difference::TooScattered {
+        remarks.push("So small a change in the share of failed runs may be chance.".to_owned());
+    }
+    if !failures.new_kinds.is_empty() {
+        remarks.push(format!("Only B failed with {}.", listed(&failures.new_kinds)));
+    }
+    remarks.extend(doubt("In too few runs to be sure", &seldom_measured));
+    remarks.extend(doubt("In runs too scattered to tell", &scattered));
+
+    // One lost write or stale read is proof, however few the runs.
+    let is_worse = !rose.is_empty()
+        || failures.difference == Difference::Rose
+        || (!has_too_few && !failures.new_kinds.is_empty());
+    let is_better = !fell.is_empty() || failures.difference == Difference::Fell;
+    let standing = match (is_better, is_worse) {
+        (true, true) => Standing::Mixed,
+        (true, false) => Standing::Better,
+        (false, true) => Standing::Worse,
+        _ if has_doubt || failures.difference != Difference::Same => Standing::Unclear,
+        _ => Standing::Same,
+    };
+    Conclusion { standing, main_clause, remarks }
+}
+
+/// Only the first clause has the verb: `losses fell from 1 to 0`, `latency from 9 ms to 4 ms`.
+fn changes(figures: &[&Measured], verb: &str) -> Vec<String> {
+    let clause = |(index, figure): (usize, &&Measured)| match index {
+        0 => format!("{} {verb} {}", figure.name, figure.change()),
+        _ => format!("{} {}", figure.name, figure.change()),
+    };
+    figures.iter().enumerate().map(clause).collect()
+}
+
+fn with_and_last(mut clauses: Vec<String>) -> String {
+    if let [_, .., last] = clauses.as_mut_slice() {
+        last.insert_str(0, "and ");
+    }
+    clauses.join(", ")
+}
+
+fn doubt(opening: &str, figures: &[&Measured]) -> Option<String> {
+    (!figures.is_empty())
+        .then(|| format!("{opening}, {}.", with_and_last(changes(figures, "went"))))
+}
+
+/// Which runs of the two sides failed.
+struct Failures {
+    /// 1 for a run that failed, and 0 for one that passed.
+    before: Vec<f64>,
+    after: Vec<f64>,
+    difference: Difference,
+    /// The kinds of failure that only the second side had.
+    new_kinds: Vec<String>,
+}
+
+impl Failures {
+    fn of(runs_before: &[&Run], runs_after: &[&Run]) -> Failures {
+        let failed = |runs: &[&Run]| -> Vec<f64> {
+            runs.iter().map(|run| f64::from(run.verdict == Outcome::Fail)).collect()
+        };
+        let kinds = |runs: &[&Run]| -> BTreeSet<String> {
+            let findings = runs.iter().flat_map(|run| &run.findings);
+            let failures = findings.filter(|finding| finding.outcome == Outcome::Fail);
+            failures.map(|finding| finding.kind.clone()).collect()
+        };
+        let before = failed(runs_before);
+        let after = failed(runs_after);
+        Failures {
+            difference: difference::between(&before, &after),
+            new_kinds: kinds(runs_after).difference(&kinds(runs_before)).cloned().collect(),
+            before,
+            after,
+        }
+    }
+
+    /// None if no run failed.
+    fn clause(&self) -> Option<String> {
+        let share = |side: &[f64]| {
+            format!("{} of {}", side.iter().filter(|&&failed| failed > 0.0).count(), side.len())
+        };
+        let before = share(&self.before);
+        let after = share(&self.after);
+        let verb = match self.difference {
+            Difference::Fell => "fell",
+            Difference::Rose => "rose",
+            Difference::Same | Difference::TooFewRuns | Difference::TooScattered => "went",
+        };
+        let has_any = self.before.contains(&1.0) || self.after.contains(&1.0);
+        has_any.then(|| match before == after {
+            true => format!("{before} runs failed on both sides"),
+            false => format!("failed runs {verb} from {before} to {after}"),
+        })
+    }
+}

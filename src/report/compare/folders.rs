@@ -1,0 +1,190 @@
+//! Two folders of runs, paired by scenario.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use indexmap::IndexSet;
+use serde::Serialize;
+
+use super::conclusion::conclude;
+use super::measures::{Measured, measure};
+use super::two_runs::changed_settings;
+use crate::analysis::difference::Difference;
+use crate::analysis::runs::{Found, Run};
+use crate::report::templates;
+use crate::words::{counted, listed};
+
+#[derive(Serialize)]
+pub(crate) struct TwoFolders {
+    names: [String; 2],
+    scenarios: Vec<PairedScenario>,
+    /// Sentences on the runs that are in no comparison.
+    notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct PairedScenario {
+    name: String,
+    standing: String,
+    /// `etcd 3.4.23 → 3.5.30: needless losses fell from 1 to 0, in 5 runs each.`
+    conclusion: String,
+    remarks: Vec<String>,
+    changed_settings: Vec<String>,
+    rows: Vec<FigureRow>,
+}
+
+/// One figure, with its value in each run of A and of B.
+#[derive(Serialize)]
+struct FigureRow {
+    name: &'static str,
+    difference: &'static str,
+    sides: [Vec<RunValue>; 2],
+}
+
+#[derive(Serialize)]
+struct RunValue {
+    text: String,
+    /// A percentage of the row's largest value.
+    position: Option<f64>,
+}
+
+type RunsByScenario = BTreeMap<String, Vec<Run>>;
+
+impl TwoFolders {
+    pub fn new(a: &Path, b: &Path) -> Result<TwoFolders> {
+        let mut notes = Vec::new();
+        let runs_a = read_runs(a, &mut notes)?;
+        let runs_b = read_runs(b, &mut notes)?;
+        for (folder, own, other) in [(a, &runs_a, &runs_b), (b, &runs_b, &runs_a)] {
+            let alone = Vec::from_iter(own.keys().filter(|&name| !other.contains_key(name)));
+            if !alone.is_empty() {
+                notes.push(format!("Only {} has {}.", folder.display(), listed(&alone)));
+            }
+        }
+        let mut scenarios = Vec::new();
+        for (name, before) in &runs_a {
+            if let Some(after) = runs_b.get(name) {
+                scenarios.push(PairedScenario::new(name, before, after)?);
+            }
+        }
+        ensure!(
+            !scenarios.is_empty(),
+            "the folders have no scenario in common. {} Run the same scenarios into both",
+            notes.join(" ")
+        );
+        Ok(TwoFolders { names: [a, b].map(|path| path.display().to_string()), scenarios, notes })
+    }
+
+    pub fn text(&self) -> String {
+        let mut lines = Vec::new();
+        for scenario in &self.scenarios {
+            let standing = scenario.standing.to_uppercase();
+            lines.push(format!("{standing} {}: {}", scenario.name, scenario.conclusion));
+            lines.extend(scenario.remarks.iter().map(|remark| format!("  {remark}")));
+        }
+        lines.extend(self.notes.iter().cloned());
+        lines.push(format!("\nA: {}\nB: {}", self.names[0], self.names[1]));
+        for scenario in &self.scenarios {
+            lines.push(format!("\n{}", scenario.name));
+            lines.extend(scenario.changed_settings.iter().map(|setting| format!("  {setting}")));
+            for row in &scenario.rows {
+                let labels = [(row.name, "A"), (row.difference, "B")];
+                for ((label, side), values) in labels.into_iter().zip(&row.sides) {
+                    let texts = Vec::from_iter(values.iter().map(|value| value.text.as_str()));
+                    let indent = if side == "A" { "" } else { "  " };
+                    let label = format!("{indent}{label}");
+                    lines.push(format!("  {label:26} {side}: {}", texts.join(", ")));
+                }
+            }
+        }
+        lines.join("\n")
+    }
+
+    pub fn page(&self) -> Result<String> {
+        templates::render("compare_folders.html", self)
+    }
+}
+
+/// The runs under a folder that passed or failed. Any other run's figures would mislead.
+fn read_runs(folder: &Path, notes: &mut Vec<String>) -> Result<RunsByScenario> {
+    let mut found = Found::under(folder)?;
+    found.tidy();
+    let mut left_out = found.unjudged.len() + found.damaged.len();
+    let mut by_scenario = RunsByScenario::new();
+    for run in found.runs {
+        if run.verdict.is_decisive() && run.complete {
+            by_scenario.entry(run.scenario.clone()).or_default().push(run);
+        } else {
+            left_out += 1;
+        }
+    }
+    let name = folder.display();
+    ensure!(
+        !by_scenario.is_empty(),
+        "{name} has no run that passed or failed. `keelhaul report {name}` tells what it has"
+    );
+    if left_out > 0 {
+        let runs = counted(left_out, "run", "runs");
+        notes.push(format!(
+            "Left out: {runs} in {name} with no pass or fail. `keelhaul report {name}` tells why."
+        ));
+    }
+    Ok(by_scenario)
+}
+
+impl PairedScenario {
+    fn new(name: &str, before: &[Run], after: &[Run]) -> Result<PairedScenario> {
+        let sides = [before, after].map(Vec::from_iter);
+        let measured = measure(&sides[0], &sides[1]);
+        let mut conclusion = conclude(&sides[0], &sides[1], &measured);
+        let versions =
+            [before, after].map(|runs| IndexSet::from_iter(runs.iter().map(Run::versions)));
+        if versions.iter().any(|versions| versions.len() > 1) {
+            let remark = "A folder has runs of several versions, which are counted together.";
+            conclusion.remarks.push(remark.to_owned());
+        }
+        let verdict = |run: &Run| RunValue { text: run.verdict.to_string(), position: None };
+        let verdicts = [before, after].map(|runs| runs.iter().map(verdict).collect());
+        let mut rows = vec![FigureRow { name: "verdict", difference: "", sides: verdicts }];
+        rows.extend(measured.iter().map(FigureRow::new));
+        Ok(PairedScenario {
+            name: name.to_owned(),
+            standing: conclusion.standing.to_string(),
+            conclusion: format!("{}: {}.", version_change(versions), conclusion.main_clause),
+            remarks: conclusion.remarks,
+            changed_settings: changed_settings(&before[before.len() - 1], &after[after.len() - 1])?,
+            rows,
+        })
+    }
+}
+
+/// `etcd 3.4.23 → 3.5.30`
+fn version_change(versions: [IndexSet<String>; 2]) -> String {
+    let [before, after] = versions.map(|versions| Vec::from_iter(versions).join(" or "));
+    if before == after {
+        return before;
+    }
+    let first_system = before.split_inclusive(' ').next().unwrap_or_default();
+    format!("{before} → {}", after.strip_prefix(first_system).unwrap_or(&after))
+}
+
+impl FigureRow {
+    fn new(measured: &Measured) -> FigureRow {
+        let sides = [&measured.before, &measured.after];
+        let largest = sides.into_iter().flatten().copied().fold(f64::MIN_POSITIVE, f64::max);
+        let run_value = |&value: &f64| RunValue {
+            text: measured.format(value),
+            position: Some(100.0 * value / largest),
+        };
+        let difference = match measured.difference() {
+            Difference::Same => "the same",
+            Difference::Fell => "fell",
+            Difference::Rose => "rose",
+            Difference::TooFewRuns => "too few runs to tell",
+            Difference::TooScattered => "too scattered to tell",
+        };
+        let sides = sides.map(|values| values.iter().map(run_value).collect());
+        FigureRow { name: measured.name, difference, sides }
+    }
+}
