@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::hand_over::HandOvers;
 use super::matched_line::MatchedLine;
+use super::nameless;
 use super::own_address::{AdvertisedAddresses, ListedAddresses};
 use super::reading::{NodeNames, Reading};
 use super::roster::Roster;
@@ -245,6 +246,7 @@ impl Collector {
     }
 
     pub fn correct_clocks(&mut self) -> Vec<ClockFinding> {
+        nameless::find_names(&self.evidence.observations, &mut self.roster);
         for seen in &mut self.evidence.observations {
             seen.node = self.roster.root(seen.node);
             seen.peer = seen.peer.map(|peer| self.roster.root(peer));

@@ -61,5 +61,12 @@ fn may_tell_of_one_election(
         let since_win = known.time..=report.time;
         return !own_lines.any(|seen| seen.stepped_down && since_win.contains(&seen.time));
     }
-    !own_lines.any(|seen| seen.fact == Fact::HeardElected && seen.peer == winner)
+    // In a storm one node wins again and again, and each report is about the nearest of those wins.
+    let is_about_known = |seen: &Observation| {
+        let distance = |other: &Observation| (other.time - seen.time).abs();
+        let mut alike = around.iter().filter(|other| other.node == known.node);
+        !alike.any(|other| other.fact == known.fact && distance(other) < distance(known))
+    };
+    let names_winner = |seen: &&Observation| seen.fact == Fact::HeardElected && seen.peer == winner;
+    !own_lines.filter(names_winner).any(is_about_known)
 }

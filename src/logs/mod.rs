@@ -22,6 +22,7 @@ mod lines;
 mod matched_line;
 mod matcher;
 mod misheard;
+mod nameless;
 mod order;
 mod origin;
 mod own_address;

@@ -64,6 +64,16 @@ impl Roster {
         self.names(entry).name.is_some()
     }
 
+    /// Whether no line gives the node's name, address or id.
+    pub fn is_anonymous(&self, entry: NodeId) -> bool {
+        self.names(entry).is_empty()
+    }
+
+    /// The node whose name is the label of `entry`.
+    pub fn namesake_of_label(&self, entry: NodeId) -> Option<NodeId> {
+        self.entry_named(NameKind::Name, self.entries[self.root(entry)].label.as_deref()?)
+    }
+
     /// The node that a line calls by `names`. It is added if it is new.
     pub fn resolve(&mut self, names: &NodeNames) -> Option<NodeId> {
         if names.is_empty() {

@@ -42,7 +42,7 @@ fn every_built_in_loads_and_its_resolved_form_resolves_to_itself() {
             std::fs::write(file, definition.system.source()).unwrap();
         }
         scenario
-            .resolved(7, 5)
+            .resolved(7, scenario.nodes().unwrap_or(5))
             .unwrap()
             .lines()
             .filter(|line| !line.starts_with("files = "))

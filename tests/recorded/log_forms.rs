@@ -255,6 +255,23 @@ fn a_leader_that_one_line_names_counts_where_no_other_election_explains_it() {
     assert_eq!(timeline_of_file(log)["tenures"][1]["node"], "far");
 }
 
+#[test]
+fn a_server_that_never_names_itself_is_known_by_its_file_or_by_the_news_of_its_win() {
+    let line = |time: &str, text: &str| format!("[7] 2026/12/25 09:00:{time} [INF] {text}\n");
+    let won = "Self is new JetStream cluster metadata leader";
+    let heard = |name: &str| format!("JetStream cluster new metadata leader: {name}/main");
+    for (first, second) in [("east", "west"), ("1", "2")] {
+        let workdir = WorkDir::new();
+        let east = line("00.000000", won) + &line("30.000900", &heard("west"));
+        let west = line("00.000900", &heard("east")) + &line("30.000000", won);
+        workdir.write(&format!("logs/{first}.log"), east);
+        workdir.write(&format!("logs/{second}.log"), west);
+        let timeline = workdir.run("timeline logs --json").json();
+        let leaders = list(&timeline["tenures"]).iter().map(|tenure| &tenure["node"]);
+        assert_eq!(Vec::from_iter(leaders), ["east", "west"]);
+    }
+}
+
 fn with_clock_off(mut lines: Vec<Line>, node: &str, seconds: i64) -> Vec<Line> {
     for line in lines.iter_mut().filter(|line| line.host == node) {
         if let Some((written, time)) = own_time(&line.text) {
