@@ -32,7 +32,7 @@ fn a_sweep_resumes_after_an_interruption_and_shards_share_its_grid() {
     assert!(
         ["40", "50", "60", "70"]
             .iter()
-            .all(|rate| page.contains(&format!(r#"href="./runs/{rate}_r1/report.html""#)))
+            .all(|rate| page.contains(&format!(r#"href="./runs/{rate}_r1/report.html#up=2""#)))
     );
     workdir
         .run(&format!("{sweep} --set workload.keys=2"))

@@ -8,6 +8,7 @@ mod availability;
 mod browser;
 mod causes;
 mod claims;
+mod compare;
 mod edited;
 mod inputs;
 mod log_forms;

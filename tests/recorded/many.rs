@@ -7,7 +7,7 @@ use crate::report::workdir;
 
 /// Writes only summaries, as earlier nights leave them. Each night is one letter, for pass, fail,
 /// flap, error or none.
-fn nights(workdir: &WorkDir, scenarios: &[(&str, &str)]) {
+pub fn nights(workdir: &WorkDir, scenarios: &[(&str, &str)]) {
     workdir.run("report b").exits(0);
     for (scenario, letters) in scenarios {
         for (night, letter) in letters.chars().enumerate().filter(|(_, letter)| *letter != ' ') {
@@ -36,7 +36,7 @@ fn nights(workdir: &WorkDir, scenarios: &[(&str, &str)]) {
     }
 }
 
-fn known(workdir: &WorkDir, scenario: &str, check: &str, kind: &str) {
+pub fn known(workdir: &WorkDir, scenario: &str, check: &str, kind: &str) {
     let keys = format!("scenario = '{scenario}'\ncheck = '{check}'\nkind = '{kind}'");
     workdir.write("known.toml", format!("[[known]]\n{keys}\nreason = 'So documented'"));
 }

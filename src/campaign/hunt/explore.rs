@@ -148,7 +148,9 @@ impl Hunt<'_> {
         let Some(name) = names.find(|&name| !self.state.usable_faults.contains_key(name)) else {
             return;
         };
-        let was_refused = trial.result.exit() == Exit::BadInput;
+        // Preflight refuses a fault before any server starts. With no fault, the servers did start.
+        let has_started = trial.result.own_summary().is_some_and(|run| !run.systems.is_empty());
+        let was_refused = trial.result.exit() == Exit::BadInput || !has_started;
         self.state.usable_faults.insert(name.to_owned(), !was_refused);
         if was_refused {
             self.note(format!("The fault {name} is left out: {}", trial.result.harness_errors()));

@@ -1,0 +1,84 @@
+//! `keelhaul compare` on two folders of runs.
+
+use serde_json::{Value, json};
+
+use crate::common::WorkDir;
+use crate::report::workdir;
+
+/// Writes a summary for each count of needless losses, each of which cost 4.4 s without writes.
+pub fn runs(workdir: &WorkDir, folder: &str, version: &str, losses: &[i64]) {
+    if !workdir.path("b/summary.json").exists() {
+        workdir.run("report b").exits(0);
+    }
+    for (index, count) in losses.iter().enumerate() {
+        let mut summary = workdir.json("b/summary.json");
+        summary["seed"] = json!(index);
+        summary["systems"]["etcd"]["version"] = json!(version);
+        summary["figures"]["needless_losses"] = json!(count);
+        summary["figures"]["unavailable"] = json!(count * 4_400_000_000);
+        workdir.write(&format!("{folder}/{index}/summary.json"), summary.to_string());
+    }
+}
+
+fn change(workdir: &WorkDir, run: &str, edit: impl FnOnce(&mut Value)) {
+    let file = format!("{run}/summary.json");
+    let mut summary = workdir.json(&file);
+    edit(&mut summary);
+    workdir.write(&file, summary.to_string());
+}
+
+fn first_line(workdir: &WorkDir, folders: &str) -> String {
+    let output = workdir.run(&format!("compare {folders}")).exits(0);
+    output.stdout.lines().next().unwrap().to_owned()
+}
+
+#[test]
+fn it_leads_with_the_conclusion_and_shows_each_run() {
+    let workdir = workdir();
+    runs(&workdir, "old", "3.4.23", &[1, 1, 2, 1, 1]);
+    runs(&workdir, "new", "3.5.30", &[0; 5]);
+    assert_eq!(
+        first_line(&workdir, "old new"),
+        "BETTER etcd-follower-outage: etcd 3.4.23 → 3.5.30: needless losses fell from 1 to 0, and \
+         time without writes from 4.4 s to 0, in 5 runs each."
+    );
+    workdir.run("compare old new").says("A: 1, 1, 2, 1, 1").says("B: 0, 0, 0, 0, 0");
+    assert!(first_line(&workdir, "new old").starts_with("WORSE"));
+    assert!(first_line(&workdir, "old old").ends_with("3.4.23: no difference, in 5 runs each."));
+}
+
+#[test]
+fn runs_that_are_few_or_scattered_show_nothing() {
+    let workdir = workdir();
+    runs(&workdir, "few", "3.4.23", &[1, 1]);
+    runs(&workdir, "scattered", "3.4.23", &[0, 3, 0, 1, 0]);
+    runs(&workdir, "new", "3.5.30", &[0, 0, 1, 0, 0]);
+    assert!(first_line(&workdir, "few new").ends_with("too few runs to tell, with 2 and 5 runs."));
+    workdir.run("compare scattered new").says("UNCLEAR").says("too scattered to tell");
+}
+
+#[test]
+fn one_new_failure_is_never_hidden_by_better_figures() {
+    let workdir = workdir();
+    runs(&workdir, "old", "3.4.23", &[1; 5]);
+    runs(&workdir, "new", "3.5.30", &[0; 5]);
+    change(&workdir, "new/0", |summary| {
+        summary["verdict"] = json!("fail");
+        summary["findings"] =
+            json!([{"verdict": "fail", "check": "set", "kind": "lost-write", "text": "Lost."}]);
+    });
+    workdir.run("compare old new").says("MIXED").says("Only B failed with lost-write.");
+}
+
+#[test]
+fn runs_without_a_verdict_or_a_partner_are_named_and_left_out() {
+    let workdir = workdir();
+    runs(&workdir, "old", "3.4.23", &[1; 5]);
+    runs(&workdir, "new", "3.5.30", &[0; 5]);
+    change(&workdir, "new/0", |summary| summary["verdict"] = json!("error"));
+    change(&workdir, "new/1", |summary| summary["scenario"] = json!("other"));
+    let output = workdir.run("compare old new").exits(0);
+    output.says("with 5 and 3 runs").says("Left out: 1 run in new").says("Only new has other.");
+    workdir.run("compare old new/1").exits(254).says("no scenario in common");
+    workdir.run("compare old nowhere").exits(254).says("cannot read the folder nowhere");
+}
