@@ -58,6 +58,14 @@ pub(crate) struct Finding {
 }
 
 impl Finding {
+    /// Of the log lines that the finding of a crash quotes, the one that tells crashes apart: the
+    /// panic's message, since the stack below it is mostly the logger's, or else the last line.
+    pub fn last_words(&self) -> Option<&str> {
+        let quoted = self.text.lines().skip(1).filter(|_| self.check == RUN);
+        let mut panics = quoted.clone().filter(|line| line.contains("panic"));
+        panics.next().or(quoted.last())
+    }
+
     /// A finding of the check [`RUN`]. The caller of a system's check fills in the system, and the
     /// check's own name.
     pub(super) fn new(

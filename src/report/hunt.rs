@@ -181,7 +181,7 @@ impl HuntReport {
         for (number, finding) in (1..).zip(&self.findings) {
             lines.push(format!("\n{number}. {}", finding.title()));
             lines.extend(finding.steps.iter().map(|step| format!("     {step}")));
-            lines.extend(finding.text.lines().take(1).map(|line| format!("   {line}")));
+            lines.extend(finding.text.lines().take(2).map(|line| format!("   {line}")));
             lines.push(format!("   {}", command(folder, finding)));
         }
         lines.push(String::new());

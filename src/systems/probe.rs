@@ -49,7 +49,14 @@ async fn expect_ok<'a>(
     let variables = node_variables(&file.keys, &node.cluster, node.id, Destination::Request);
     let answer = exchange::perform(file, node, declared.get_ref(), &variables).await?;
     if let Err(error) = answer.require_ok() {
-        let why = format!("{}: {} gave {error}", file.place(declared), answer.request.trim());
+        let place = file.place(declared);
+        let why = match declared.get_ref().command {
+            Some(_) => format!(
+                "{place}: the command failed, and printed {:?}",
+                answer.response.body.trim()
+            ),
+            None => format!("{place}: {} gave {error}", answer.request.trim()),
+        };
         return Err(OpError::Unknown(why));
     }
     Ok(answer)

@@ -20,7 +20,12 @@ fn a_hunt_on_a_sound_store_finds_nothing_keeps_no_trial_and_resumes_after_ctrl_c
     assert!(!output.stderr.contains("trial 1,"), "{}", output.stderr);
     let report = workdir.json("h/hunt.json");
     assert!(report["trials"].as_u64() > Some(1) && list(&report["findings"]).is_empty());
-    assert!(workdir.path("h/index.html").exists() && !workdir.path("h/trials").exists());
+    assert!(!workdir.path("h/trials").exists());
+    browser::shows_on_both_screens(
+        &workdir,
+        "h/index.html",
+        &["no finding", "Behaviours over time"],
+    );
     workdir.run(&format!("{hunt} --set workload.keys=2")).exits(254).says("--out");
 }
 
@@ -36,6 +41,7 @@ fn a_hunt_finds_that_etcd_loses_writes_without_syncs_and_its_scenario_fails_agai
     let finding = list(&report["findings"]).iter().find(is_loss).unwrap();
     assert!(finding["faults"].as_u64() <= Some(3), "{finding}");
     let scenario = finding["scenario"].as_str().unwrap();
+    browser::shows_on_both_screens(&workdir, "h/index.html", &["lost-write with", scenario]);
     workdir.run(&format!("run h/{scenario} --repeat 3")).exits(1).says("lost");
 }
 

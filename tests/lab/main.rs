@@ -2,6 +2,8 @@
 //!
 //! The tests marked `ignore` are the long ones, which scripts/nightly runs.
 
+#[path = "../common/browser.rs"]
+mod browser;
 #[path = "../common/mod.rs"]
 mod common;
 
@@ -13,6 +15,7 @@ mod disk_and_cpu;
 mod download;
 mod failures;
 mod faults;
+mod guides;
 mod hosts;
 mod hunt;
 mod incidents;

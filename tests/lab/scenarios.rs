@@ -114,6 +114,8 @@ fn consul_and_an_old_nomad_share_hosts_and_keep_their_secrets() {
         0,
     );
     assert_eq!(summary["systems"]["nomad"]["store"], "namespaces");
+    let texts = ["Consul 1.7.3", "Nomad 1.3.14", "workload.reads=default"];
+    browser::shows_on_both_screens(&workdir, "b/report.html", &texts);
     assert_eq!(summary["checks"], summary["systems"]["consul"]["checks"]);
     assert!(workdir.read("b/nodes/n1/server.log").contains("Gossip: true"));
     let mut grep = std::process::Command::new("grep");

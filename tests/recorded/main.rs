@@ -1,11 +1,12 @@
 //! `timeline` and `report`, on logs and a bundle that real servers wrote. The fixtures come from
 //! lab runs, with repeated complaints about unreachable peers taken out of the logs.
 
+#[path = "../common/browser.rs"]
+mod browser;
 #[path = "../common/mod.rs"]
 mod common;
 
 mod availability;
-mod browser;
 mod causes;
 mod claims;
 mod compare;
@@ -17,4 +18,5 @@ mod overwrite;
 mod pages;
 mod report;
 mod reproduce;
+mod screens;
 mod timeline;

@@ -17,11 +17,10 @@ pub(crate) struct FailureKind {
 
 impl FailureKind {
     fn of(finding: &Finding) -> FailureKind {
-        let last_quoted_line = finding.text.lines().skip(1).last().filter(|_| finding.check == RUN);
         FailureKind {
             check: finding.check.clone(),
             kind: finding.kind.clone(),
-            signature: last_quoted_line.map(shape).unwrap_or_default(),
+            signature: finding.last_words().map(shape).unwrap_or_default(),
         }
     }
 
@@ -47,5 +46,23 @@ impl FailureKind {
     /// Whether a starved machine alone could cause it. No lack of CPU excuses a wrong history.
     pub fn depends_on_timing(&self) -> bool {
         [RUN, STABILITY, "availability", "lease", "watch"].contains(&self.check.as_str())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn crash(message: &str) -> FailureKind {
+        let text = format!("etcd on n1 exited:\n  | panic: {message}\n  | zap/entry.go:264 +0x3ec");
+        let finding =
+            serde_json::json!({"verdict": "fail", "check": RUN, "kind": "exit", "text": text});
+        FailureKind::of(&serde_json::from_value(finding).unwrap())
+    }
+
+    #[test]
+    fn crashes_are_told_apart_by_their_messages_and_not_by_their_numbers() {
+        assert_eq!(crash("tocommit(248) is out of range"), crash("tocommit(7) is out of range"));
+        assert_ne!(crash("tocommit(248) is out of range"), crash("cannot open the database"));
     }
 }

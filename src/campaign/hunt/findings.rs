@@ -168,15 +168,13 @@ impl Hunt<'_> {
         let faults = schedule.faults_on_targets();
         let cause = if faults.is_empty() { "no fault".to_owned() } else { faults.join(", then ") };
         let description = format!("{} with {cause}. Expected to fail", failure.kind);
-        let comments = [
-            format!(
-                "On {}, this failed in {} of {}:",
-                run.versions(),
-                shrunk.reproduced,
-                counted(shrunk.tried, "run", "runs")
-            ),
-            text.lines().next().unwrap_or_default().to_owned(),
-        ];
+        let mut comments = vec![format!(
+            "On {}, this failed in {} of {}:",
+            run.versions(),
+            shrunk.reproduced,
+            counted(shrunk.tried, "run", "runs")
+        )];
+        comments.extend(text.lines().take(2).map(String::from));
         let scenario = format!("{folder}/{SCENARIO}");
         files.write(&scenario, scenario_file::text(&bundle, &description, &comments)?)?;
         let picture = hunt::picture(&bundle, &failure.kind, &checker::Options::default())?;

@@ -133,7 +133,8 @@ fn check_ports_free(ports: &[NeededPort], survey: &Survey) -> Check {
     if let Some(NeededPort { number, remedy, .. }) = ports.iter().find(is_taken) {
         return Check::failed("ports", format!("port {number} is in use; {remedy}"));
     }
-    let numbers: Vec<String> = ports.iter().map(|port| port.number.to_string()).collect();
+    let mut numbers: Vec<String> = ports.iter().map(|port| port.number.to_string()).collect();
+    numbers.dedup();
     Check::ok("ports", format!("{} are free", numbers.join(", ")))
 }
 

@@ -98,6 +98,7 @@ impl RedisLink {
 pub(super) fn text(reply: Value) -> Result<Option<String>, WireError> {
     let bytes: Option<Vec<u8>> = match reply {
         Value::Int(number) => return Ok(Some(number.to_string())),
+        Value::SimpleString(status) => return Ok(Some(status)),
         Value::Okay => return Ok(Some("OK".to_owned())),
         other => redis::from_redis_value(other).map_err(unreadable)?,
     };

@@ -1,4 +1,5 @@
 //! Headless Chromium, driven through ChromeDriver, behind calls that block.
+#![allow(dead_code, reason = "each test crate uses its own part")]
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
@@ -14,6 +15,28 @@ use tokio::runtime::Runtime;
 use url::{ParseError, Url};
 
 use crate::common::{BROWSER_FLAGS, WorkDir, list};
+
+pub const DESKTOP: u32 = 1280;
+pub const PHONE: u32 = 390;
+
+/// Asserts that a page shows `texts` and fits the screen, on a desktop and on a phone.
+#[track_caller]
+pub fn shows_on_both_screens(workdir: &WorkDir, page: &str, texts: &[&str]) {
+    let browser = Browser::new(workdir, true);
+    for width in [DESKTOP, PHONE] {
+        browser.set_screen_width(width);
+        browser.open(workdir, page);
+        let shown = browser.text("main");
+        for text in texts {
+            assert!(shown.contains(text), "no {text:?} in {page}:\n{shown}");
+        }
+        assert!(!shown.contains('`'), "a backtick in {page}:\n{shown}");
+        let fits = browser.ask("document.documentElement.scrollWidth <= innerWidth");
+        assert_eq!(fits, true, "{page} is wider than {width} pixels");
+        browser.keep_screenshot(&format!("{page}-{width}"));
+    }
+    browser.was_quiet();
+}
 
 pub struct Browser {
     client: Client,
@@ -80,6 +103,18 @@ impl Browser {
             json!({"width": pixels, "height": 800, "deviceScaleFactor": 1, "mobile": false});
         let body = json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": screen});
         self.issue(ChromeCommand { path: "goog/cdp/execute", body });
+    }
+
+    pub fn back(&self) {
+        self.runtime.block_on(self.client.back()).unwrap();
+    }
+
+    /// Saves a picture for people to look at, if `KEELHAUL_SCREENSHOTS` names a folder.
+    pub fn keep_screenshot(&self, name: &str) {
+        if let Some(folder) = std::env::var_os("KEELHAUL_SCREENSHOTS") {
+            let file = std::path::Path::new(&folder).join(name.replace('/', "-") + ".png");
+            std::fs::write(file, self.runtime.block_on(self.client.screenshot()).unwrap()).unwrap();
+        }
     }
 
     /// Asserts that nothing was written to the console, and that the pages requested nothing.
