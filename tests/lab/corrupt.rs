@@ -94,3 +94,20 @@ fn the_exit_of_a_member_that_was_left_damaged_is_not_held_against_it() {
     );
     workdir.run(&format!("run s.toml {BRIEF}")).exits(2).says("left its data damaged");
 }
+
+/// While `restore` waits for its copies to grow old, the copies are all that it has changed.
+#[test]
+#[ignore = "nightly"]
+fn cleanup_removes_the_copies_of_a_controller_that_was_killed() {
+    let _lock = together();
+    let workdir = write_scenario(ETCD, &[&corrupt("damage = 'restore'; age = '60s'")]);
+    let script = r#"
+        has_copies() { for host in n1 n2 n3; do on $host 'ls -d /var/lib/keelhaul/run/*.copies' && return; done; }
+        snapshot n1 n2 n3 >before
+        "$binary" run s.toml --out b &
+        await has_copies
+        kill -9 $!
+        keelhaul cleanup --force
+        snapshot n1 n2 n3 | diff before -"#;
+    in_lab(&workdir, script).exits(0);
+}

@@ -269,7 +269,8 @@ fn a_program_with_transactions_runs_append_and_bank_at_the_chosen_level() {
         });
         let sets = format!(
             "--set nemesis.use=none --set workload.use={workload} --set workload.clients=1 \
-             --set workload.rate=50 --set workload.isolation=snapshot-isolation"
+             --set workload.rate=50 --set workload.isolation=snapshot-isolation \
+             --set workload.duration=8s"
         );
         judged(&workdir, &format!("mine-outage.toml {BRIEF} {sets}"), 0);
         let log = workdir.read("b/nodes/n1/client.log");

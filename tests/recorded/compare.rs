@@ -12,7 +12,7 @@ pub fn runs(workdir: &WorkDir, folder: &str, version: &str, losses: &[i64]) {
     }
     for (index, count) in losses.iter().enumerate() {
         let mut summary = workdir.json("b/summary.json");
-        summary["seed"] = json!(index);
+        summary["origin"] = json!(format!("2026-01-10T10:0{index}:00Z"));
         summary["systems"]["etcd"]["version"] = json!(version);
         summary["figures"]["needless_losses"] = json!(count);
         summary["figures"]["unavailable"] = json!(count * 4_400_000_000);

@@ -105,7 +105,8 @@ fn keys_not_read_after(history: &History, moment: Nanos) -> Vec<String> {
 /// user's client may be unable to ask, which gets only a warning.
 fn uncompared_replicas(system: &SystemAnalysis) -> Option<Finding> {
     let uncompared = system.uncompared_replicas();
-    if uncompared.is_empty() || system.report.verdict != Verdict::Pass {
+    let has_replicas = system.deployment.nodes.len() > 1;
+    if uncompared.is_empty() || !has_replicas || system.report.verdict != Verdict::Pass {
         return None;
     }
     let mut text = format!("The replicas on {} were not compared.", listed(&uncompared));
