@@ -78,7 +78,11 @@ impl Check for Linearizability {
                 None => undecided_parts.push((Limit::Defect, part)),
             }
         }
-        self_contradiction::add_violations(history, &mut violations);
+        self_contradiction::add_violations(
+            history,
+            &partition.self_contradictions,
+            &mut violations,
+        );
 
         let mut doubts = limit_reasons(&partition, undecided_parts, options);
         let mut outcomes = history.operations.iter().map(|operation| operation.outcome);

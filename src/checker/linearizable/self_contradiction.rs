@@ -6,16 +6,22 @@ use crate::checker::describe;
 use crate::checker::report::{Violation, ViolationKind};
 use crate::history::{History, Operation, Outcome};
 
-/// Adds a violation for each key on which a CAS was refused although it saw the value that it
-/// expected, unless the key has one already. The search cannot find these, because it takes a
-/// refused CAS that names what it saw for a mere read of that value.
-pub(super) fn add_violations(history: &History, violations: &mut Vec<Violation>) {
-    let contradicts_itself = |(_, operation): &(usize, &Operation)| {
-        operation.outcome == Outcome::Mismatch
-            && operation.value.pair().is_some_and(|(expected, _)| expected == operation.observed)
-    };
+/// Whether a CAS was refused although it saw the value that it expected. The search cannot find
+/// these, because it takes a refused CAS that names what it saw for a mere read of that value.
+pub(super) fn is_in(operation: &Operation) -> bool {
+    operation.outcome == Outcome::Mismatch
+        && operation.value.pair().is_some_and(|(expected, _)| expected == operation.observed)
+}
+
+/// Adds a violation for the key of each operation at `positions`, unless the key has one already.
+pub(super) fn add_violations(
+    history: &History,
+    positions: &[usize],
+    violations: &mut Vec<Violation>,
+) {
     let mut seen_keys = HashSet::new();
-    for (position, operation) in history.operations.iter().enumerate().filter(contradicts_itself) {
+    for &position in positions {
+        let operation = &history.operations[position];
         if !seen_keys.insert(operation.key) {
             continue;
         }

@@ -10,6 +10,7 @@ use super::{appends, register};
 use crate::checker::describe;
 use crate::checker::error::Error;
 use crate::checker::linearizable::machine::Problem;
+use crate::checker::linearizable::self_contradiction;
 use crate::checker::report::Key;
 use crate::history::{Function, Operation, Outcome, Payload, excerpt};
 
@@ -20,11 +21,15 @@ pub(in crate::checker::linearizable) struct Partition<'a> {
     parts: Vec<Vec<u32>>,
     /// Present for the model `multi-register` alone.
     transactions: Option<Transactions>,
+    /// The positions of the operations that are wrong by themselves. They are noted while the
+    /// history is split, since one more pass over a long one costs a tenth of its whole check.
+    pub self_contradictions: Vec<usize>,
 }
 
 impl<'a> Partition<'a> {
     pub fn new(input: Input<'a>) -> Result<Partition<'a>, Error> {
-        let mut parts = split_by_key(&input)?;
+        let mut self_contradictions = Vec::new();
+        let mut parts = split_by_key(&input, &mut self_contradictions)?;
         let mut transactions = None;
         match input.model {
             ObjectModel::Register => {}
@@ -36,7 +41,7 @@ impl<'a> Partition<'a> {
                 transactions = Some(parsed);
             }
         }
-        Ok(Partition { input, parts, transactions })
+        Ok(Partition { input, parts, transactions, self_contradictions })
     }
 
     /// The number of operations in each part.
@@ -141,7 +146,10 @@ impl<'a> Partition<'a> {
 }
 
 /// The positions of each key's operations, all of which must fit the model.
-fn split_by_key(input: &Input) -> Result<Vec<Vec<u32>>, Error> {
+fn split_by_key(
+    input: &Input,
+    self_contradictions: &mut Vec<usize>,
+) -> Result<Vec<Vec<u32>>, Error> {
     let mut parts = vec![Vec::new(); input.history.keys.len()];
     for (position, operation) in (0..).zip(&input.history.operations) {
         if !input.model.has(operation.function) {
@@ -149,6 +157,9 @@ fn split_by_key(input: &Input) -> Result<Vec<Vec<u32>>, Error> {
         }
         if operation.function == Function::Cas && operation.value.pair().is_none() {
             return Err(Error::at(operation, "the value of a cas must be [expected, new]"));
+        }
+        if self_contradiction::is_in(operation) {
+            self_contradictions.push(position as usize);
         }
         parts[operation.key as usize].push(position);
     }
