@@ -1,7 +1,7 @@
 //! One `[[log]]` rule, compiled: whether a line fits it, and what its named groups then give.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jiff::SignedDuration;
 use regex::{Captures, Regex};
@@ -57,7 +57,10 @@ enum Group {
 
 /// A regular expression, with the meanings of its groups by their numbers.
 struct Extractor {
-    regex: Regex,
+    pattern: String,
+    /// It is compiled again when first used. Most rules are for other systems than a log's, and
+    /// together they would hold over 10 MB.
+    regex: OnceLock<Regex>,
     groups: Vec<(usize, Group)>,
 }
 
@@ -95,8 +98,10 @@ impl Rule {
 
     /// Reads a line as it is written, if it fits the rule's pattern.
     pub fn read_line(&self, line: &str) -> Option<Reading> {
+        // Nearly every line fails here, and a search without groups allocates nothing.
+        let pattern = self.pattern.as_ref().filter(|pattern| pattern.regex().is_match(line))?;
         let mut extracted = Extracted::default();
-        let fits = self.pattern.as_ref()?.extract(line, &mut extracted);
+        let fits = pattern.extract(line, &mut extracted);
         fits.then(|| self.complete(line, extracted))
     }
 
@@ -229,15 +234,19 @@ impl Extractor {
             };
             groups.push((number, group));
         }
-        Ok(Extractor { regex, groups })
+        Ok(Extractor { pattern: text.get_ref().clone(), regex: OnceLock::new(), groups })
+    }
+
+    fn regex(&self) -> &Regex {
+        self.regex.get_or_init(|| Regex::new(&self.pattern).expect("it was compiled once before"))
     }
 
     /// Whether `text` fits. If it does, the groups are added to `extracted`.
     fn extract(&self, text: &str, extracted: &mut Extracted) -> bool {
         if self.groups.is_empty() {
-            return self.regex.is_match(text);
+            return self.regex().is_match(text);
         }
-        let Some(captures) = self.regex.captures(text) else { return false };
+        let Some(captures) = self.regex().captures(text) else { return false };
         self.add_groups(&captures, extracted);
         true
     }
@@ -248,7 +257,7 @@ impl Extractor {
             self.add_groups(&captures, &mut extracted);
             extracted
         };
-        self.regex.captures_iter(text).map(of_match).collect()
+        self.regex().captures_iter(text).map(of_match).collect()
     }
 
     fn add_groups(&self, captures: &Captures, extracted: &mut Extracted) {

@@ -17,6 +17,7 @@ fn spoiled(right: &str, wrong: &str) -> (WorkDir, String) {
 }
 
 #[test]
+#[ignore = "nightly"]
 fn the_manuals_files_give_a_first_verdict() {
     let (_lock, workdir, mut lines) = (together(), WorkDir::new(), 0);
     let manual = include_str!("../../docs/your-own-system.md");
@@ -154,6 +155,7 @@ fn a_program_that_hangs_crashes_or_babbles_gives_info_and_is_started_again() {
 }
 
 #[test]
+#[ignore = "nightly"]
 fn a_run_with_a_client_program_is_repeated_from_its_bundle_alone() {
     let _lock = together();
     let first = skeleton();
@@ -181,6 +183,7 @@ fn a_run_with_a_client_program_is_repeated_from_its_bundle_alone() {
 }
 
 #[test]
+#[ignore = "nightly"]
 fn galeras_reads_are_stale_unless_they_wait() {
     let (_lock, workdir) = (together(), WorkDir::new());
     let (output, summary) = judged(&workdir, &format!("galera-stale-reads {BRIEF}"), 1);

@@ -60,6 +60,7 @@ fn etcds_network() {
 }
 
 #[test]
+#[ignore = "nightly"]
 fn consuls_network() {
     network("consul");
 }
@@ -97,6 +98,7 @@ fn etcds_processes() {
 }
 
 #[test]
+#[ignore = "nightly"]
 fn consuls_processes() {
     processes("consul");
 }
@@ -109,6 +111,7 @@ fn etcd_hands_over_and_takes_a_member_back() {
 }
 
 #[test]
+#[ignore = "nightly"]
 fn consul_takes_a_member_back_with_its_data() {
     let all = ["fault = 'remove'; target = 'follower'; data = 'kept'", HEALTHY];
     let (workdir, faults) = run("name = 'consul'", &all);

@@ -35,6 +35,7 @@ fn a_returning_etcd_follower_costs_a_needless_loss() {
 }
 
 #[test]
+#[ignore = "nightly"]
 fn with_pre_vote_it_costs_none() {
     let (_alone, workdir) = (alone(), WorkDir::new());
     let (_, summary) =
@@ -70,6 +71,7 @@ fn consuls_stale_reads_are_stale() {
 }
 
 #[test]
+#[ignore = "nightly"]
 fn consul_replaces_a_leader_that_is_cut_off() {
     let (_alone, workdir) = (alone(), WorkDir::new());
     let (_, summary) = judged(&workdir, "consul-leader-outage", 0);
@@ -88,6 +90,7 @@ fn several_writers_win_one_nomad_job_index() {
 }
 
 #[test]
+#[ignore = "nightly"]
 fn the_same_race_on_nomads_variables_has_one_winner() {
     let (_lock, workdir) = (together(), WorkDir::new());
     let (_, summary) =
@@ -97,6 +100,7 @@ fn the_same_race_on_nomads_variables_has_one_winner() {
 }
 
 #[test]
+#[ignore = "nightly"]
 fn nomads_stale_variables_are_stale() {
     weak_reads_fail("consul-stale-reads --set system.name=nomad", "stale");
 }

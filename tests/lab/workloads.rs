@@ -62,7 +62,7 @@ macro_rules! cases {
 cases! {
     etcd_set: stays_quiet("etcd", "set");
     etcd_txn: stays_quiet("etcd", "txn");
-    etcd_lifecycle: stays_quiet("etcd", "lifecycle");
+    #[ignore = "nightly"] etcd_lifecycle: stays_quiet("etcd", "lifecycle");
     etcd_watch: stays_quiet("etcd", "watch");
     etcd_lease: stays_quiet("etcd", "lease");
     etcd_lock: stays_quiet("etcd", "lock");
@@ -74,7 +74,7 @@ cases! {
     consul_txn: stays_quiet("consul", "txn");
     #[ignore = "nightly"] consul_lifecycle: stays_quiet("consul", "lifecycle");
     #[ignore = "nightly"] consul_watch: stays_quiet("consul", "watch");
-    consul_lease: stays_quiet("consul", "lease");
+    #[ignore = "nightly"] consul_lease: stays_quiet("consul", "lease");
     #[ignore = "nightly"] consul_lock: stays_quiet("consul", "lock");
     #[ignore = "nightly"] nomad_set: stays_quiet("nomad", "set");
     #[ignore = "nightly"] nomad_lifecycle: stays_quiet("nomad", "lifecycle");
