@@ -32,7 +32,9 @@ pub(super) fn execute(args: RunArgs) -> Result<u8, Failure> {
         None => Bundle::create_dated(Path::new(bundle::RESULTS), &plan.scenario.name),
     };
     let bundle = bundle.map_err(Failure::input)?;
-    let sweeps = remedies::sweeps(scenario, &args.common.flags(), &plan.scenario.file.remedies);
+    // A lab's hosts end with this command, and the sweep makes labs of its own.
+    let flags = if plan.hosts.lab { args.common.set_flags() } else { args.common.flags() };
+    let sweeps = remedies::sweeps(scenario, &flags, &plan.scenario.file.remedies);
     let end = foreground::run(plan, &bundle)?;
     Ok(conclude(&bundle, end, &args, &known, sweeps).code())
 }

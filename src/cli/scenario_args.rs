@@ -28,9 +28,13 @@ impl ScenarioArgs {
         RunCommand::keelhaul_run(flags)
     }
 
+    pub fn set_flags(&self) -> Vec<String> {
+        self.set.iter().map(Override::as_flag).collect()
+    }
+
     /// The flags that tell another command the same, except for the seed.
     pub fn flags(&self) -> Vec<String> {
-        let mut flags: Vec<String> = self.set.iter().map(Override::as_flag).collect();
+        let mut flags = self.set_flags();
         flags.extend(self.hosts.flags());
         if self.yes {
             flags.push("--yes".to_owned());
