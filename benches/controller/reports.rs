@@ -95,7 +95,7 @@ pub fn million(folder: &Path) -> Result<bool> {
         .arg(format!("--user-data-dir={}", folder.join("browser").display()));
     browser.args(nix::unistd::geteuid().is_root().then_some("--no-sandbox"));
     let shown = browser
-        .arg(format!("file://{}#at={}", page.display(), ((STALE + 1) * INTERVAL) as f64 / 1e9))
+        .arg(format!("file://{}#at={}", page.display(), (STALE * INTERVAL) as f64 / 1e9))
         .output()?;
     let opened = began.elapsed().as_secs_f64();
     if !String::from_utf8_lossy(&shown.stdout).contains("\"conflict\"><td") {

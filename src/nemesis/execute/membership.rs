@@ -151,7 +151,11 @@ async fn transfer(fault: &ActiveFault) -> Result<NodeId> {
     let old_leader = target(fault);
     if cluster.leader(system) == Some(old_leader) {
         let heir = other_node(fault)?;
-        cluster.controller.send(system, old_leader, Request::TransferTo, heir).await?;
+        let request = cluster.controller.send(system, old_leader, Request::TransferTo, heir);
+        // If the heir has not caught up within an election timeout, etcd gives the handover up but
+        // never answers. Waiting for that answer would leave no time to ask again.
+        let patience = cluster.environment.systems[system].election_timeout + TRANSFER_PATIENCE;
+        tokio::time::timeout(patience, request).await.unwrap_or(Ok(()))?;
     }
     let successor = || cluster.leader(system).filter(|&leader| leader != old_leader);
     cluster.wait_for(TRANSFER_PATIENCE, || successor().is_some()).await;
