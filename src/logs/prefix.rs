@@ -106,9 +106,14 @@ fn origin_of(words: &[&str], text: &str) -> Origin {
     let ends_with_tag = |program: &str| {
         end.ends_with("]:") || end.strip_suffix(':').is_some_and(|end| end.ends_with(program))
     };
+    // dqlite begins its own lines with `LIBDQLITE[945]`.
+    let has_process_id = |program: &str| {
+        let rest = text.trim_start().strip_prefix(program).and_then(|rest| rest.strip_prefix('['));
+        rest.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+    };
     match *words {
         [] => Origin::default(),
-        [program] if end.ends_with("]:") => Origin::new("", program),
+        [program] if end.ends_with("]:") || has_process_id(program) => Origin::new("", program),
         [.., host, program] if ends_with_tag(program) => Origin::new(host, program),
         _ => {
             // Of a namespace, a pod and a container, the pod is the one with a number.

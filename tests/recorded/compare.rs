@@ -68,6 +68,16 @@ fn one_new_failure_is_never_hidden_by_better_figures() {
             json!([{"verdict": "fail", "check": "set", "kind": "lost-write", "text": "Lost."}]);
     });
     workdir.run("compare old new").says("MIXED").says("Only B failed with lost-write.");
+
+    // More failures of a kind that both sides have prove nothing, and still rule out "better".
+    let failed = workdir.json("new/0/summary.json");
+    for run in ["old/0", "new/1", "new/2"] {
+        change(&workdir, run, |summary| {
+            summary["verdict"] = failed["verdict"].clone();
+            summary["findings"] = failed["findings"].clone();
+        });
+    }
+    assert!(first_line(&workdir, "old new").starts_with("UNCLEAR"));
 }
 
 #[test]

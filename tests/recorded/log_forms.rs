@@ -272,6 +272,19 @@ fn a_server_that_never_names_itself_is_known_by_its_file_or_by_the_news_of_its_w
     }
 }
 
+#[test]
+fn a_programs_name_with_its_process_id_is_no_host() {
+    let workdir = WorkDir::new();
+    for (node, second, term) in [("n1", 10, 2), ("n2", 40, 3)] {
+        let start = format!("LIBDQLITE[000197] 2026-12-25T09:00:{second}.000000000 000231 DEBUG");
+        let line = format!("{start}   convertToLeader become leader for term {term}\n");
+        workdir.write(&format!("logs/{node}.log"), line);
+    }
+    let timeline = workdir.run("timeline logs --json").json();
+    let leaders = list(&timeline["tenures"]).iter().map(|tenure| &tenure["node"]);
+    assert_eq!(Vec::from_iter(leaders), ["n1", "n2"]);
+}
+
 fn with_clock_off(mut lines: Vec<Line>, node: &str, seconds: i64) -> Vec<Line> {
     for line in lines.iter_mut().filter(|line| line.host == node) {
         if let Some((written, time)) = own_time(&line.text) {

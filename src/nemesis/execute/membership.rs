@@ -155,7 +155,9 @@ async fn transfer(fault: &ActiveFault) -> Result<NodeId> {
         // If the heir has not caught up within an election timeout, etcd gives the handover up but
         // never answers. Waiting for that answer would leave no time to ask again.
         let patience = cluster.environment.systems[system].election_timeout + TRANSFER_PATIENCE;
-        tokio::time::timeout(patience, request).await.unwrap_or(Ok(()))?;
+        if let Ok(answer) = tokio::time::timeout(patience, request).await {
+            answer?;
+        }
     }
     let successor = || cluster.leader(system).filter(|&leader| leader != old_leader);
     cluster.wait_for(TRANSFER_PATIENCE, || successor().is_some()).await;

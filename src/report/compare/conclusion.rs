@@ -63,7 +63,7 @@ pub(super) fn conclude(before: &[&Run], after: &[&Run], measured: &[Measured]) -
         remarks.push(format!("Make at least {FEWEST_RUNS} on each side, with --repeat."));
         remarks.extend(failures.clause().map(|clause| format!("So far, {clause}.")));
     } else if failures.difference == Difference::TooScattered {
-        remarks.push("So small a change in the share of failed runs may be chance.".to_owned());
+        remarks.push("In so few runs, that change in failed runs may be chance.".to_owned());
     }
     if !failures.new_kinds.is_empty() {
         remarks.push(format!("Only B failed with {}.", listed(&failures.new_kinds)));
@@ -76,8 +76,13 @@ pub(super) fn conclude(before: &[&Run], after: &[&Run], measured: &[Measured]) -
         || failures.difference == Difference::Rose
         || (!has_too_few && !failures.new_kinds.is_empty());
     let is_better = !fell.is_empty() || failures.difference == Difference::Fell;
+    // Better times do not outweigh more failures or losses, even if those may be chance.
+    let grew = |before: &[f64], after: &[f64]| difference::mean(after) > difference::mean(before);
+    let may_be_worse = grew(&failures.before, &failures.after)
+        || scattered.iter().any(|figure| figure.is_count() && grew(&figure.before, &figure.after));
     let standing = match (is_better, is_worse) {
         (true, true) => Standing::Mixed,
+        (true, false) if may_be_worse => Standing::Unclear,
         (true, false) => Standing::Better,
         (false, true) => Standing::Worse,
         _ if has_doubt || failures.difference != Difference::Same => Standing::Unclear,

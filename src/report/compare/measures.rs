@@ -76,6 +76,10 @@ impl Measured {
         difference::between(&self.before, &self.after)
     }
 
+    pub fn is_count(&self) -> bool {
+        matches!(self.unit, Unit::Count)
+    }
+
     pub fn format(&self, value: f64) -> String {
         match self.unit {
             Unit::Time if value > 0.0 => format_duration(value as Nanos),
