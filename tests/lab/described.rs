@@ -41,6 +41,7 @@ fn the_manuals_files_give_a_first_verdict() {
 }
 
 #[test]
+#[ignore = "nightly"]
 fn the_skeleton_works_and_takes_other_faults_and_workloads() {
     let (_lock, workdir) = (together(), skeleton());
     let sets = "--set nemesis.use=kill-leader --set nemesis.steps.0.wait=1s --set nemesis.steps.late.duration=1s --set workload.use=set";

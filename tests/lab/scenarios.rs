@@ -66,6 +66,7 @@ fn etcds_serializable_reads_are_stale() {
 }
 
 #[test]
+#[ignore = "nightly"]
 fn consuls_stale_reads_are_stale() {
     weak_reads_fail("consul-stale-reads", "stale");
 }
@@ -134,6 +135,7 @@ fn consul_and_an_old_nomad_share_hosts_and_keep_their_secrets() {
 }
 
 #[test]
+#[ignore = "nightly"]
 fn overlapping_and_one_way_faults_are_each_confirmed_and_healed() {
     let (_lock, workdir) = (together(), WorkDir::new());
     let steps = [

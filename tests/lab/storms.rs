@@ -88,6 +88,7 @@ fn both_lose_a_leader_to_one_outage() {
 }
 
 #[test]
+#[ignore = "nightly"]
 fn a_blinking_link_makes_etcd_flap() {
     let (_alone, workdir) = (alone(), WorkDir::new());
     let (_, summary) = judged(&workdir, "etcd-blinking-link", 1);

@@ -65,13 +65,13 @@ cases! {
     #[ignore = "nightly"] etcd_lifecycle: stays_quiet("etcd", "lifecycle");
     etcd_watch: stays_quiet("etcd", "watch");
     etcd_lease: stays_quiet("etcd", "lease");
-    etcd_lock: stays_quiet("etcd", "lock");
+    #[ignore = "nightly"] etcd_lock: stays_quiet("etcd", "lock");
     etcd_append: stays_quiet("etcd", "append");
     #[ignore = "nightly"] etcd_bank: stays_quiet("etcd", "bank");
     #[ignore = "nightly"] consul_append: stays_quiet("consul", "append");
     #[ignore = "nightly"] consul_bank: stays_quiet("consul", "bank");
     #[ignore = "nightly"] consul_set: stays_quiet("consul", "set");
-    consul_txn: stays_quiet("consul", "txn");
+    #[ignore = "nightly"] consul_txn: stays_quiet("consul", "txn");
     #[ignore = "nightly"] consul_lifecycle: stays_quiet("consul", "lifecycle");
     #[ignore = "nightly"] consul_watch: stays_quiet("consul", "watch");
     #[ignore = "nightly"] consul_lease: stays_quiet("consul", "lease");
