@@ -28,6 +28,7 @@ impl ScenarioArgs {
         RunCommand::keelhaul_run(flags)
     }
 
+    /// The `--set` flags alone.
     pub fn set_flags(&self) -> Vec<String> {
         self.set.iter().map(Override::as_flag).collect()
     }

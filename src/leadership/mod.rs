@@ -47,7 +47,7 @@ pub(crate) use input::{LogCoverage, RunContext, TimelineInput};
 pub(crate) use known_issues::{Basis, BugStatus, KnownBug, KnownIssues, Remedy, SystemRemedy};
 pub(crate) use limits::{Limits, Settings, Severity};
 pub(crate) use loss::Standing;
-pub(crate) use note::Note;
+pub(crate) use note::{Note, REPEATED_LOSSES};
 pub(crate) use observation::{Detail, Evidence, Fact, Magnitude, Observation, ObservedNode, Term};
 pub(crate) use recovery::Outlook;
 pub(crate) use reproduction::{FaultRecipe, RemedyTest, Reproduction, Victim};

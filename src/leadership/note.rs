@@ -6,7 +6,7 @@ use crate::checker::Verdict;
 use crate::time::Nanos;
 
 /// The kind of the note that says that one fault forced many losses.
-pub(super) const REPEATED_LOSSES: &str = "repeated-losses";
+pub(crate) const REPEATED_LOSSES: &str = "repeated-losses";
 
 /// In JSON a note is only its text.
 #[derive(Clone, Debug)]

@@ -245,8 +245,12 @@ impl Collector {
         self.evidence.observations.iter().any(is_telling)
     }
 
-    pub fn correct_clocks(&mut self) -> Vec<ClockFinding> {
+    /// Comes before the clocks are corrected, which compares one node's lines with another's.
+    pub fn name_nameless_logs(&mut self) {
         nameless::find_names(&self.evidence.observations, &mut self.roster);
+    }
+
+    pub fn correct_clocks(&mut self) -> Vec<ClockFinding> {
         for seen in &mut self.evidence.observations {
             seen.node = self.roster.root(seen.node);
             seen.peer = seen.peer.map(|peer| self.roster.root(peer));

@@ -58,8 +58,8 @@ enum Group {
 /// A regular expression, with the meanings of its groups by their numbers.
 struct Extractor {
     pattern: String,
-    /// It is compiled again when first used. Most rules are for other systems than a log's, and
-    /// together they would hold over 10 MB.
+    /// The pattern is validated at once, but kept compiled only from its first use. Most rules are
+    /// for other systems than a log's, and together they would hold over 10 MB.
     regex: OnceLock<Regex>,
     groups: Vec<(usize, Group)>,
 }

@@ -182,6 +182,7 @@ impl<'f> Sorter<'f> {
             // A run has measured its hosts' clocks.
             if !self.is_run {
                 let collector = &mut self.collectors[format];
+                collector.name_nameless_logs();
                 let findings = collector.correct_clocks();
                 collector.drop_misheard_leaders();
                 let name = |node: NodeId| collector.roster.describe(node).name;

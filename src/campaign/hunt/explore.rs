@@ -148,7 +148,8 @@ impl Hunt<'_> {
         let Some(name) = names.find(|&name| !self.state.usable_faults.contains_key(name)) else {
             return;
         };
-        // Preflight refuses a fault before any server starts. With no fault, the servers did start.
+        // The servers started in the trial with no fault. If they did not start in this trial, then
+        // preflight has refused its fault.
         let has_started = trial.result.own_summary().is_some_and(|run| !run.systems.is_empty());
         let was_refused = trial.result.exit() == Exit::BadInput || !has_started;
         self.state.usable_faults.insert(name.to_owned(), !was_refused);

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::grid::SweepRun;
 use crate::bundle::Binary;
 use crate::campaign::resume::{Completion, read_summary};
+use crate::leadership::REPEATED_LOSSES;
 use crate::report::sweep::{Measurements, RunStatus, SweepRow};
 use crate::time::{Nanos, seconds};
 
@@ -103,7 +104,7 @@ pub(super) fn rows(run: &SweepRun, sweep_folder: &Path) -> Vec<SweepRow> {
     let last_heal = summary.faults.iter().filter_map(|fault| fault.end).max();
     let version = |binary: Binary| Some((binary.name, binary.version?));
     row.versions = summary.binaries.into_iter().filter_map(version).collect();
-    let has_repeated_losses = summary.findings.iter().any(|found| found.kind == "repeated-losses");
+    let has_repeated_losses = summary.findings.iter().any(|found| found.kind == REPEATED_LOSSES);
     let row_of_system = |(name, system)| SweepRow {
         system: Some(name),
         measured: Measurements { has_repeated_losses, ..measure(system, last_heal) },

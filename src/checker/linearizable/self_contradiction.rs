@@ -8,7 +8,7 @@ use crate::history::{History, Operation, Outcome};
 
 /// Whether a CAS was refused although it saw the value that it expected. The search cannot find
 /// these, because it takes a refused CAS that names what it saw for a mere read of that value.
-pub(super) fn is_in(operation: &Operation) -> bool {
+pub(super) fn contradicts_itself(operation: &Operation) -> bool {
     operation.outcome == Outcome::Mismatch
         && operation.value.pair().is_some_and(|(expected, _)| expected == operation.observed)
 }

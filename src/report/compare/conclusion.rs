@@ -71,7 +71,8 @@ pub(super) fn conclude(before: &[&Run], after: &[&Run], measured: &[Measured]) -
     remarks.extend(doubt("In too few runs to be sure", &seldom_measured));
     remarks.extend(doubt("In runs too scattered to tell", &scattered));
 
-    // One lost write or stale read is proof, however few the runs.
+    // A kind of failure that only B had counts even if it came once, provided that A had enough
+    // runs in which to show it.
     let is_worse = !rose.is_empty()
         || failures.difference == Difference::Rose
         || (!has_too_few && !failures.new_kinds.is_empty());

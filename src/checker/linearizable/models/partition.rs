@@ -10,7 +10,7 @@ use super::{appends, register};
 use crate::checker::describe;
 use crate::checker::error::Error;
 use crate::checker::linearizable::machine::Problem;
-use crate::checker::linearizable::self_contradiction;
+use crate::checker::linearizable::self_contradiction::contradicts_itself;
 use crate::checker::report::Key;
 use crate::history::{Function, Operation, Outcome, Payload, excerpt};
 
@@ -158,7 +158,7 @@ fn split_by_key(
         if operation.function == Function::Cas && operation.value.pair().is_none() {
             return Err(Error::at(operation, "the value of a cas must be [expected, new]"));
         }
-        if self_contradiction::is_in(operation) {
+        if contradicts_itself(operation) {
             self_contradictions.push(position as usize);
         }
         parts[operation.key as usize].push(position);
