@@ -9,6 +9,8 @@ use super::repeated_line::RepeatedLine;
 use super::requests::{Request, RequestResult, Requests, any_ended_as, commonest_error};
 use super::service::ServiceRecord;
 use crate::checker::Verdict;
+use crate::history::client_errors::{CLIENT_HUNG, TIMEOUT};
+use crate::history::fault::Fault;
 use crate::spans::{Spans, length};
 use crate::time::{Nanos, SECOND};
 
@@ -18,6 +20,8 @@ const LONGEST_PACING: Nanos = 5 * SECOND;
 pub(super) const MOST_OUTAGES_TOLD: usize = 10;
 /// An outage names at most this many faults.
 const MAX_FAULTS_NAMED: usize = 3;
+/// A write may meet a slow link or disk this often: on its way to the leader, to a follower, and back.
+const DELAYS_IN_A_WRITE: Nanos = 4;
 
 #[derive(Debug, Serialize)]
 pub(super) struct Availability {
@@ -57,6 +61,8 @@ pub(super) enum Doubt {
     MayNotHaveArrived,
     /// Every writer waited on one early request, so nobody tried the cluster again.
     NoFreshAttempt,
+    /// A fault made the cluster slow, and the clients did not wait as long as a write then takes.
+    GaveUpTooSoon,
 }
 
 impl ServiceRecord<'_> {
@@ -111,6 +117,8 @@ impl ServiceRecord<'_> {
             Some(Doubt::MayNotHaveArrived)
         } else if sent.clone().all(|request| request.time.start < early_until) {
             Some(Doubt::NoFreshAttempt)
+        } else if time_sent > limit && self.gave_up_too_soon(&attempts, &span, limit) {
+            Some(Doubt::GaveUpTooSoon)
         } else {
             None
         };
@@ -125,6 +133,25 @@ impl ServiceRecord<'_> {
             error: commonest_error(self.history, attempts.into_iter()),
             repeated_line: None,
         })
+    }
+
+    /// Whether the span is too long only for the time in which a fault slowed each write past the
+    /// clients' timeout. A delay over the `limit` excuses nothing, since no patience would help.
+    fn gave_up_too_soon(&self, attempts: &[&Request], span: &Range<Nanos>, limit: Nanos) -> bool {
+        let has_timed_out = |request: &&&Request| {
+            let error = self.history.values.name(request.error);
+            error.is_some_and(|error| [TIMEOUT, CLIENT_HUNG].contains(&error.as_str()))
+        };
+        let waits = attempts.iter().filter(has_timed_out).map(|request| length(&request.time));
+        let Some(patience) = waits.max() else { return false };
+        let outlasts_patience = |fault: &&Fault| {
+            let delay = fault.effect.longest_delay.or(fault.effect.longest_stall);
+            delay.is_some_and(|delay| delay <= limit && DELAYS_IN_A_WRITE * delay >= patience)
+        };
+        let slowing = self.cluster.faults.iter().filter(outlasts_patience);
+        let slowed: Spans = slowing.map(|fault| fault.start..fault.until()).collect();
+        let was_led = !self.timeline.has_leader || self.timeline.kept_one_leader(span.clone());
+        was_led && length(span) - slowed.time_within(span.clone()) <= limit
     }
 
     fn last_faults_before(&self, moment: Nanos) -> Vec<String> {

@@ -9,6 +9,7 @@ pub(crate) mod difference;
 mod finding;
 mod leaders;
 mod majority;
+pub(crate) mod near_miss;
 pub(crate) mod nights;
 mod recorded_run;
 mod recovery;

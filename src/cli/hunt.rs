@@ -15,7 +15,7 @@ use crate::nemesis::schedule::Explorer;
 use crate::scenario::{Override, Scenario, explain, known};
 
 const LONGEST_HUNT: Duration = Duration::from_secs(30 * 24 * 3600);
-/// A finding is shrunk for a quarter of the hunt's time, within these limits.
+/// A finding is shrunk for an eighth of the hunt's time, within these limits.
 const LEAST_TIME_TO_SHRINK: Duration = Duration::from_secs(60);
 const MOST_TIME_TO_SHRINK: Duration = Duration::from_secs(15 * 60);
 
@@ -23,7 +23,7 @@ const MOST_TIME_TO_SHRINK: Duration = Duration::from_secs(15 * 60);
 pub(super) struct Args {
     /// A file, or a built-in name from `keelhaul list`. Its own schedule is not used
     scenario: String,
-    /// For how long to start trials
+    /// For how long to hunt. Confirming and shrinking the last failures may take longer
     #[arg(long = "for", value_name = "DURATION", default_value = "10m")]
     #[arg(value_parser = humantime::parse_duration)]
     length: Duration,
@@ -33,7 +33,7 @@ pub(super) struct Args {
     /// Also destroy the data of several nodes in one trial, which no store promises to survive
     #[arg(long)]
     unfair: bool,
-    /// Draw every schedule anew, and mutate none
+    /// Draw every schedule at random, and learn nothing from the trials
     #[arg(long)]
     blind: bool,
     /// Be the I-th of N hunts with the same --seed, which draw different schedules
@@ -66,7 +66,7 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
         folder: &folder,
         identity: &identity,
         seed: args.shard.own_seed(plan.seed),
-        time_to_shrink: (args.length / 4).clamp(LEAST_TIME_TO_SHRINK, MOST_TIME_TO_SHRINK),
+        time_to_shrink: (args.length / 8).clamp(LEAST_TIME_TO_SHRINK, MOST_TIME_TO_SHRINK),
         say: &|text| output::notice(text),
     };
     let overrides = overrides_for_trials(&plan.scenario, &environment);

@@ -18,7 +18,7 @@ use crate::scenario::Override;
 
 #[derive(clap::Args)]
 pub(super) struct HuntArgs {
-    /// Labs side by side [default: two for each core, or 1 with --hosts]
+    /// Labs side by side [default: three for each core, or 1 with --hosts]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Failures that are expected, and are no findings
@@ -33,6 +33,8 @@ pub(super) struct HuntArgs {
     limits: CheckLimits,
 }
 
+/// A lab mostly waits, and keeps about a third of a core busy.
+const LABS_FOR_A_CORE: NonZeroUsize = NonZeroUsize::new(3).unwrap();
 /// More labs than this gain little, since each one's start is mostly spent on the disk.
 const MOST_DEFAULT_JOBS: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 
@@ -69,7 +71,7 @@ impl HuntArgs {
             None if self.common.hosts.are_given() => NonZeroUsize::MIN,
             None => {
                 let cores = std::thread::available_parallelism()?;
-                cores.saturating_add(cores.get()).min(MOST_DEFAULT_JOBS)
+                cores.saturating_mul(LABS_FOR_A_CORE).min(MOST_DEFAULT_JOBS)
             }
         };
         let command = self.common.run_command(&self.limits)?;

@@ -22,3 +22,6 @@ pub(crate) const CLIENT_RESTARTED: &str = "the client ";
 
 /// The whole error when a client program hung. It may have been waiting for a server that hung.
 pub(crate) const CLIENT_HUNG: &str = "the client gave no reply in time";
+
+/// The whole error when a server took a request, and did not answer within `workload.timeout`.
+pub(crate) const TIMEOUT: &str = "timeout";

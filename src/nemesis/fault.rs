@@ -128,6 +128,8 @@ pub(crate) struct MixDraw<'a> {
     pub peer_ports: &'a [(String, u16)],
     pub target: TargetWord,
     pub duration: Option<Duration>,
+    /// The fault is to be large, and to leave its rarer keys at their defaults.
+    pub is_plain_and_large: bool,
 }
 
 impl MixDraw<'_> {
@@ -144,6 +146,9 @@ impl MixDraw<'_> {
 
     /// A time from an eighth of the election timeout to eight times it.
     pub fn size(&mut self) -> Duration {
+        if self.is_plain_and_large {
+            return (6 * self.system.election_timeout).min(LONGEST_DRAWN_TIME / 2);
+        }
         let factor = 2f64.powf(6.0 * self.rng.f64() - 3.0);
         rounded(self.system.election_timeout.mul_f64(factor).min(LONGEST_DRAWN_TIME))
     }
@@ -151,7 +156,7 @@ impl MixDraw<'_> {
     /// Now and then one of `choices`, and otherwise none, which stands for a key's default.
     pub fn sometimes<T: Clone>(&mut self, choices: &[T]) -> Option<T> {
         let choice = self.rng.choice(choices).cloned();
-        choice.filter(|_| self.rng.u8(..4) == 0)
+        choice.filter(|_| !self.is_plain_and_large && self.rng.u8(..4) == 0)
     }
 
     /// The leader, or any node of a system that has none.

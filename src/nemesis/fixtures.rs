@@ -4,7 +4,7 @@ use super::environment::{Environment, TestedSystem};
 use super::schedule::Schedule;
 
 /// Nodes `n1`, `n2` and so on, with the one system `store`, which can take every fault.
-pub(super) fn environment(node_count: usize) -> Environment {
+pub(crate) fn environment(node_count: usize) -> Environment {
     let store = TestedSystem {
         election_timeout: std::time::Duration::from_secs(1),
         name: "store".to_owned(),

@@ -11,7 +11,7 @@ mod fault;
 mod fault_kind;
 mod faults;
 #[cfg(test)]
-mod fixtures;
+pub(crate) mod fixtures;
 mod keys;
 pub(crate) mod need;
 mod plan;

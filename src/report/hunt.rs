@@ -18,6 +18,7 @@ pub(crate) const PICTURE_FILE: &str = "picture.part";
 const MOST_POINTS: usize = 400;
 
 #[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct HuntReport {
     /// The scenario's name.
     pub name: String,
@@ -35,8 +36,10 @@ pub(crate) struct HuntReport {
     pub repeated_failures: usize,
     /// The runs that confirmed or shrank a failure.
     pub reruns: usize,
-    /// The failures that were seen only once.
+    /// The failures that did not come again in a lab alone.
     pub not_reproduced: usize,
+    /// The failures that there was no time to run again.
+    pub not_run_again: usize,
     /// The first of those.
     pub unconfirmed: Vec<UnconfirmedFailure>,
     pub behaviours: usize,
@@ -76,6 +79,8 @@ pub(crate) struct UnconfirmedFailure {
     pub text: String,
     /// The run's folder, from the hunt's.
     pub bundle: String,
+    #[serde(default)]
+    pub was_run_again: bool,
 }
 
 /// The counterexample of this `kind` in a failing run if it has one, and the run's timeline.
@@ -160,7 +165,8 @@ impl HuntReport {
         for (count, what) in [
             (self.errors, "ended with a harness error"),
             (self.repeated_failures, "repeated a known or an earlier failure"),
-            (self.not_reproduced, "had a failure that was seen only once"),
+            (self.not_reproduced, "had a failure that did not come again"),
+            (self.not_run_again, "had a failure that there was no time to run again"),
         ] {
             if count > 0 {
                 sentences.push(format!("{} {what}.", counted(count, "trial", "trials")));

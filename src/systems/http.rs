@@ -146,7 +146,7 @@ pub(super) fn transport_error(error: reqwest::Error) -> OpError {
     if error.is_connect() {
         OpError::Refused(format!("{CANNOT_CONNECT}{root_cause}"))
     } else if error.is_timeout() {
-        OpError::Unknown("timeout".to_owned())
+        OpError::Unknown(crate::history::client_errors::TIMEOUT.to_owned())
     } else {
         OpError::Unknown(root_cause.to_string())
     }

@@ -213,3 +213,16 @@ fn one_long_request_does_not_show_an_outage() {
     let bundle = bundle.rewrite("history.jsonl", write_at_30_hangs);
     without_n3(bundle).is_judged(2, &["unreached"]).says("Lower workload.timeout");
 }
+
+#[test]
+fn clients_that_give_up_before_a_delayed_write_can_end_show_no_outage() {
+    let delayed = |seconds: i64, error: Error| {
+        let cuts = json!([["n1", "n3"], ["n2", "n3"]]);
+        let effect = json!({"cuts": cuts, "partial": true, "longest_delay": seconds * SECOND});
+        let bundle = Bundle::new().with_traffic(failing(30.0..50.0, error));
+        bundle.with_fault(30..50, "bytes to n3 late", effect)
+    };
+    delayed(6, ("info", "timeout")).is_judged(2, &["unreached"]).says("Raise workload.timeout");
+    delayed(6, NO_LEADER).is_judged(1, &["unavailable"]);
+    delayed(16, ("info", "timeout")).is_judged(1, &["unavailable"]);
+}

@@ -107,6 +107,10 @@ fn finding(outage: &Outage, limit: Nanos) -> Finding {
                 " Every writer was waiting on an early request, so a new one might have succeeded. \
                  Lower workload.timeout."
             }
+            Doubt::GaveUpTooSoon => {
+                " A fault made each write slower than the clients would wait, so the system may \
+                 have been working. Raise workload.timeout."
+            }
         };
         return Finding::new(Outcome::Unknown, "unreached", Some(outage.start), text);
     }

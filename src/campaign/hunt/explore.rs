@@ -1,87 +1,63 @@
 //! The loop of a hunt: draw a schedule, run it, learn from it, and follow its failure up.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
-use fastrand::Rng;
 
 use super::campaign::Hunt;
-use super::state::State;
-use super::trials::{Candidate, EndedTrial};
+use super::drawing::Drawing;
+use super::trials::EndedTrial;
+use crate::analysis::near_miss::Margins;
 use crate::analysis::{Outcome, behaviours};
+use crate::bundle::SUMMARY;
 use crate::campaign::Exit;
 use crate::nemesis::schedule::{Explorer, Schedule};
-use crate::scenario::SEED_LIMIT;
-use crate::time::SECOND;
+use crate::time::{SECOND, nanos};
 use crate::words::{counted, format_duration};
 
 /// After this many harness errors in a row, more trials would only give more of them.
 const MOST_ERRORS_IN_A_ROW: usize = 10;
-
-/// Draws the candidates of one command.
-struct Drawing<'a> {
-    explorer: &'a Explorer<'a>,
-    is_blind: bool,
-    nodes: usize,
-    rng: Rng,
-    /// The faults that are yet to have a trial of their own.
-    untried: Vec<&'static str>,
-}
-
-impl Drawing<'_> {
-    /// Each fault that the hosts may refuse comes alone first, so that a refusal can be laid at it.
-    fn next(&mut self, state: &mut State) -> Option<Candidate> {
-        let mut schedule = None;
-        while schedule.is_none()
-            && let Some(name) = self.untried.pop()
-        {
-            schedule = self.explorer.single(name, &mut self.rng);
-            schedule = schedule.filter(|schedule| self.explorer.may_be_refused(schedule));
-            if schedule.is_none() {
-                state.usable_faults.insert(name.to_owned(), true);
-            }
-        }
-        let mut faults = self.explorer.fault_names();
-        faults.retain(|&name| state.usable_faults.get(name) == Some(&true));
-        let draw = || state.search.next(self.explorer, &faults, self.is_blind, &mut self.rng);
-        let schedule = schedule.or_else(draw)?;
-        Some(self.candidate(schedule, state))
-    }
-
-    fn candidate(&mut self, schedule: Schedule, state: &mut State) -> Candidate {
-        let seed = self.rng.u64(..SEED_LIMIT);
-        state.random_state = self.rng.get_seed();
-        Candidate { schedule, nodes: self.nodes, seed }
-    }
-}
+/// While the search goes on, failures of a kind that it has found and shrinking get this share of
+/// the time, so that an easy failure does not use up the time in which a hard one could be found.
+const SHARE_TO_FOLLOW_UP: f64 = 0.2;
 
 impl Hunt<'_> {
     /// Hunts for `length`, or for what an interrupted command had left of its time.
     pub fn explore(&mut self, explorer: &Explorer, length: Duration, is_blind: bool) -> Result<()> {
-        let remaining = self.state.ends_at - self.seconds();
-        let remaining = Duration::try_from_secs_f64(remaining).unwrap_or(length).min(length);
-        self.state.ends_at = self.seconds() + remaining.as_secs_f64();
-        let deadline = Instant::now() + remaining;
-        let mut drawing = Drawing {
-            explorer,
-            is_blind,
-            nodes: self.settings.environment.node_names.len(),
-            rng: Rng::with_seed(self.state.random_state),
-            untried: explorer.fault_names(),
-        };
-        drawing.untried.retain(|&name| !self.state.usable_faults.contains_key(name));
-
-        for index in 0..self.state.found.len() {
-            self.shrink_finding(index)?;
-        }
+        let ends_at = self.seconds() + length.as_secs_f64();
+        self.state.ends_at =
+            Some(self.state.ends_at.map_or(ends_at, |earlier| earlier.min(ends_at)));
+        let nodes = self.settings.environment.node_names.len();
+        let mut drawing = Drawing::new(explorer, is_blind, nodes, &mut self.state);
         if self.state.has_baseline || self.run_baseline(&mut drawing)? {
-            self.run_trials(&mut drawing, deadline)?;
+            self.run_trials(&mut drawing, length)?;
+            self.shrink_findings()?;
         }
         if self.trials.stop_reason().is_none() {
-            self.state.ends_at = 0.0;
+            self.state.ends_at = None;
         }
         self.save()
+    }
+
+    /// The search ends early by the time that shrinking will take, up to a quarter of `length`.
+    fn has_time_to_search(&self, length: Duration) -> bool {
+        let reserved = self.time_to_shrink_all().min(length / 4);
+        self.state.ends_at > Some(self.seconds() + reserved.as_secs_f64())
+    }
+
+    fn time_to_shrink_all(&self) -> Duration {
+        self.settings.time_to_shrink * self.state.unshrunk().count() as u32
+    }
+
+    fn has_time_to_follow_up(&self, needed: Duration) -> bool {
+        self.state.follow_up_seconds + needed.as_secs_f64() < SHARE_TO_FOLLOW_UP * self.seconds()
+    }
+
+    /// A failure of a new kind is always run again, and any other if there is time.
+    fn is_worth_running_again(&self, trial: &EndedTrial, length: Duration) -> bool {
+        self.new_failures(trial).iter().any(|kind| !self.state.has_found(kind))
+            || (self.has_time_to_search(length) && self.has_time_to_follow_up(Duration::ZERO))
     }
 
     /// A trial with no fault shows that the scenario runs at all, and what it does by itself.
@@ -94,32 +70,32 @@ impl Hunt<'_> {
         if !self.state.has_baseline && !trial.result.was_stopped {
             let why = trial.result.harness_errors();
             self.note(format!("The scenario does not run even with no fault: {why}"));
-        } else if self.learn_from(&trial)? {
+        } else if self.learn_from(&trial, drawing)? {
             self.investigate(trial, self.seconds())?;
         }
         Ok(self.state.has_baseline)
     }
 
-    fn run_trials(&mut self, drawing: &mut Drawing, deadline: Instant) -> Result<()> {
+    fn run_trials(&mut self, drawing: &mut Drawing, length: Duration) -> Result<()> {
         // The failing trials that wait for the others to end, each with the time of its end.
         let mut suspects: Vec<(EndedTrial, f64)> = Vec::new();
         let mut errors_in_a_row = 0;
         loop {
-            let may_start = suspects.is_empty() && errors_in_a_row < MOST_ERRORS_IN_A_ROW;
-            let next = || {
-                (may_start && Instant::now() < deadline).then(|| drawing.next(&mut self.state))?
-            };
+            let goes_on = self.has_time_to_search(length)
+                && errors_in_a_row < MOST_ERRORS_IN_A_ROW
+                && self.trials.stop_reason().is_none();
+            let to_shrink = self.time_to_shrink_all();
+            let shrinks_next =
+                goes_on && !to_shrink.is_zero() && self.has_time_to_follow_up(to_shrink);
+            let may_start = goes_on && suspects.is_empty() && !shrinks_next;
+            let next = || may_start.then(|| drawing.next(&mut self.state))?;
             let Some(trial) = self.trials.next(self.trials.jobs, next)? else {
-                if suspects.is_empty() {
+                if !suspects.is_empty() {
+                    self.investigate_all(std::mem::take(&mut suspects), length)?;
+                } else if shrinks_next {
+                    self.shrink_findings()?;
+                } else {
                     return Ok(());
-                }
-                for (position, (trial, found_after)) in suspects.drain(..).enumerate() {
-                    // Only the first is followed up past the deadline, so that the hunt ends.
-                    let has_time = position == 0 || Instant::now() < deadline;
-                    match has_time && self.trials.stop_reason().is_none() {
-                        true => self.investigate(trial, found_after)?,
-                        false => self.keep_unconfirmed(trial)?,
-                    }
                 }
                 continue;
             };
@@ -135,16 +111,35 @@ impl Hunt<'_> {
                     "The hunt stopped after {errors_in_a_row} errors in a row: {why}"
                 ));
             }
-            if self.learn_from(&trial)? {
+            if !self.learn_from(&trial, drawing)? {
+                continue;
+            }
+            if self.is_worth_running_again(&trial, length) {
                 suspects.push((trial, self.seconds()));
+            } else {
+                self.keep_unconfirmed(trial, false)?;
             }
         }
     }
 
+    fn investigate_all(
+        &mut self,
+        suspects: Vec<(EndedTrial, f64)>,
+        length: Duration,
+    ) -> Result<()> {
+        for (trial, found_after) in suspects {
+            if self.trials.stop_reason().is_none() && self.is_worth_running_again(&trial, length) {
+                self.investigate(trial, found_after)?;
+            } else {
+                self.keep_unconfirmed(trial, false)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Takes the result of a fault's first trial, in which it is alone.
     fn record_whether_usable(&mut self, trial: &EndedTrial) {
-        let steps = trial.candidate.schedule.steps.iter();
-        let mut names = steps.filter_map(|step| step.get("fault")?.as_str());
+        let mut names = trial.candidate.schedule.fault_names().into_iter();
         let Some(name) = names.find(|&name| !self.state.usable_faults.contains_key(name)) else {
             return;
         };
@@ -159,7 +154,7 @@ impl Hunt<'_> {
     }
 
     /// Counts a trial and tells the user of it. Returns whether it has a failure that is new.
-    fn learn_from(&mut self, trial: &EndedTrial) -> Result<bool> {
+    fn learn_from(&mut self, trial: &EndedTrial, drawing: &mut Drawing) -> Result<bool> {
         let candidate = &trial.candidate;
         let run = trial.summary();
         let verdict = run.map_or(Outcome::Error, |run| run.verdict);
@@ -170,6 +165,14 @@ impl Hunt<'_> {
         };
         let was_wasted = matches!(verdict, Outcome::Error | Outcome::Fail);
         let new_count = self.state.search.learn(&candidate.schedule, &behaviours, was_wasted);
+        if !was_wasted {
+            let margins: Margins =
+                serde_json::from_slice(&std::fs::read(trial.result.bundle.path(SUMMARY))?)?;
+            let timeout = nanos(self.settings.environment.systems.raw[0].election_timeout);
+            for near_miss in margins.near_misses(timeout) {
+                drawing.follow_up(near_miss, &candidate.schedule, &mut self.state);
+            }
+        }
 
         let seconds = self.seconds();
         let faults = candidate.schedule.faults_on_targets();

@@ -16,13 +16,8 @@ use crate::checker;
 use crate::report::hunt::{self, HuntFinding, UnconfirmedFailure};
 use crate::words::counted;
 
-/// Only this many failures that did not come again keep their bundles.
-const MOST_UNCONFIRMED_KEPT: usize = 20;
-
-/// The folder of a finding, within the hunt's.
-fn finding_folder(index: usize) -> String {
-    format!("findings/{}", index + 1)
-}
+/// Only this many failures of one kind keep their bundles without being confirmed.
+const MOST_UNCONFIRMED_KEPT: usize = 5;
 
 impl Hunt<'_> {
     /// Follows a failing trial up. No other trial may be under way.
@@ -31,16 +26,16 @@ impl Hunt<'_> {
         if kinds.is_empty() || self.confirm(&trial.candidate, kinds, found_after)? {
             return Ok(());
         }
-        self.keep_unconfirmed(trial)
+        let was_run_again = self.trials.stop_reason().is_none();
+        self.keep_unconfirmed(trial, was_run_again)
     }
 
     /// Shrinks the failure of an earlier run, whose steps are those of `candidate`.
     pub fn shrink_run(&mut self, run: &Run, candidate: &Candidate) -> Result<()> {
         if self.state.found.is_empty() {
             self.confirm(candidate, FailureKind::all_in(run, self.settings.known), 0.0)?;
-        } else {
-            self.shrink_finding(0)?;
         }
+        self.shrink_findings()?;
         self.state.report.judged = self.state.report.findings.len();
         self.state.report.is_shrink = true;
         self.save()
@@ -55,17 +50,29 @@ impl Hunt<'_> {
     }
 
     /// Lists a failure that did not come again, or that there was no time to run again.
-    pub(super) fn keep_unconfirmed(&mut self, trial: EndedTrial) -> Result<()> {
+    pub(super) fn keep_unconfirmed(
+        &mut self,
+        trial: EndedTrial,
+        was_run_again: bool,
+    ) -> Result<()> {
         let Some(kind) = self.new_failures(&trial).into_iter().next() else { return Ok(()) };
         let finding = trial.summary().and_then(|run| kind.find_in(run));
         let text = finding.map(|finding| finding.text.clone()).unwrap_or_default();
         let report = &mut self.state.report;
-        report.not_reproduced += 1;
-        if report.unconfirmed.len() < MOST_UNCONFIRMED_KEPT {
-            let bundle = format!("unconfirmed/{}", report.not_reproduced);
+        report.not_reproduced += usize::from(was_run_again);
+        report.not_run_again += usize::from(!was_run_again);
+        let alike = report.unconfirmed.iter().filter(|other| other.kind == kind.kind);
+        if alike.count() < MOST_UNCONFIRMED_KEPT {
+            let bundle = format!("unconfirmed/{}", report.unconfirmed.len() + 1);
             trial.keep_at(&self.folder.files.path(&bundle))?;
             let FailureKind { check, kind, .. } = kind;
-            report.unconfirmed.push(UnconfirmedFailure { check, kind, text, bundle });
+            report.unconfirmed.push(UnconfirmedFailure {
+                check,
+                kind,
+                text,
+                bundle,
+                was_run_again,
+            });
         }
         self.save()
     }
@@ -81,7 +88,9 @@ impl Hunt<'_> {
         let name = format!("{} ({})", failure.kind, failure.check);
         self.say(&format!("{name}: running it again, alone"));
         let index = self.state.found.len();
-        let confirmed = self.with_shrinker(index, &failure, |shrinker| shrinker.confirm(candidate));
+        let folder = self.state.free_folder();
+        let confirmed =
+            self.with_shrinker(&folder, &failure, |shrinker| shrinker.confirm(candidate));
         let Some(runs_to_fail) = confirmed? else {
             if self.trials.stop_reason().is_none() {
                 self.say(&format!(
@@ -92,7 +101,11 @@ impl Hunt<'_> {
         };
         let found =
             FoundFailure { kinds, candidate: candidate.clone(), runs_to_fail: Some(runs_to_fail) };
-        self.state.add(found, HuntFinding { found_after, ..HuntFinding::default() });
+        self.state.insert(
+            index,
+            found,
+            HuntFinding { found_after, folder, ..HuntFinding::default() },
+        );
         let as_found = Shrunk {
             candidate: candidate.clone(),
             reproduced: 1,
@@ -100,19 +113,28 @@ impl Hunt<'_> {
             is_minimal: false,
         };
         self.write_finding(index, &as_found)?;
-        self.say(&format!("{name}: it came again; shrinking"));
-        self.shrink_finding(index)?;
+        self.say(&format!("{name}: it came again, and is a finding"));
         Ok(true)
     }
 
-    /// Does nothing to a finding that has been shrunk.
-    pub(super) fn shrink_finding(&mut self, index: usize) -> Result<()> {
+    /// Shrinks every finding that has not been. No other trial may be under way.
+    pub(super) fn shrink_findings(&mut self) -> Result<()> {
+        while self.trials.stop_reason().is_none() {
+            let Some(index) = self.state.unshrunk().next() else { break };
+            self.shrink_finding(index)?;
+        }
+        Ok(())
+    }
+
+    fn shrink_finding(&mut self, index: usize) -> Result<()> {
         let found = &self.state.found[index];
         let Some(runs_to_fail) = found.runs_to_fail else { return Ok(()) };
         let failure = found.kinds[0].clone();
         let candidate = found.candidate.clone();
         let deadline = Instant::now() + self.settings.time_to_shrink;
-        let shrunk = self.with_shrinker(index, &failure, |shrinker| {
+        self.say(&format!("{} ({}): shrinking", failure.kind, failure.check));
+        let folder = self.state.report.findings[index].folder.clone();
+        let shrunk = self.with_shrinker(&folder, &failure, |shrinker| {
             shrinker.shrink(candidate, runs_to_fail, deadline)
         })?;
         let found = &mut self.state.found[index];
@@ -122,27 +144,26 @@ impl Hunt<'_> {
         self.drop_if_found_before(index)
     }
 
-    /// Shrinking may reveal that the newest finding is an earlier one in disguise.
+    /// Shrinking may reveal that a finding is another in disguise.
     fn drop_if_found_before(&mut self, index: usize) -> Result<()> {
-        let Some(found) = self.state.found.pop_if(|_| index > 0) else { return Ok(()) };
-        if self.state.found.len() == index && self.state.explains(&found.kinds[0], &found.candidate)
-        {
-            self.state.report.findings.pop();
-            std::fs::remove_dir_all(self.folder.files.path(&finding_folder(index)))?;
+        let (found, finding) = self.state.remove(index);
+        if self.state.has_shrunk_one_like(&found) {
+            std::fs::remove_dir_all(self.folder.files.path(&finding.folder))?;
             self.say("that is an earlier finding again");
         } else {
-            self.state.found.push(found);
+            self.state.insert(index, found, finding);
         }
         self.save()
     }
 
     fn with_shrinker<T>(
         &mut self,
-        index: usize,
+        folder: &str,
         failure: &FailureKind,
         work: impl FnOnce(&mut Shrinker) -> Result<T>,
     ) -> Result<T> {
-        let bundle = self.folder.files.path(&finding_folder(index)).join("run");
+        let began = Instant::now();
+        let bundle = self.folder.files.path(folder).join("run");
         let mut shrinker = Shrinker {
             trials: &mut self.trials,
             failure,
@@ -153,12 +174,13 @@ impl Hunt<'_> {
         };
         let result = work(&mut shrinker);
         self.state.report.reruns += shrinker.run_count;
+        self.state.follow_up_seconds += began.elapsed().as_secs_f64();
         result
     }
 
     /// Writes the scenario and the picture of the run in the finding's folder.
     fn write_finding(&mut self, index: usize, shrunk: &Shrunk) -> Result<()> {
-        let folder = finding_folder(index);
+        let folder = self.state.report.findings[index].folder.clone();
         let files = &self.folder.files;
         let bundle = Bundle { folder: files.path(&folder).join("run") };
         let failure = &self.state.found[index].kinds[0];

@@ -1,9 +1,12 @@
 //! `keelhaul hunt` and `keelhaul shrink`: searching for a schedule that fails, and making it small.
 //!
-//! [`explore`] runs the schedules that [`search`] chooses. A failing trial goes to [`findings`],
-//! which has [`shrink`] confirm and shrink it. [`state`] keeps all that a later command needs.
+//! [`explore`] runs the schedules that [`drawing`] takes from the [`agenda`] and from [`search`]. A
+//! failing trial goes to [`findings`], which has [`shrink`] confirm and shrink it. [`state`] keeps
+//! all that a later command needs.
 
+mod agenda;
 mod campaign;
+mod drawing;
 mod explore;
 mod failure;
 mod findings;

@@ -100,7 +100,7 @@ impl Search {
     }
 
     /// This steers away from the faults whose trials have mostly been wasted.
-    fn chance_to_be_tried(&self, schedule: &Schedule) -> f64 {
+    pub fn chance_to_be_tried(&self, schedule: &Schedule) -> f64 {
         let faults = schedule.faults_on_targets();
         let records = faults.iter().filter_map(|fault| self.records.get(fault));
         let useful_share = |record: &FaultRecord| {

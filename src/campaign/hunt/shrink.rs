@@ -105,10 +105,15 @@ impl Shrinker<'_, '_> {
 
     /// None if the candidate fails in none of its final runs.
     fn measure(&mut self, candidate: Candidate, is_minimal: bool) -> Result<Option<Shrunk>> {
-        let jobs =
-            if self.failure.depends_on_timing() { NonZeroUsize::MIN } else { self.trials.jobs };
         let runs_before = self.run_count;
-        let mut failing = self.failing(jobs, vec![candidate.clone(); FINAL_RUNS])?;
+        let mut failing = Vec::new();
+        let mut remaining = FINAL_RUNS;
+        // Labs side by side could cause a failure of timing, so that must first come in a lab alone.
+        while self.failure.depends_on_timing() && failing.is_empty() && remaining > 0 {
+            failing = self.failing(NonZeroUsize::MIN, vec![candidate.clone()])?;
+            remaining -= 1;
+        }
+        failing.extend(self.failing(self.trials.jobs, vec![candidate.clone(); remaining])?);
         let reproduced = failing.len();
         let Some(trial) = failing.pop() else { return Ok(None) };
         trial.keep_at(self.bundle)?;

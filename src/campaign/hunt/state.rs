@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::agenda::Agenda;
 use super::failure::FailureKind;
 use super::search::Search;
 use super::trials::Candidate;
@@ -18,18 +19,22 @@ const STATE_FILE: &str = "state.json";
 const LOCK_FILE: &str = "lock";
 
 #[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct State {
     /// A hash of all that must be the same for every trial in the folder.
     identity: String,
     /// The state of the generator that draws the schedules.
     pub random_state: u64,
-    /// The reading of `report.seconds` at which the current command's time is over.
-    pub ends_at: f64,
+    /// The reading of `report.seconds` at which the time is over, until a command has used it up.
+    pub ends_at: Option<f64>,
     /// A trial with no fault has been judged.
     pub has_baseline: bool,
     /// Each fault that has had a trial of its own, and whether the hosts took it.
     pub usable_faults: BTreeMap<String, bool>,
+    pub agenda: Agenda,
     pub search: Search,
+    /// The time that went into confirming and shrinking failures.
+    pub follow_up_seconds: f64,
     /// One for each of `report.findings`.
     pub found: Vec<FoundFailure>,
     pub report: HuntReport,
@@ -43,6 +48,15 @@ pub(super) struct FoundFailure {
     pub candidate: Candidate,
     /// How many runs its confirmation took. It is none once the finding has been shrunk.
     pub runs_to_fail: Option<usize>,
+}
+
+impl FoundFailure {
+    /// Whether the other failure is of this kind, and its candidate has all of these faults.
+    fn accounts_for(&self, kind: &FailureKind, candidate: &Candidate) -> bool {
+        let faults = candidate.schedule.fault_names();
+        self.kinds.contains(kind)
+            && self.candidate.schedule.fault_names().iter().all(|fault| faults.contains(fault))
+    }
 }
 
 /// A hunt's folder, which no other command can use while this lives.
@@ -91,20 +105,38 @@ impl State {
     pub fn explains(&self, kind: &FailureKind, candidate: &Candidate) -> bool {
         /// With this many findings of one kind, more would only crowd out the others.
         const MOST_OF_ONE_KIND: usize = 3;
-        let faults = fault_names(candidate);
-        let alike = Vec::from_iter(self.found.iter().filter(|found| found.kinds.contains(kind)));
-        let has_its_faults = |found: &&FoundFailure| {
-            fault_names(&found.candidate).iter().all(|fault| faults.contains(fault))
-        };
-        alike.len() >= MOST_OF_ONE_KIND || alike.iter().any(has_its_faults)
+        let alike = self.found.iter().filter(|found| found.kinds.contains(kind));
+        alike.count() >= MOST_OF_ONE_KIND
+            || self.found.iter().any(|found| found.accounts_for(kind, candidate))
     }
 
-    pub fn add(&mut self, found: FoundFailure, finding: HuntFinding) {
-        self.found.push(found);
-        self.report.findings.push(finding);
+    pub fn has_shrunk_one_like(&self, other: &FoundFailure) -> bool {
+        let mut shrunk = self.found.iter().filter(|found| found.runs_to_fail.is_none());
+        shrunk.any(|found| found.accounts_for(&other.kinds[0], &other.candidate))
     }
-}
 
-fn fault_names(candidate: &Candidate) -> Vec<&str> {
-    candidate.schedule.steps.iter().filter_map(|step| step.get("fault")?.as_str()).collect()
+    pub fn has_found(&self, kind: &FailureKind) -> bool {
+        self.found.iter().any(|found| found.kinds.contains(kind))
+    }
+
+    /// The places of the findings that are yet to be shrunk.
+    pub fn unshrunk(&self) -> impl Iterator<Item = usize> {
+        (0..self.found.len()).filter(|&index| self.found[index].runs_to_fail.is_some())
+    }
+
+    /// A folder for a new finding, within the hunt's.
+    pub fn free_folder(&self) -> String {
+        let is_free =
+            |folder: &String| self.report.findings.iter().all(|finding| finding.folder != *folder);
+        (1..).map(|number| format!("findings/{number}")).find(is_free).unwrap_or_default()
+    }
+
+    pub fn insert(&mut self, index: usize, found: FoundFailure, finding: HuntFinding) {
+        self.found.insert(index, found);
+        self.report.findings.insert(index, finding);
+    }
+
+    pub fn remove(&mut self, index: usize) -> (FoundFailure, HuntFinding) {
+        (self.found.remove(index), self.report.findings.remove(index))
+    }
 }

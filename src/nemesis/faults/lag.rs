@@ -144,11 +144,13 @@ impl Fault for Lag {
     fn explore(draw: &mut MixDraw) -> Lag {
         let (shape, direction) = links::explore(draw);
         let ports = packet_filter::explore_ports(draw);
-        if draw.rng.u8(..5) == 0 {
-            return Lag { shape, direction, ports, hold: true, ..Lag::default() };
-        }
         let latency = draw.size();
-        let ramp = draw.one_of(&[None, Some(latency), Some(2 * latency)]);
+        // To a server's timers, a hold or a sudden lag is much like a partition, so both are rare.
+        let ramp = match draw.sometimes(&[true, false]) {
+            Some(true) => return Lag { shape, direction, ports, hold: true, ..Lag::default() },
+            Some(false) => None,
+            None => Some(latency),
+        };
         // The fault has to outlast its ramp, and the first bytes that are as late as they get.
         draw.duration = draw.duration.map(|time| time.max(latency) + ramp.unwrap_or_default());
         Lag { shape, direction, ports, latency: Some(latency), ramp, hold: false }

@@ -43,7 +43,7 @@ impl Fault for Loss {
 
     fn explore(draw: &mut MixDraw) -> Loss {
         let (shape, direction) = links::explore(draw);
-        let percent = draw.one_of(&[5, 15, 30, 60, 90]);
+        let percent = if draw.is_plain_and_large { 60 } else { draw.one_of(&[5, 15, 30, 60, 90]) };
         Loss { shape, direction, ports: packet_filter::explore_ports(draw), percent }
     }
 

@@ -21,13 +21,13 @@ const MOST_FAULTS: usize = 5;
 /// The faults and waits of one schedule take at most this long together.
 const LONGEST_SCHEDULE: Duration = Duration::from_secs(90);
 /// The workload has this long to write before the first fault.
-const FIRST_WAIT: Duration = Duration::from_secs(1);
+pub(super) const FIRST_WAIT: Duration = Duration::from_secs(1);
 /// Many draws are invalid, such as a ring of three nodes, so each is tried this often.
 const MOST_ATTEMPTS: usize = 200;
 
 pub(crate) struct Explorer<'a> {
-    environment: &'a Environment,
-    kinds: Vec<&'static FaultKind>,
+    pub(super) environment: &'a Environment,
+    pub(super) kinds: Vec<&'static FaultKind>,
     /// A schedule may destroy the data of more than one node.
     is_unfair: bool,
 }
@@ -65,15 +65,6 @@ impl<'a> Explorer<'a> {
     pub fn may_be_refused(&self, schedule: &Schedule) -> bool {
         let steps = schedule.expand(self.environment, 0).unwrap_or_default();
         super::step::needs(&steps).next().is_some()
-    }
-
-    /// A schedule of one fault with this name.
-    pub fn single(&self, name: &str, rng: &mut Rng) -> Option<Schedule> {
-        self.first_valid(|| {
-            let mut steps = Steps(vec![Steps::wait(FIRST_WAIT)]);
-            self.insert(&mut steps, 1, &[name], rng)?;
-            Some(steps)
-        })
     }
 
     /// A new schedule of one to three faults, of the kinds with these `names`.
@@ -114,7 +105,7 @@ impl<'a> Explorer<'a> {
         })
     }
 
-    fn system(&self) -> &'a TestedSystem {
+    pub(super) fn system(&self) -> &'a TestedSystem {
         &self.environment.systems.raw[0]
     }
 
@@ -132,7 +123,10 @@ impl<'a> Explorer<'a> {
         validate::fault(&keys, &fault, &[], self.environment).map(drop)
     }
 
-    fn first_valid(&self, mut attempt: impl FnMut() -> Option<Steps>) -> Option<Schedule> {
+    pub(super) fn first_valid(
+        &self,
+        mut attempt: impl FnMut() -> Option<Steps>,
+    ) -> Option<Schedule> {
         (0..MOST_ATTEMPTS).find_map(|_| {
             attempt().filter(|steps| self.is_within_limits(steps))?.to_schedule(self.environment)
         })
@@ -161,7 +155,7 @@ impl<'a> Explorer<'a> {
             && (destroying_faults <= 1 || self.is_unfair)
     }
 
-    fn new_draw<'r>(&'r self, rng: &'r mut Rng, duration: Duration) -> MixDraw<'r> {
+    pub(super) fn new_draw<'r>(&'r self, rng: &'r mut Rng, duration: Duration) -> MixDraw<'r> {
         MixDraw {
             rng,
             system: self.system(),
@@ -169,6 +163,7 @@ impl<'a> Explorer<'a> {
             peer_ports: &self.environment.peer_ports,
             target: TargetWord::Random,
             duration: Some(duration),
+            is_plain_and_large: false,
         }
     }
 

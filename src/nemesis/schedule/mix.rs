@@ -114,6 +114,7 @@ impl Mix<'_> {
             peer_ports: &self.environment.peer_ports,
             target: TargetWord::Random,
             duration: Some(duration),
+            is_plain_and_large: false,
         };
         let targets = [draw.leader_if_any(), TargetWord::Follower, TargetWord::Random];
         draw.target = draw.one_of(&targets);

@@ -4,11 +4,12 @@
 //! needs nothing else. Validating that against the hosts and systems, and drawing the mixes, gives
 //! the [`Step`]s that a run carries out. Those are saved as a schedule again.
 //!
-//! For a hunt, [`Explorer`] draws and mutates schedules, and [`Schedule::simpler`] shrinks them.
+//! For a hunt, [`Explorer`] plans, draws and mutates schedules, and [`Schedule::simpler`] shrinks them.
 
 mod edit;
 mod explore;
 mod mix;
+mod planned;
 mod saved;
 mod section;
 mod seed;

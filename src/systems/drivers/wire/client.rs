@@ -6,14 +6,13 @@ use tokio::time::timeout;
 use super::connection::Connection;
 use super::pool::Pool;
 use super::statements::Statements;
+use crate::history::client_errors::TIMEOUT;
 use crate::systems::cluster::ServerNode;
 use crate::systems::drivers::driver::ClientSetup;
 use crate::systems::drivers::key_space::KeySpace;
 use crate::systems::parsed_file::ParsedFile;
 use crate::systems::query::Querier;
 use crate::workload::{Client, Op, OpError, OpResult, Reply};
-
-const TIMEOUT: &str = "timeout";
 
 pub(crate) struct WireClient<C> {
     pool: Pool<C>,

@@ -39,7 +39,7 @@ impl<C: Connection> Pool<C> {
         let why = match timeout(limit, self.open()).await {
             Ok(Ok(connection)) => return Ok(connection),
             Ok(Err(error)) => error.to_string(),
-            Err(_) => "timeout".to_owned(),
+            Err(_) => crate::history::client_errors::TIMEOUT.to_owned(),
         };
         Err(OpError::Refused(format!("{CANNOT_CONNECT}{why}")))
     }

@@ -1,0 +1,92 @@
+//! Decides where each trial's schedule comes from. Pure.
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+
+use super::agenda::Agenda;
+use super::state::State;
+use super::trials::Candidate;
+use crate::analysis::near_miss::NearMiss;
+use crate::nemesis::schedule::{Explorer, Schedule};
+use crate::scenario::SEED_LIMIT;
+
+/// While the agenda has schedules, this share of the trials takes one.
+const SHARE_OF_THE_AGENDA: f64 = 0.75;
+
+/// Draws the candidates of one command.
+pub(super) struct Drawing<'a> {
+    explorer: &'a Explorer<'a>,
+    is_blind: bool,
+    nodes: usize,
+    rng: Rng,
+    /// The first trial of each fault that the hosts may refuse, until that trial is started.
+    first_trials: Vec<Schedule>,
+}
+
+impl<'a> Drawing<'a> {
+    pub fn new(
+        explorer: &'a Explorer<'a>,
+        is_blind: bool,
+        nodes: usize,
+        state: &mut State,
+    ) -> Self {
+        let mut rng = Rng::with_seed(state.random_state);
+        let mut survey = explorer.survey(&mut rng);
+        let mut first_trials = Vec::new();
+        for name in explorer.fault_names() {
+            let is_alone = |schedule: &Schedule| schedule.fault_names() == [name];
+            let first = survey.iter().position(is_alone);
+            match first.filter(|&place| explorer.may_be_refused(&survey[place])) {
+                _ if state.usable_faults.contains_key(name) => {}
+                Some(place) => first_trials.push(survey.remove(place)),
+                None => drop(state.usable_faults.insert(name.to_owned(), true)),
+            }
+        }
+        if !state.has_baseline && !is_blind {
+            state.agenda = Agenda::new(survey);
+        }
+        Drawing { explorer, is_blind, nodes, rng, first_trials }
+    }
+
+    /// Each fault that the hosts may refuse comes alone first, so that a refusal can be laid at it.
+    pub fn next(&mut self, state: &mut State) -> Option<Candidate> {
+        let faults = self.usable_faults(state);
+        let schedule =
+            self.first_trials.pop().or_else(|| self.next_planned(state, &faults)).or_else(
+                || state.search.next(self.explorer, &faults, self.is_blind, &mut self.rng),
+            )?;
+        Some(self.candidate(schedule, state))
+    }
+
+    pub fn candidate(&mut self, schedule: Schedule, state: &mut State) -> Candidate {
+        let seed = self.rng.u64(..SEED_LIMIT);
+        state.random_state = self.rng.get_seed();
+        Candidate { schedule, nodes: self.nodes, seed }
+    }
+
+    pub fn follow_up(&mut self, near_miss: NearMiss, schedule: &Schedule, state: &mut State) {
+        if !self.is_blind {
+            let faults = self.usable_faults(state);
+            state.agenda.follow_up(near_miss, schedule, self.explorer, &faults, &mut self.rng);
+        }
+    }
+
+    fn next_planned(&mut self, state: &mut State, faults: &[&str]) -> Option<Schedule> {
+        if self.rng.f64() >= SHARE_OF_THE_AGENDA {
+            return None;
+        }
+        let usable = BTreeSet::from_iter(faults);
+        let least_chance = self.rng.f64();
+        state.agenda.take(|schedule| {
+            schedule.fault_names().iter().all(|name| usable.contains(name))
+                && state.search.chance_to_be_tried(schedule) > least_chance
+        })
+    }
+
+    fn usable_faults(&self, state: &State) -> Vec<&'static str> {
+        let mut faults = self.explorer.fault_names();
+        faults.retain(|&name| state.usable_faults.get(name) == Some(&true));
+        faults
+    }
+}
