@@ -150,8 +150,10 @@ impl ServiceRecord<'_> {
         };
         let slowing = self.cluster.faults.iter().filter(outlasts_patience);
         let slowed: Spans = slowing.map(|fault| fault.start..fault.until()).collect();
-        let was_led = !self.timeline.has_leader || self.timeline.kept_one_leader(span.clone());
-        was_led && length(span) - slowed.time_within(span.clone()) <= limit
+        // With no leader, no write would have succeeded however long it waited.
+        let leaderless = self.timeline.leaderless().filter(|_| self.timeline.has_leader);
+        let counted: Spans = slowed.gaps(span.clone()).into_iter().chain(leaderless).collect();
+        counted.time_within(span.clone()) <= limit
     }
 
     fn last_faults_before(&self, moment: Nanos) -> Vec<String> {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::summary::Figures;
 use crate::time::Nanos;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum NearMiss {
     /// Writes stopped while the leader stayed, so it acts on news that is old.
     Stall,

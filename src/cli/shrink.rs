@@ -59,7 +59,7 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
     let start_trials = |place: &Path| shared.trials(&scenario, overrides, place);
     let mut hunt = Hunt::open(settings, start_trials).map_err(Failure::input)?;
     let nodes = environment.node_names.len();
-    hunt.shrink_run(&run, &Candidate { schedule, nodes, seed: plan.seed })?;
+    hunt.shrink_run(&run, &Candidate { schedule, nodes, seed: plan.seed, follows: None })?;
     Ok(hunt_args::conclude(&hunt, &folder))
 }
 

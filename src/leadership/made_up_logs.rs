@@ -71,6 +71,20 @@ impl MadeUpLogs {
         self.line(time, 'a', Fact::Outranked).about('c').line(time + 1000, 'b', Fact::Won)
     }
 
+    /// Leaves only the log of `reader`, which hears of each win at once.
+    pub fn seen_only_by(mut self, reader: char) -> MadeUpLogs {
+        for seen in self.0.observations.iter_mut().filter(|seen| seen.fact == Fact::Won) {
+            *seen = Observation {
+                node: id(reader),
+                peer: Some(seen.node),
+                fact: Fact::HeardElected,
+                ..*seen
+            };
+        }
+        self.0.observations.retain(|seen| seen.node == id(reader));
+        self
+    }
+
     pub fn about(mut self, peer: char) -> MadeUpLogs {
         self.0.observations.last_mut().unwrap().peer = Some(id(peer));
         self

@@ -48,6 +48,18 @@ pub(crate) enum Loss {
     Startup,
 }
 
+impl Loss {
+    /// The word for people. JSON and CSV have the variant's own name.
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Loss::Forced => "forced",
+            Loss::Needless => "needless",
+            Loss::Unexplained => "unplanned",
+            Loss::Startup => "startup",
+        }
+    }
+}
+
 impl Tenure {
     pub fn is_needless(&self) -> bool {
         matches!(self.loss, Some(Loss::Needless | Loss::Unexplained))

@@ -12,6 +12,20 @@ use crate::version::Version;
 /// The name among a system's `data_files` of its write-ahead log.
 pub(crate) const WRITE_AHEAD_LOG: &str = "write_ahead_log";
 
+/// The signal that asks a system's server to shut down.
+#[derive(Clone, Copy, Debug, Default, serde::Deserialize, strum::Display)]
+#[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
+pub(crate) enum StopSignal {
+    #[default]
+    #[serde(alias = "SIGTERM")]
+    Term,
+    #[serde(alias = "SIGINT")]
+    Int,
+    #[serde(alias = "SIGQUIT")]
+    Quit,
+}
+
 /// All that is known before a run starts, and decides which faults it can take.
 #[derive(Clone, Debug)]
 pub(crate) struct Environment {
@@ -46,6 +60,7 @@ pub(crate) struct TestedSystem {
     pub is_deployed: bool,
     /// The scripts that stop and start a server which keelhaul did not deploy.
     pub stop_and_start: Option<(String, String)>,
+    pub stop_signal: StopSignal,
     /// Members can be removed and added.
     pub has_membership: bool,
     /// A removed member may come back with its data.

@@ -16,6 +16,7 @@ pub(crate) fn environment(node_count: usize) -> Environment {
         is_deployed: true,
         stop_and_start: None,
         has_membership: true,
+        stop_signal: super::StopSignal::Term,
         rejoins_with_data: true,
         title: "Store".to_owned(),
         transfer_since: None,

@@ -20,7 +20,7 @@ mod target;
 mod trigger;
 
 pub(crate) use controller::{Controller, Request, ServerInfo};
-pub(crate) use environment::{Environment, TestedSystem, WRITE_AHEAD_LOG};
+pub(crate) use environment::{Environment, StopSignal, TestedSystem, WRITE_AHEAD_LOG};
 pub(crate) use execute::Nemesis;
 pub(crate) use faults::FAULTS;
 pub(crate) use target::TARGETS;

@@ -205,6 +205,6 @@ fn tenure_row(timeline: &Timeline, tenure: &Tenure) -> Value {
         "start": tenure.start.map(|time| format_time(timeline, time)),
         "end": tenure.end.map(|time| format_time(timeline, time)),
         "length": tenure.length().map(format_duration),
-        "loss": tenure.loss,
+        "loss": tenure.loss.map(|loss| loss.in_words()),
     })
 }

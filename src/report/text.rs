@@ -84,7 +84,13 @@ fn tenure_table(timeline: &Timeline) -> Vec<String> {
             Some(_) => tenure.length().map_or_else(unknown, format_duration),
             None => "to the end".to_owned(),
         };
-        lines.push(row(leader, &term, &from, &lasted, &serialized_name(tenure.loss)));
+        lines.push(row(
+            leader,
+            &term,
+            &from,
+            &lasted,
+            tenure.loss.map_or("", |loss| loss.in_words()),
+        ));
     }
     if timeline.tenures.len() > MAX_TENURES {
         let more = timeline.tenures.len() - MAX_TENURES;

@@ -60,6 +60,7 @@ impl Scenario {
             logs_campaigns: spec.logs.knows_campaigns(),
             is_deployed: section.attach.is_none(),
             stop_and_start,
+            stop_signal: spec.stop_signal,
             has_membership: spec.membership != Membership::Fixed,
             rejoins_with_data: spec.membership == Membership::WipedOrKept,
             title: spec.title.to_owned(),

@@ -46,6 +46,7 @@ pub(crate) struct SystemSpec {
     pub processes: Vec<ProcessSpec>,
     /// The user that the processes and commands run as, unless that is root.
     pub user: Option<&'static str>,
+    pub stop_signal: crate::nemesis::StopSignal,
     /// Patterns for files within the server's data folder, by name.
     pub data_files: IndexMap<String, Vec<String>>,
     pub membership: Membership,

@@ -68,6 +68,7 @@ pub(super) fn spec(
         on: file.base_name().map(leak),
         processes: processes(file),
         user: file.user().map(|user| leak(user.get_ref())),
+        stop_signal: file.stop_signal,
         data_files: data_files(file),
         membership: membership(file, driver)?,
         transfer_since: transfer_since(file, driver, has_leader)?,
@@ -92,8 +93,9 @@ fn processes(file: &SystemFile) -> Vec<ProcessSpec> {
 
 fn data_files(file: &SystemFile) -> IndexMap<String, Vec<String>> {
     let mut files = IndexMap::new();
-    if !file.write_ahead_log.is_empty() {
-        files.insert(WRITE_AHEAD_LOG.to_owned(), file.write_ahead_log.0.clone());
+    if let Some(patterns) = file.write_ahead_log.as_ref().filter(|list| !list.get_ref().is_empty())
+    {
+        files.insert(WRITE_AHEAD_LOG.to_owned(), patterns.get_ref().0.clone());
     }
     for (name, patterns) in &file.data_files {
         files.insert(name.clone(), patterns.get_ref().0.clone());

@@ -1,8 +1,11 @@
 //! The schedules that a hunt means to try: first a survey, then the follow-ups of near misses. Pure.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
+use super::search::{TrialRecord, weighted_choice};
 use crate::analysis::near_miss::NearMiss;
 use crate::nemesis::schedule::{Explorer, Schedule};
 
@@ -16,21 +19,39 @@ const STRIKES_AFTER_A_HEAL: usize = 2;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Agenda {
-    planned: Vec<Schedule>,
+    survey: Vec<Schedule>,
+    follow_ups: Vec<(NearMiss, Schedule)>,
     /// Each near miss that was followed up, with the forms of the faults that led to it.
     followed: Vec<(NearMiss, Vec<String>)>,
+    /// What became of the follow-ups of each kind of near miss.
+    records: BTreeMap<NearMiss, TrialRecord>,
 }
 
 impl Agenda {
     pub fn new(survey: Vec<Schedule>) -> Agenda {
-        Agenda { planned: survey, followed: Vec::new() }
+        Agenda { survey, ..Agenda::default() }
     }
 
-    /// Takes out the first schedule that is `wanted`, among those with the fewest faults.
-    pub fn take(&mut self, wanted: impl Fn(&Schedule) -> bool) -> Option<Schedule> {
-        let places = (0..self.planned.len()).filter(|&place| wanted(&self.planned[place]));
-        let place = places.min_by_key(|&place| self.planned[place].fault_names().len())?;
-        Some(self.planned.remove(place))
+    /// Takes out a schedule that has only these `faults`, with the near miss that it follows up.
+    pub fn take(&mut self, faults: &[&str], rng: &mut Rng) -> Option<(Schedule, Option<NearMiss>)> {
+        let is_usable =
+            |schedule: &Schedule| schedule.fault_names().iter().all(|name| faults.contains(name));
+        if let Some(place) = self.survey.iter().position(is_usable) {
+            return Some((self.survey.remove(place), None));
+        }
+        // This favours short schedules, and steers away from follow-ups that repeat a failure.
+        let weight = |(near_miss, schedule): &(NearMiss, Schedule)| {
+            let chance = self.records.get(near_miss).map_or(1.0, TrialRecord::chance_to_be_tried);
+            chance / (schedule.fault_names().len() as f64).powi(4)
+        };
+        let weights: Vec<f64> = self.follow_ups.iter().map(weight).collect();
+        let (near_miss, schedule) = self.follow_ups.swap_remove(weighted_choice(&weights, rng)?);
+        Some((schedule, Some(near_miss)))
+    }
+
+    /// Counts a trial that followed up a near miss of this kind.
+    pub fn learn(&mut self, near_miss: NearMiss, was_wasted: bool) {
+        self.records.entry(near_miss).or_default().count(was_wasted);
     }
 
     /// Plans what to try after a near miss, unless some of these faults have led to it before.
@@ -46,7 +67,7 @@ impl Agenda {
         let is_old = self.followed.iter().any(|(kind, earlier)| {
             *kind == near_miss && earlier.iter().all(|form| forms.contains(form))
         });
-        let has_room = self.planned.len() < MOST_PLANNED && self.followed.len() < MOST_FOLLOWED;
+        let has_room = self.follow_ups.len() < MOST_PLANNED && self.followed.len() < MOST_FOLLOWED;
         if is_old || !has_room || !(1..=MOST_FAULTS_TO_FOLLOW).contains(&forms.len()) {
             return;
         }
@@ -60,12 +81,7 @@ impl Agenda {
                 .map(|_| explorer.strike_after(schedule, faults, rng))
                 .collect(),
         };
-        // Each goes to a random place behind the survey, so that no near miss has to wait for all
-        // the follow-ups of another.
-        let survey = self.planned.iter().take_while(|plan| plan.fault_names().len() == 1).count();
-        for follow_up in follow_ups.into_iter().flatten() {
-            self.planned.insert(rng.usize(survey..=self.planned.len()), follow_up);
-        }
+        self.follow_ups.extend(follow_ups.into_iter().flatten().map(|next| (near_miss, next)));
     }
 }
 
@@ -90,8 +106,21 @@ mod tests {
             let stalled = schedule(faults);
             agenda.follow_up(NearMiss::Stall, &stalled, &explorer, &["partition"], &mut rng);
         }
-        let taken: Vec<Schedule> = std::iter::from_fn(|| agenda.take(|_| true)).collect();
-        let faults: Vec<Vec<&str>> = taken.iter().map(Schedule::fault_names).collect();
+        let taken = Vec::from_iter(std::iter::from_fn(|| agenda.take(&["kill"], &mut rng)));
+        let faults: Vec<Vec<&str>> = taken.iter().map(|(next, _)| next.fault_names()).collect();
         assert_eq!(faults, [&["kill"][..], &["pause", "partition"]]);
+    }
+
+    #[test]
+    fn follow_ups_that_repeat_a_failure_wait_for_the_others() {
+        let mut agenda = Agenda::default();
+        for _ in 0..20 {
+            agenda.follow_ups.push((NearMiss::Stall, schedule(&["pause"])));
+            agenda.follow_ups.push((NearMiss::WeakAfterHeal, schedule(&["kill"])));
+            agenda.learn(NearMiss::WeakAfterHeal, true);
+        }
+        let mut rng = Rng::with_seed(1);
+        let first = (0..10).filter_map(|_| agenda.take(&[], &mut rng)?.1);
+        assert!(first.filter(|&near_miss| near_miss == NearMiss::Stall).count() >= 8);
     }
 }

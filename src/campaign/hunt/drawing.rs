@@ -1,7 +1,5 @@
 //! Decides where each trial's schedule comes from. Pure.
 
-use std::collections::BTreeSet;
-
 use fastrand::Rng;
 
 use super::agenda::Agenda;
@@ -52,17 +50,22 @@ impl<'a> Drawing<'a> {
     /// Each fault that the hosts may refuse comes alone first, so that a refusal can be laid at it.
     pub fn next(&mut self, state: &mut State) -> Option<Candidate> {
         let faults = self.usable_faults(state);
-        let schedule =
-            self.first_trials.pop().or_else(|| self.next_planned(state, &faults)).or_else(
-                || state.search.next(self.explorer, &faults, self.is_blind, &mut self.rng),
-            )?;
+        if let Some(schedule) = self.first_trials.pop() {
+            return Some(self.candidate(schedule, state));
+        }
+        if self.rng.f64() < SHARE_OF_THE_AGENDA
+            && let Some((schedule, follows)) = state.agenda.take(&faults, &mut self.rng)
+        {
+            return Some(Candidate { follows, ..self.candidate(schedule, state) });
+        }
+        let schedule = state.search.next(self.explorer, &faults, self.is_blind, &mut self.rng)?;
         Some(self.candidate(schedule, state))
     }
 
     pub fn candidate(&mut self, schedule: Schedule, state: &mut State) -> Candidate {
         let seed = self.rng.u64(..SEED_LIMIT);
         state.random_state = self.rng.get_seed();
-        Candidate { schedule, nodes: self.nodes, seed }
+        Candidate { schedule, nodes: self.nodes, seed, follows: None }
     }
 
     pub fn follow_up(&mut self, near_miss: NearMiss, schedule: &Schedule, state: &mut State) {
@@ -70,18 +73,6 @@ impl<'a> Drawing<'a> {
             let faults = self.usable_faults(state);
             state.agenda.follow_up(near_miss, schedule, self.explorer, &faults, &mut self.rng);
         }
-    }
-
-    fn next_planned(&mut self, state: &mut State, faults: &[&str]) -> Option<Schedule> {
-        if self.rng.f64() >= SHARE_OF_THE_AGENDA {
-            return None;
-        }
-        let usable = BTreeSet::from_iter(faults);
-        let least_chance = self.rng.f64();
-        state.agenda.take(|schedule| {
-            schedule.fault_names().iter().all(|name| usable.contains(name))
-                && state.search.chance_to_be_tried(schedule) > least_chance
-        })
     }
 
     fn usable_faults(&self, state: &State) -> Vec<&'static str> {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::campaign::Hunt;
 use super::drawing::Drawing;
 use super::trials::EndedTrial;
-use crate::analysis::near_miss::Margins;
+use crate::analysis::near_miss::{Margins, NearMiss};
 use crate::analysis::{Outcome, behaviours};
 use crate::bundle::SUMMARY;
 use crate::campaign::Exit;
@@ -56,8 +56,11 @@ impl Hunt<'_> {
 
     /// A failure of a new kind is always run again, and any other if there is time.
     fn is_worth_running_again(&self, trial: &EndedTrial, length: Duration) -> bool {
+        let run_time = trial.summary().map_or(0, |run| run.figures.duration);
+        // The other trials have to end first, which takes about as long as one more run.
+        let needed = 2 * Duration::from_nanos(run_time.unsigned_abs());
         self.new_failures(trial).iter().any(|kind| !self.state.has_found(kind))
-            || (self.has_time_to_search(length) && self.has_time_to_follow_up(Duration::ZERO))
+            || (self.has_time_to_search(length) && self.has_time_to_follow_up(needed))
     }
 
     /// A trial with no fault shows that the scenario runs at all, and what it does by itself.
@@ -165,11 +168,11 @@ impl Hunt<'_> {
         };
         let was_wasted = matches!(verdict, Outcome::Error | Outcome::Fail);
         let new_count = self.state.search.learn(&candidate.schedule, &behaviours, was_wasted);
+        if let Some(near_miss) = candidate.follows {
+            self.state.agenda.learn(near_miss, was_wasted);
+        }
         if !was_wasted {
-            let margins: Margins =
-                serde_json::from_slice(&std::fs::read(trial.result.bundle.path(SUMMARY))?)?;
-            let timeout = nanos(self.settings.environment.systems.raw[0].election_timeout);
-            for near_miss in margins.near_misses(timeout) {
+            for near_miss in self.near_misses(trial)? {
                 drawing.follow_up(near_miss, &candidate.schedule, &mut self.state);
             }
         }
@@ -202,6 +205,12 @@ impl Hunt<'_> {
         self.say(&progress);
         self.save()?;
         Ok(is_new)
+    }
+
+    fn near_misses(&self, trial: &EndedTrial) -> Result<Vec<NearMiss>> {
+        let summary = std::fs::read(trial.result.bundle.path(SUMMARY))?;
+        let election_timeout = self.settings.environment.systems.raw[0].election_timeout;
+        Ok(serde_json::from_slice::<Margins>(&summary)?.near_misses(nanos(election_timeout)))
     }
 
     /// Tells the user something that the page repeats.

@@ -21,7 +21,7 @@ pub(super) struct Search {
     sightings: BTreeMap<Behaviour, u32>,
     kept: Vec<KeptSchedule>,
     /// By the fault and its target, such as `kill on leader`.
-    records: BTreeMap<String, FaultRecord>,
+    records: BTreeMap<String, TrialRecord>,
 }
 
 /// A schedule that was the first to show some behaviours.
@@ -32,11 +32,33 @@ struct KeptSchedule {
     mutations: u32,
 }
 
+/// What became of the trials that had something in common.
 #[derive(Default, Serialize, Deserialize)]
-struct FaultRecord {
+pub(super) struct TrialRecord {
     trials: u32,
     /// The trials that were wasted, mostly on a failure that is known or was found before.
     wasted: u32,
+}
+
+impl TrialRecord {
+    pub fn count(&mut self, was_wasted: bool) {
+        self.trials += 1;
+        self.wasted += u32::from(was_wasted);
+    }
+
+    pub fn chance_to_be_tried(&self) -> f64 {
+        let useful_share = 1.0 - f64::from(self.wasted) / (f64::from(self.trials) + 0.5);
+        useful_share.powi(2).max(LEAST_CHANCE)
+    }
+}
+
+/// The place of one of the `weights`, each as likely as it is large.
+pub(super) fn weighted_choice(weights: &[f64], rng: &mut Rng) -> Option<usize> {
+    let mut remaining = rng.f64() * weights.iter().sum::<f64>();
+    weights.iter().position(|weight| {
+        remaining -= weight;
+        remaining <= 0.0
+    })
 }
 
 impl Search {
@@ -54,9 +76,7 @@ impl Search {
     ) -> usize {
         let faults = BTreeSet::from_iter(schedule.faults_on_targets());
         for fault in &faults {
-            let record = self.records.entry(fault.clone()).or_default();
-            record.trials += 1;
-            record.wasted += u32::from(was_wasted);
+            self.records.entry(fault.clone()).or_default().count(was_wasted);
         }
         let mut firsts = Vec::new();
         for &behaviour in behaviours {
@@ -100,13 +120,10 @@ impl Search {
     }
 
     /// This steers away from the faults whose trials have mostly been wasted.
-    pub fn chance_to_be_tried(&self, schedule: &Schedule) -> f64 {
+    fn chance_to_be_tried(&self, schedule: &Schedule) -> f64 {
         let faults = schedule.faults_on_targets();
         let records = faults.iter().filter_map(|fault| self.records.get(fault));
-        let useful_share = |record: &FaultRecord| {
-            1.0 - f64::from(record.wasted) / (f64::from(record.trials) + 0.5)
-        };
-        records.map(|record| useful_share(record).powi(2)).fold(1.0, f64::min).max(LEAST_CHANCE)
+        records.map(TrialRecord::chance_to_be_tried).fold(1.0, f64::min)
     }
 
     /// A schedule is promising while its behaviours are rare and it has seldom been mutated.
@@ -120,12 +137,7 @@ impl Search {
     }
 
     fn choose_parent(&mut self, rng: &mut Rng) -> Option<Schedule> {
-        let promises = self.promises();
-        let mut remaining = rng.f64() * promises.iter().sum::<f64>();
-        let chosen = promises.iter().position(|promise| {
-            remaining -= promise;
-            remaining <= 0.0
-        })?;
+        let chosen = weighted_choice(&self.promises(), rng)?;
         self.kept[chosen].mutations += 1;
         Some(self.kept[chosen].schedule.clone())
     }

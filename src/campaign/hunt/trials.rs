@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::near_miss::NearMiss;
 use crate::analysis::runs::Run;
 use crate::bundle::SCHEDULE;
 use crate::campaign::trial::{Destination, Trial};
@@ -20,6 +21,8 @@ pub(crate) struct Candidate {
     pub schedule: Schedule,
     pub nodes: usize,
     pub seed: u64,
+    /// The near miss that the schedule follows up.
+    pub follows: Option<NearMiss>,
 }
 
 /// A trial that has ended.

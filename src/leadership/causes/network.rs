@@ -1,5 +1,7 @@
 //! A link or a node's connection failed: nodes that were running did not hear each other.
 
+use std::ops::RangeInclusive;
+
 use crate::ids::NodeId;
 use crate::leadership::cause::{Cause, Extent, Support, Suspicion};
 use crate::leadership::chain::EvidenceStep;
@@ -10,6 +12,7 @@ use crate::leadership::reproduction::{FaultRecipe, RemedyTest, Reproduction, Vic
 use crate::leadership::signal::{
     LATE_HEARTBEAT, NO_REPLY, REFUSED, Signal, UNREACHABLE, VOTE_IGNORED,
 };
+use crate::time::Nanos;
 
 pub(super) struct Network;
 
@@ -64,9 +67,7 @@ fn of_leader(loss: &Circumstances) -> Option<Suspicion> {
     let around = loss.last_heard() - loss.timeout..=loss.noticed() + 12 * loss.timeout;
     let Some(step_down) = loss.step_down else {
         // Without the leader's log, its host may as well have been down.
-        let dial =
-            loss.signal_about(leader, UNREACHABLE, around).filter(|_| !loss.has_log(leader))?;
-        return Some(Suspicion::new(Support::Circumstantial, leader, vec![loss.quote(dial)]));
+        return if loss.has_log(leader) { None } else { of_failed_dials(loss, around) };
     };
     let is_down = |peer: NodeId| {
         let just_before = loss.last_heard() - loss.timeout..=loss.loss.time;
@@ -111,6 +112,24 @@ fn of_leader(loss: &Circumstances) -> Option<Suspicion> {
     let began = punctual_warning.map_or(loss.last_heard(), Signal::start);
     let size = back_in_touch(loss, step_down).map(|seen| seen.time - began);
     Some(Suspicion::new(support, leader, steps).lasting(size))
+}
+
+/// Only the followers' logs tell of the loss. A follower that could not reach the leader may have
+/// been cut off itself, which shows in that it could not reach another node either.
+fn of_failed_dials(loss: &Circumstances, around: RangeInclusive<Nanos>) -> Option<Suspicion> {
+    let dials = loss.signals(UNREACHABLE, around);
+    let is_to_leader = |dial: &&Signal| dial.seen.peer == Some(loss.leader);
+    let dial_to_another = |to_leader: &Signal| {
+        let mut by_same_node = dials.iter().filter(|dial| dial.seen.node == to_leader.seen.node);
+        by_same_node.rfind(|dial| dial.seen.peer.is_some() && !is_to_leader(dial))
+    };
+    let mut to_leader = dials.iter().filter(is_to_leader);
+    if let Some(dial) = to_leader.clone().rfind(|dial| dial_to_another(dial).is_none()) {
+        return Some(Suspicion::new(Support::Circumstantial, loss.leader, vec![loss.quote(dial)]));
+    }
+    let dial = to_leader.next_back()?;
+    let steps = vec![loss.quote(dial), loss.quote(dial_to_another(dial)?)];
+    Some(Suspicion::new(Support::Circumstantial, dial.seen.node, steps))
 }
 
 /// Whether the leader missed the election. One that only waits for its disk hears of it at once.
@@ -237,6 +256,15 @@ mod tests {
         let dials =
             logs().silence(7000, 'a', UNREACHABLE, 'c').silence(7000, 'c', UNREACHABLE, 'a');
         assert_eq!(dials.causes(), ["network shown at c"]);
+    }
+
+    #[test]
+    fn a_follower_that_reaches_no_peer_does_not_blame_the_leader() {
+        let logs = || MadeUpLogs::like_consul().silence(9000, 'c', UNREACHABLE, 'a');
+        let causes =
+            |logs: MadeUpLogs| logs.line(10_000, 'b', Fact::Won).seen_only_by('c').causes();
+        assert_eq!(causes(logs()), ["network likely at a"]);
+        assert_eq!(causes(logs().silence(9000, 'c', UNREACHABLE, 'b')), ["network likely at c"]);
     }
 
     #[test]

@@ -81,7 +81,7 @@ pub(super) fn add_losses(chart: &mut Chart, timeline: &Timeline) {
             "{} lost the lead at {} ({})",
             timeline.evidence.name(tenure.node),
             format_time(timeline, end),
-            serialized_name(tenure.loss)
+            tenure.loss.map_or("", |loss| loss.in_words())
         );
         Some(Mark::new(axis, kind, end..end, title))
     });

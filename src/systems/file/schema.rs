@@ -12,6 +12,7 @@ use super::client::ClientSection;
 use super::error::Text;
 use super::exchange::Exchange;
 use super::one_or_many::OneOrMany;
+use crate::nemesis::StopSignal;
 use crate::systems::config::Config;
 use crate::workload::Ability;
 
@@ -40,7 +41,8 @@ pub(crate) struct SystemFile {
     #[serde(default, with = "humantime_serde")]
     pub ready_within: Option<Duration>,
     #[serde(default)]
-    pub write_ahead_log: OneOrMany<String>,
+    pub stop_signal: StopSignal,
+    pub write_ahead_log: Option<Spanned<OneOrMany<String>>>,
     /// Patterns for other files within the server's data, by the names that `corrupt` uses.
     #[serde(default)]
     pub data_files: IndexMap<String, Spanned<OneOrMany<String>>>,

@@ -89,7 +89,14 @@ impl<'a> Processes<'a> {
 
     /// Stops the last process first, since it may depend on those that started before it.
     fn stop_within(&self, signal: Signal, patience: Duration) -> String {
-        let stop = |process: &&str| format!("stop {process} {signal} {}", patience.as_secs());
+        let server = self.system.processes.first().map(String::as_str);
+        let stop = |process: &&str| {
+            let signal = match signal {
+                Signal::Term if server == Some(process) => self.system.stop_signal.to_string(),
+                Signal::Term | Signal::Kill => signal.to_string(),
+            };
+            format!("stop {process} {signal} {}", patience.as_secs())
+        };
         self.names.iter().rev().map(stop).collect::<Vec<_>>().join("\n")
     }
 

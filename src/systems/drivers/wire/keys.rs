@@ -38,8 +38,27 @@ pub(crate) fn validate_keys(file: &SystemFile, driver: &dyn Driver) -> Result<()
         format!("`failed` and `headers` are for HTTP; the driver `{name}` takes `failed_errors`");
     require(client.failed.is_empty() && client.headers.is_empty(), &file.client, &why)?;
     for error in errors() {
-        let why = "give the error's code, or its first words";
-        require(!error.get_ref().trim().is_empty(), error, why)?;
+        let text = error.get_ref();
+        let is_sqlstate = |code: &str| {
+            code.len() <= 5 && code.bytes().all(|c| c.is_ascii_digit() || c.is_ascii_uppercase())
+        };
+        let code = text.split([' ', ':']).next().unwrap_or_default();
+        let (could_match, why) = match name {
+            "postgres" => (is_sqlstate(code), "begin with the error's SQLSTATE, such as \"40001\""),
+            "mysql" => {
+                (code.parse::<u16>().is_ok(), "begin with the error's number, such as \"1205\"")
+            }
+            _ => (true, "give the error's code, or its first words"),
+        };
+        require(could_match && !code.is_empty(), error, why)?;
+    }
+    for (statement, _) in client.sql.iter().flat_map(|sql| sql.get_ref().templates()) {
+        let why = "this statement is empty; write it, or remove its key";
+        require(!statement.get_ref().trim().is_empty(), statement, why)?;
+    }
+    for (command, _) in client.redis.iter().flat_map(|redis| redis.get_ref().templates()) {
+        let has_words = shlex::split(command.get_ref()).is_some_and(|words| !words.is_empty());
+        require(has_words, command, "give one command, and close each of its quotes")?;
     }
     Ok(())
 }
