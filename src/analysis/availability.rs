@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::majority::Period;
 use super::repeated_line::RepeatedLine;
 use super::requests::{Request, RequestResult, Requests, any_ended_as, commonest_error};
-use super::service::ServiceRecord;
+use super::service::{LONG_WAIT, ServiceRecord};
 use crate::checker::Verdict;
 use crate::history::client_errors::{CLIENT_HUNG, TIMEOUT};
 use crate::history::fault::Fault;
@@ -61,7 +61,7 @@ pub(super) enum Doubt {
     MayNotHaveArrived,
     /// Every writer waited on one early request, so nobody tried the cluster again.
     NoFreshAttempt,
-    /// A fault made the cluster slow, and the clients did not wait as long as a write then takes.
+    /// A fault made the cluster slow, and the writes were given up before they could end.
     GaveUpTooSoon,
 }
 
@@ -135,12 +135,14 @@ impl ServiceRecord<'_> {
         })
     }
 
-    /// Whether the span is too long only for the time in which a fault slowed each write past the
-    /// clients' timeout. A delay over the `limit` excuses nothing, since no patience would help.
+    /// Whether the span is too long only for the time in which a fault slowed each write past
+    /// its timeout. A delay over the `limit` excuses nothing, since no patience would help.
     fn gave_up_too_soon(&self, attempts: &[&Request], span: &Range<Nanos>, limit: Nanos) -> bool {
         let has_timed_out = |request: &&&Request| {
             let error = self.history.values.name(request.error);
-            error.is_some_and(|error| [TIMEOUT, CLIENT_HUNG].contains(&error.as_str()))
+            // A server may give up before its client does, with an error of its own.
+            (!request.was_served() && length(&request.time) >= LONG_WAIT)
+                || error.is_some_and(|error| [TIMEOUT, CLIENT_HUNG].contains(&error.as_str()))
         };
         let waits = attempts.iter().filter(has_timed_out).map(|request| length(&request.time));
         let Some(patience) = waits.max() else { return false };

@@ -15,7 +15,7 @@ pub(super) const STRAY_FAILURES: usize = 2;
 /// Two events this close together are taken as simultaneous.
 const SAME_MOMENT: Nanos = SECOND / 2;
 /// A request that takes this long was waiting for a server.
-const LONG_WAIT: Nanos = SECOND;
+pub(super) const LONG_WAIT: Nanos = SECOND;
 
 pub(super) struct ServiceRecord<'a> {
     pub history: &'a History,

@@ -73,6 +73,18 @@ fn patroni_loses_commits_unless_it_is_synchronous() {
 
 #[test]
 #[ignore = "nightly"]
+fn nats_does_not_come_back_from_a_full_disk() {
+    shows("nats-disk-full", "no-recovery", None);
+}
+
+#[test]
+#[ignore = "nightly"]
+fn patroni_does_not_come_back_from_a_damaged_log_on_its_primary() {
+    shows("patroni-damaged-log", "no-recovery", None);
+}
+
+#[test]
+#[ignore = "nightly"]
 fn galera_loses_updates_with_no_fault() {
     shows("galera-lost-update", "lost-update", None);
 }

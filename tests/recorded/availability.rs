@@ -226,3 +226,20 @@ fn clients_that_give_up_before_a_delayed_write_can_end_show_no_outage() {
     delayed(6, NO_LEADER).is_judged(1, &["unavailable"]);
     delayed(16, ("info", "timeout")).is_judged(1, &["unavailable"]);
 }
+
+#[test]
+fn a_node_that_refuses_clients_only_until_the_cluster_has_recovered_was_tested() {
+    let probe = |(second, role, leader): (i64, &str, Option<&str>)| {
+        json!({
+            "time": second * SECOND, "event": "probe", "system": "etcd", "node": "n2",
+            "role": role, "leader": leader, "term": null,
+        })
+    };
+    let refused = |request: &Request| {
+        failing(20.0..75.0, ("fail", "cannot connect: refused"))(request)
+            .filter(|_| request.node == "n2")
+    };
+    let probes = [(20, "unobserved", None), (75, "follower", Some("n1"))].map(probe);
+    let bundle = Bundle::new().with_traffic(refused).insert("observations.jsonl", probes);
+    bundle.with_fault(20..24, "n2 killed", json!({"stops": ["n2"]})).is_judged(0, &[]);
+}

@@ -108,8 +108,8 @@ fn finding(outage: &Outage, limit: Nanos) -> Finding {
                  Lower workload.timeout."
             }
             Doubt::GaveUpTooSoon => {
-                " A fault made each write slower than the clients would wait, so the system may \
-                 have been working. Raise workload.timeout."
+                " A fault made each write so slow that it timed out, so the system may have been \
+                 working. Raise workload.timeout, or the server's own timeout."
             }
         };
         return Finding::new(Outcome::Unknown, "unreached", Some(outage.start), text);

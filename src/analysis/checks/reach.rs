@@ -66,7 +66,11 @@ fn unreached_fault(service: &ServiceRecord, fault: &Fault) -> Option<Finding> {
 /// A node that the clients could not talk to was not tested, although the other nodes were.
 fn unreached_node(service: &ServiceRecord, node: NodeId) -> Option<Finding> {
     let with_aftermath = |fault: &Fault| fault.start..fault.until().saturating_add(AFTERMATH);
-    let faulty: Spans = service.cluster.faults.iter().map(with_aftermath).collect();
+    // A server may stay down for long after a heal, as a deposed primary does while it rejoins.
+    let recoveries = service.timeline.recoveries.iter();
+    let recovering = recoveries.filter_map(|heal| Some(heal.healed..heal.healed + heal.took?));
+    let faulty: Spans =
+        service.cluster.faults.iter().map(with_aftermath).chain(recovering).collect();
     let is_in_calm = |request: &&Request| faulty.within(request.time.clone()).next().is_none();
     let to_node = service.requests.all.iter().filter(|request| request.node == Some(node));
     let requests: Vec<&Request> = to_node.filter(is_in_calm).collect();

@@ -1,5 +1,6 @@
 //! Draws short schedules for a hunt, and mutates them. It knows no fault and no system by name.
 
+use std::num::NonZeroU16;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -142,6 +143,8 @@ impl<'a> Explorer<'a> {
                 length += keys.wait;
             }
             let WrittenStep::Fault(keys, fault) = step else { continue };
+            let cycle = keys.duration.unwrap_or_default() + keys.pause.unwrap_or_default();
+            length += cycle * keys.repeat.map_or(0, |times| u32::from(times.get()) - 1);
             let may_overlap = fault.kind().may_overlap_in_mix;
             let overlaps = keys.overlap.is_some() || keys.when.is_some();
             if overlaps && !(may_overlap && previous_may_overlap) {
@@ -214,6 +217,10 @@ impl<'a> Explorer<'a> {
         };
         if self.system().has_membership && duration >= Some(LONGEST_DRAWN_TIME / 3) && rng.bool() {
             keys.until = Some(Condition::Removed);
+        }
+        if duration <= Some(LONGEST_DRAWN_TIME / 8) && rng.u8(..8) == 0 {
+            keys.repeat = NonZeroU16::new(rng.u16(2..=5));
+            keys.pause = Some(self.duration(rng).min(LONGEST_DRAWN_TIME / 8));
         }
         let wait = previous.and_then(|previous| self.draw_start(&mut keys, &previous, rng));
         steps.0.insert(place, WrittenStep::Fault(keys, fault));
@@ -301,7 +308,7 @@ mod tests {
         let faults: BTreeSet<&str> =
             steps().filter_map(|step| step.get("fault")?.as_str()).collect();
         assert_eq!(faults, BTreeSet::from_iter(explorer.fault_names()));
-        for key in ["overlap", "when", "wait", "direction", "shape", "ramp", "bits", "until"] {
+        for key in "overlap when wait direction shape ramp bits until repeat".split(' ') {
             assert!(steps().any(|step| step.contains_key(key)), "{key}");
         }
     }
