@@ -17,6 +17,9 @@ use crate::systems::is_user_name;
 
 pub(super) const DEFAULT_NODES: u8 = 3;
 
+/// The variable that is set for a command which runs itself again in a lab.
+const OWN_LAB: &str = "KEELHAUL_OWN_LAB";
+
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// How many hosts
@@ -70,10 +73,15 @@ pub(super) fn rerun_in_lab(plan: &Plan) -> Result<u8, Failure> {
     if download_missing_programs(plan).map_err(Failure::input)? {
         return Err(std::process::Command::new(program).args(arguments).exec().into());
     }
-    let mut command = vec![program.into()];
+    let mut command = vec!["env".into(), format!("{OWN_LAB}=1").into(), program.into()];
     command.extend(arguments);
     let users = plan.scenario.users().into_iter().map(String::from).collect();
     run_in_lab(u8::try_from(plan.hosts.hosts.len())?, users, command)
+}
+
+/// Whether this command runs in a lab that it made for itself, and that ends when it does.
+pub(super) fn is_in_own_lab() -> bool {
+    std::env::var_os(OWN_LAB).is_some()
 }
 
 /// Says whether anything had to be downloaded.

@@ -25,6 +25,7 @@ pub(super) fn execute(args: RunArgs) -> Result<u8, Failure> {
     if needs_lab {
         return lab::rerun_in_lab(&plan);
     }
+    plan.hosts.end_with_run = plan.hosts.lab && lab::is_in_own_lab();
     risks::confirm(&plan).map_err(Failure::input)?;
     hosts::unlock_keys(&mut plan.hosts)?;
     let bundle = match &args.out {

@@ -34,6 +34,9 @@ pub(super) async fn tear_down(run: &Run, mut resources: Resources) -> Option<Str
     }
     let releases = resources.claimed.iter().map(|workspace| release(run, workspace));
     left.extend(join_all(releases).await.into_iter().flatten());
+    if run.plan.hosts.end_with_run {
+        return None;
+    }
 
     let cleanup = &run.plan.hosts.cleanup;
     for what in &left {

@@ -122,6 +122,10 @@ fn a_heal_that_fails_is_printed_last_and_stops_further_runs() {
         .says("first: 255\nerror: left behind: ")
         .says("Run: keelhaul cleanup --hosts");
     output.says("may still hold a fault of an earlier run").says("second: 255");
+
+    // A lab that ends with its run keeps nothing, so the runs after it go on.
+    let output = workdir.run("run s.toml --repeat 2 --out own").exits(255).says("[2/2]");
+    assert!(!output.stderr.contains("left behind"), "{}", output.stderr);
 }
 
 #[test]

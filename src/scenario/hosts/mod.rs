@@ -19,6 +19,8 @@ use list::HostList;
 pub(crate) struct Hosts {
     pub hosts: Vec<Host>,
     pub lab: bool,
+    /// The hosts are a lab that ends with the run, so nothing can be left behind on them.
+    pub end_with_run: bool,
     /// Where the hosts were listed, for messages.
     source: String,
     /// The command that cleans the hosts up.
@@ -68,6 +70,7 @@ impl Hosts {
             hosts,
             lab: list.is_lab,
             source: list.source,
+            end_with_run: false,
             cleanup: selection.cleanup,
             warnings: list.warnings,
         })
@@ -88,6 +91,7 @@ impl Hosts {
             hosts: (1..=count).map(host).collect(),
             lab: true,
             source: "the lab".to_owned(),
+            end_with_run: false,
             cleanup: String::new(),
             warnings: Vec::new(),
         }
