@@ -33,7 +33,7 @@ pub(super) struct Args {
     /// Also destroy the data of several nodes in one trial, which no store promises to survive
     #[arg(long)]
     unfair: bool,
-    /// Draw every schedule at random, and learn nothing from the trials
+    /// Draw every schedule at random, with no survey, follow-up or mutation
     #[arg(long)]
     blind: bool,
     /// Be the I-th of N hunts with the same --seed, which draw different schedules
@@ -53,7 +53,9 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
     let environment = plan.scenario.environment(&plan.hosts);
     let explorer = Explorer::new(&environment, &args.faults, args.unfair)
         .map_err(|(_, problem)| Failure::input(anyhow!("--faults: {}", explain(problem))))?;
-    let choices = (&args.faults, args.unfair, args.blind, args.shard, shared.common.seed);
+    let known_kinds = Vec::from_iter(known.iter().map(|entry| (&entry.check, entry.kinds())));
+    let choices =
+        (known_kinds, &args.faults, args.unfair, args.blind, args.shard, shared.common.seed);
     let identity = hunt_args::identity(&plan, choices)?;
     let default_folder =
         || Path::new(RESULTS).join(&plan.scenario.name).join(format!("hunt-{identity}"));

@@ -66,12 +66,17 @@ pub(super) fn execute(args: Args) -> Result<Exit, Failure> {
 fn failing_run(bundle: &Path, known: &[Known]) -> Result<Run> {
     let name = bundle.display();
     ensure!(
-        bundle.join(SCENARIO).is_file(),
-        "{name} is not the folder of a run, with its {SCENARIO}. Unpack an archive first, with tar"
+        bundle.join(SCENARIO).is_file() && !bundle.join("run").is_dir(),
+        "{name} is not the folder of a run. A hunt has its runs in findings/N/run, and an archive \
+         must be unpacked first"
     );
     let run = Run::read(bundle)?;
-    let outcome = run.outcome(known);
-    ensure!(outcome == Outcome::Fail, "{name} has no failure to shrink: its verdict is {outcome}");
+    let verdict = run.verdict;
+    ensure!(verdict == Outcome::Fail, "{name} has no failure to shrink: its verdict is {verdict}");
+    ensure!(
+        run.unexcused(known).any(|finding| finding.outcome == Outcome::Fail),
+        "every failure of {name} is a known one. Leave out --known to shrink it"
+    );
     Ok(run)
 }
 

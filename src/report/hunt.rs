@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{chart, counterexample, templates};
+use crate::analysis::Outcome;
 use crate::bundle::Bundle;
 use crate::time::SECOND;
 use crate::words::{counted, format_duration};
@@ -16,6 +17,8 @@ use crate::{analysis, checker};
 pub(crate) const PICTURE_FILE: &str = "picture.part";
 /// The curve of behaviours is thinned once it has this many points.
 const MOST_POINTS: usize = 400;
+/// With fewer trials, a lack of new behaviours does not show that there are no more.
+const FEWEST_TRIALS_FOR_A_TREND: usize = 20;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -30,8 +33,12 @@ pub(crate) struct HuntReport {
     pub findings: Vec<HuntFinding>,
     /// The trials that had a fault, and passed or failed.
     pub judged: usize,
-    /// The trials that ended with a harness error.
+    /// The trials with the verdict `unknown`.
+    pub unknown: usize,
+    /// The trials, and the runs that were to confirm a failure, that ended with a harness error.
     pub errors: usize,
+    /// The value of `seconds` when the last trial ended.
+    pub searched_seconds: f64,
     /// The trials whose failure was known, or had been found.
     pub repeated_failures: usize,
     /// The runs that confirmed or shrank a failure.
@@ -48,6 +55,8 @@ pub(crate) struct HuntReport {
     pub notes: Vec<String>,
     /// It is the result of `keelhaul shrink`, which draws no trials.
     pub is_shrink: bool,
+    /// The last command in the folder was stopped before its end.
+    pub was_interrupted: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -77,6 +86,9 @@ pub(crate) struct UnconfirmedFailure {
     pub check: String,
     pub kind: String,
     pub text: String,
+    /// Each fault with its target, as in `kill on leader`.
+    #[serde(default)]
+    pub faults: Vec<String>,
     /// The run's folder, from the hunt's.
     pub bundle: String,
     #[serde(default)]
@@ -135,47 +147,82 @@ impl HuntReport {
         }
     }
 
+    pub fn verdict(&self) -> Outcome {
+        match (self.findings.is_empty(), self.doubt()) {
+            (false, _) => Outcome::Fail,
+            (true, Some(_)) => Outcome::Unknown,
+            (true, None) => Outcome::Pass,
+        }
+    }
+
+    /// Why the lack of a finding would say nothing about the system.
+    fn doubt(&self) -> Option<&'static str> {
+        if self.not_run_again > 0 {
+            Some("a failure was not run again")
+        } else if self.errors > self.judged {
+            Some("most trials ended with a harness error")
+        } else if self.judged == 0 {
+            Some("no trial with a fault passed or failed")
+        } else {
+            None
+        }
+    }
+
     fn headline(&self) -> String {
         let subject = if self.systems.is_empty() { &self.name } else { &self.systems };
         let time = in_words(self.seconds);
         if self.is_shrink {
             let runs = counted(self.reruns, "run", "runs");
-            return match self.findings.is_empty() {
-                true => format!("{subject}: the failure did not come again in {runs}"),
-                false => format!("{subject}: the failure was shrunk in {runs} and {time}"),
+            return match (self.findings.is_empty(), self.not_reproduced) {
+                (true, 0) => format!("{subject}: the failure could not be run again"),
+                (true, _) => format!("{subject}: the failure did not come again in {runs}"),
+                (false, _) => format!("{subject}: the failure was shrunk in {runs} and {time}"),
             };
         }
-        let found = match (self.findings.len(), self.judged) {
-            (0, 0) => "no trial was judged".to_owned(),
-            (0, _) => "no finding".to_owned(),
-            (count, _) => counted(count, "finding", "findings"),
-        };
-        format!("{subject}: {found} after {} in {time}", counted(self.trials, "trial", "trials"))
+        let trials = counted(self.trials, "trial", "trials");
+        match (self.findings.len(), self.doubt()) {
+            (0, Some(doubt)) => {
+                format!("{subject}: no finding after {trials} in {time}, but {doubt}")
+            }
+            (0, None) => format!("{subject}: no finding after {trials} in {time}"),
+            (count, _) => {
+                let findings = counted(count, "finding", "findings");
+                format!("{subject}: {findings} after {trials} in {time}")
+            }
+        }
     }
 
     /// What became of the trials, and whether more of them are likely to show more.
     fn account(&self) -> Vec<String> {
-        if self.is_shrink {
-            return Vec::new();
+        let mut sentences = Vec::new();
+        if self.was_interrupted {
+            sentences
+                .push("It was interrupted, and the same command goes on from here.".to_owned());
         }
-        let mut sentences = vec![format!(
-            "{} with faults passed or failed.",
-            counted(self.judged, "trial", "trials")
-        )];
+        if self.is_shrink {
+            return sentences;
+        }
         for (count, what) in [
+            (self.judged, "with faults passed or failed"),
+            (self.unknown, "showed too little to pass or fail"),
             (self.errors, "ended with a harness error"),
             (self.repeated_failures, "repeated a known or an earlier failure"),
             (self.not_reproduced, "had a failure that did not come again"),
-            (self.not_run_again, "had a failure that there was no time to run again"),
+            (self.not_run_again, "had a failure that was not run again"),
         ] {
             if count > 0 {
                 sentences.push(format!("{} {what}.", counted(count, "trial", "trials")));
             }
         }
-        let earlier = self.behaviours_over_time.iter().rfind(|(at, _)| *at <= 0.75 * self.seconds);
+        if self.trials < FEWEST_TRIALS_FOR_A_TREND {
+            sentences.push("So few trials show little. A longer --for makes more.".to_owned());
+            return sentences;
+        }
+        let last_quarter = 0.75 * self.searched_seconds;
+        let earlier = self.behaviours_over_time.iter().rfind(|(at, _)| *at <= last_quarter);
         let recent = self.behaviours - earlier.map_or(0, |&(_, count)| count);
         sentences.push(format!(
-            "The last quarter of the time brought {recent} of the {} behaviours.",
+            "The last quarter of the search brought {recent} of the {} behaviours.",
             self.behaviours
         ));
         sentences
@@ -207,14 +254,9 @@ impl HuntReport {
                 "picture": picture.unwrap_or_default(),
             })
         };
-        let verdict = match (self.findings.is_empty(), self.judged) {
-            (false, _) => "fail",
-            (true, 0) => "unknown",
-            (true, _) => "pass",
-        };
         let context = json!({
             "report": self,
-            "verdict": verdict,
+            "verdict": self.verdict(),
             "headline": self.headline(),
             "account": self.account().join(" "),
             "findings": self.findings.iter().map(finding).collect::<Vec<Value>>(),
@@ -237,5 +279,20 @@ impl HuntReport {
             "curves": [{"kind": "series s0", "path": format!("M0 100{rises}H100")}],
             "findings": self.findings.iter().map(|finding| x(finding.found_after)).collect::<Vec<_>>(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hunt_passes_only_if_most_trials_ran_and_every_failure_was_run_again() {
+        let sound =
+            || HuntReport { judged: 5, errors: 1, not_reproduced: 1, ..HuntReport::default() };
+        assert_eq!(sound().verdict(), Outcome::Pass);
+        assert_eq!(HuntReport { errors: 6, ..sound() }.verdict(), Outcome::Unknown);
+        assert_eq!(HuntReport { not_run_again: 1, ..sound() }.verdict(), Outcome::Unknown);
+        assert_eq!(HuntReport::default().verdict(), Outcome::Unknown);
     }
 }

@@ -60,6 +60,10 @@ fn shrink_leaves_the_one_fault_that_matters() {
     let blackout = steps(&["fault = 'power-loss'; target = 'all'"]);
     workdir.write("s.toml", format!("{system}{schedule}{blackout}"));
     judged(&workdir, &format!("s.toml {BRIEF}"), 1);
+    let broken = workdir.run("shrink b --set system.config.no-such-flag=1 --out broken").exits(2);
+    broken.says("could not be run again");
+    let cured = workdir.run("shrink b --set system.config.unsafe-no-fsync=false --out cured");
+    cured.exits(2).says("did not come again in 3 runs");
     workdir.run("shrink b --jobs 2 --out small").exits(1);
     let finding = &workdir.json("small/hunt.json")["findings"][0];
     assert_eq!(finding["faults"], 1);
@@ -71,6 +75,7 @@ fn shrink_leaves_the_one_fault_that_matters() {
 fn bad_input_is_refused_before_any_trial() {
     let workdir = WorkDir::new();
     workdir.run("hunt etcd-chaos --faults kil").exits(254).says("did you mean `kill`");
+    workdir.run("hunt etcd-chaos --faults command").exits(254).says("cannot draw");
     workdir.run("hunt etcd-chaos --for 0s").exits(254).says("--for");
     workdir.run("hunt etcd-chaos --set nemesis.use=none").exits(254).says("its own schedules");
     workdir.copy_fixture("bundle-format-1", "b");

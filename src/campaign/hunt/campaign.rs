@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::state::{HuntFolder, State};
 use super::trials::Trials;
+use crate::analysis::Outcome;
 use crate::campaign::{Exit, StopReason};
 use crate::nemesis::Environment;
 use crate::report::hunt::HuntReport;
@@ -55,11 +56,10 @@ impl<'a> Hunt<'a> {
     }
 
     pub fn exit(&self) -> Exit {
-        let report = self.report();
-        let of_trials = match (report.findings.is_empty(), report.judged) {
-            (false, _) => Exit::Fail,
-            (true, 0) => Exit::Unknown,
-            (true, _) => Exit::Pass,
+        let of_trials = match self.report().verdict() {
+            Outcome::Fail => Exit::Fail,
+            Outcome::Pass => Exit::Pass,
+            Outcome::Unknown | Outcome::Error => Exit::Unknown,
         };
         of_trials.max(match self.trials.stop_reason() {
             Some(StopReason::Interrupted) => Exit::Interrupted,
@@ -79,6 +79,16 @@ impl<'a> Hunt<'a> {
 
     pub(super) fn save(&mut self) -> Result<()> {
         self.state.report.seconds = self.seconds();
+        self.state.report.was_interrupted =
+            self.trials.stop_reason() == Some(StopReason::Interrupted);
         self.folder.save(&self.state)
+    }
+
+    /// Tells the user something that the page repeats.
+    pub(super) fn note(&mut self, text: String) {
+        self.say(&text);
+        if !self.state.report.notes.contains(&text) {
+            self.state.report.notes.push(text);
+        }
     }
 }

@@ -69,8 +69,11 @@ impl Hunt<'_> {
         let Some(trial) = self.trials.run_all(self.trials.jobs, [candidate])?.pop() else {
             return Ok(false);
         };
-        self.state.has_baseline = trial.summary().is_some_and(|run| run.verdict != Outcome::Error);
-        if !self.state.has_baseline && !trial.result.was_stopped {
+        if trial.result.was_stopped {
+            return Ok(false);
+        }
+        self.state.has_baseline = trial.has_run();
+        if !self.state.has_baseline {
             let why = trial.result.harness_errors();
             self.note(format!("The scenario does not run even with no fault: {why}"));
         } else if self.learn_from(&trial, drawing)? {
@@ -105,9 +108,10 @@ impl Hunt<'_> {
             if trial.result.was_stopped {
                 continue;
             }
-            self.record_whether_usable(&trial);
-            let has_run = trial.summary().is_some_and(|run| run.verdict != Outcome::Error);
-            errors_in_a_row = if has_run { 0 } else { errors_in_a_row + 1 };
+            if self.record_whether_refused(&trial) {
+                continue;
+            }
+            errors_in_a_row = if trial.has_run() { 0 } else { errors_in_a_row + 1 };
             if errors_in_a_row == MOST_ERRORS_IN_A_ROW {
                 let why = trial.result.harness_errors();
                 self.note(format!(
@@ -140,11 +144,12 @@ impl Hunt<'_> {
         Ok(())
     }
 
-    /// Takes the result of a fault's first trial, in which it is alone.
-    fn record_whether_usable(&mut self, trial: &EndedTrial) {
+    /// Takes the result of a fault's first trial, in which it is alone. Returns whether the hosts
+    /// refused the fault.
+    fn record_whether_refused(&mut self, trial: &EndedTrial) -> bool {
         let mut names = trial.candidate.schedule.fault_names().into_iter();
         let Some(name) = names.find(|&name| !self.state.usable_faults.contains_key(name)) else {
-            return;
+            return false;
         };
         // The servers started in the trial with no fault. If they did not start in this trial, then
         // preflight has refused its fault.
@@ -154,6 +159,7 @@ impl Hunt<'_> {
         if was_refused {
             self.note(format!("The fault {name} is left out: {}", trial.result.harness_errors()));
         }
+        was_refused
     }
 
     /// Counts a trial and tells the user of it. Returns whether it has a failure that is new.
@@ -177,11 +183,18 @@ impl Hunt<'_> {
             }
         }
 
+        if verdict == Outcome::Error && self.state.report.errors == 0 {
+            let why = trial.result.harness_errors();
+            self.state.report.notes.push(format!("The first harness error was: {why}"));
+        }
+
         let seconds = self.seconds();
         let faults = candidate.schedule.faults_on_targets();
         let report = &mut self.state.report;
         report.trials += 1;
         report.judged += usize::from(verdict.is_decisive() && !faults.is_empty());
+        report.searched_seconds = seconds;
+        report.unknown += usize::from(verdict == Outcome::Unknown);
         report.errors += usize::from(verdict == Outcome::Error);
         report.repeated_failures += usize::from(verdict == Outcome::Fail && !is_new);
         report.add_behaviours(seconds, self.state.search.behaviour_count());
@@ -211,13 +224,5 @@ impl Hunt<'_> {
         let summary = std::fs::read(trial.result.bundle.path(SUMMARY))?;
         let election_timeout = self.settings.environment.systems.raw[0].election_timeout;
         Ok(serde_json::from_slice::<Margins>(&summary)?.near_misses(nanos(election_timeout)))
-    }
-
-    /// Tells the user something that the page repeats.
-    fn note(&mut self, text: String) {
-        self.say(&text);
-        if !self.state.report.notes.contains(&text) {
-            self.state.report.notes.push(text);
-        }
     }
 }

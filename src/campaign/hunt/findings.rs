@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::campaign::Hunt;
 use super::failure::FailureKind;
 use super::scenario_file;
-use super::shrink::{MOST_CONFIRMATION_RUNS, Shrinker, Shrunk};
+use super::shrink::{Confirmation, MOST_CONFIRMATION_RUNS, Shrinker, Shrunk};
 use super::state::FoundFailure;
 use super::trials::{Candidate, EndedTrial};
 use crate::analysis::runs::Run;
@@ -23,21 +23,30 @@ impl Hunt<'_> {
     /// Follows a failing trial up. No other trial may be under way.
     pub(super) fn investigate(&mut self, trial: EndedTrial, found_after: f64) -> Result<()> {
         let kinds = self.new_failures(&trial);
-        if kinds.is_empty() || self.confirm(&trial.candidate, kinds, found_after)? {
+        if kinds.is_empty() {
             return Ok(());
         }
-        let was_run_again = self.trials.stop_reason().is_none();
-        self.keep_unconfirmed(trial, was_run_again)
+        match self.confirm(&trial.candidate, kinds, found_after)? {
+            Confirmation::CameAgain { .. } => Ok(()),
+            Confirmation::DidNotComeAgain => self.keep_unconfirmed(trial, true),
+            Confirmation::OnlyErrors(_) | Confirmation::Interrupted => {
+                self.keep_unconfirmed(trial, false)
+            }
+        }
     }
 
     /// Shrinks the failure of an earlier run, whose steps are those of `candidate`.
     pub fn shrink_run(&mut self, run: &Run, candidate: &Candidate) -> Result<()> {
+        self.state.report.is_shrink = true;
+        self.state.report.systems = run.versions();
         if self.state.found.is_empty() {
-            self.confirm(candidate, FailureKind::all_in(run, self.settings.known), 0.0)?;
+            let kinds = FailureKind::all_in(run, self.settings.known);
+            let is_gone =
+                matches!(self.confirm(candidate, kinds, 0.0)?, Confirmation::DidNotComeAgain);
+            self.state.report.not_reproduced = usize::from(is_gone);
         }
         self.shrink_findings()?;
         self.state.report.judged = self.state.report.findings.len();
-        self.state.report.is_shrink = true;
         self.save()
     }
 
@@ -64,12 +73,14 @@ impl Hunt<'_> {
         let alike = report.unconfirmed.iter().filter(|other| other.kind == kind.kind);
         if alike.count() < MOST_UNCONFIRMED_KEPT {
             let bundle = format!("unconfirmed/{}", report.unconfirmed.len() + 1);
+            let faults = trial.candidate.schedule.faults_on_targets();
             trial.keep_at(&self.folder.files.path(&bundle))?;
             let FailureKind { check, kind, .. } = kind;
             report.unconfirmed.push(UnconfirmedFailure {
                 check,
                 kind,
                 text,
+                faults,
                 bundle,
                 was_run_again,
             });
@@ -83,21 +94,27 @@ impl Hunt<'_> {
         candidate: &Candidate,
         kinds: Vec<FailureKind>,
         found_after: f64,
-    ) -> Result<bool> {
+    ) -> Result<Confirmation> {
         let failure = kinds.first().context("a failing run has a failure")?.clone();
         let name = format!("{} ({})", failure.kind, failure.check);
         self.say(&format!("{name}: running it again, alone"));
         let index = self.state.found.len();
         let folder = self.state.free_folder();
-        let confirmed =
-            self.with_shrinker(&folder, &failure, |shrinker| shrinker.confirm(candidate));
-        let Some(runs_to_fail) = confirmed? else {
-            if self.trials.stop_reason().is_none() {
+        let confirmation =
+            self.with_shrinker(&folder, &failure, |shrinker| shrinker.confirm(candidate))?;
+        match &confirmation {
+            Confirmation::DidNotComeAgain => {
                 self.say(&format!(
                     "{name}: it did not come again in {MOST_CONFIRMATION_RUNS} runs"
                 ));
             }
-            return Ok(false);
+            Confirmation::OnlyErrors(why) => {
+                self.note(format!("{name} could not be run again: {why}"))
+            }
+            Confirmation::CameAgain { .. } | Confirmation::Interrupted => {}
+        }
+        let Confirmation::CameAgain { runs: runs_to_fail } = confirmation else {
+            return Ok(confirmation);
         };
         let found =
             FoundFailure { kinds, candidate: candidate.clone(), runs_to_fail: Some(runs_to_fail) };
@@ -114,7 +131,7 @@ impl Hunt<'_> {
         };
         self.write_finding(index, &as_found)?;
         self.say(&format!("{name}: it came again, and is a finding"));
-        Ok(true)
+        Ok(confirmation)
     }
 
     /// Shrinks every finding that has not been. No other trial may be under way.

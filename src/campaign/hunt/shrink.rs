@@ -29,6 +29,16 @@ pub(super) struct Shrinker<'a, 't> {
     pub run_count: usize,
 }
 
+pub(super) enum Confirmation {
+    CameAgain {
+        runs: usize,
+    },
+    DidNotComeAgain,
+    /// No run gave a verdict on the system. This has the first one's error.
+    OnlyErrors(String),
+    Interrupted,
+}
+
 pub(super) struct Shrunk {
     pub candidate: Candidate,
     pub reproduced: usize,
@@ -38,15 +48,25 @@ pub(super) struct Shrunk {
 }
 
 impl Shrinker<'_, '_> {
-    /// Runs the candidate alone until it fails again, and gives the number of runs that took.
-    pub fn confirm(&mut self, candidate: &Candidate) -> Result<Option<usize>> {
+    /// Runs the candidate alone until it fails again.
+    pub fn confirm(&mut self, candidate: &Candidate) -> Result<Confirmation> {
+        let mut confirmation = Confirmation::Interrupted;
         for run in 1..=MOST_CONFIRMATION_RUNS {
-            if let Some(trial) = self.failing(NonZeroUsize::MIN, vec![candidate.clone()])?.pop() {
+            let ended = self.trials.run_all(NonZeroUsize::MIN, [candidate.clone()])?.pop();
+            let Some(trial) = ended.filter(|trial| !trial.result.was_stopped) else {
+                return Ok(Confirmation::Interrupted);
+            };
+            self.run_count += 1;
+            if self.has_the_failure(&trial) {
                 trial.keep_at(self.bundle)?;
-                return Ok(Some(run));
+                return Ok(Confirmation::CameAgain { runs: run });
+            } else if trial.has_run() {
+                confirmation = Confirmation::DidNotComeAgain;
+            } else if run == 1 {
+                confirmation = Confirmation::OnlyErrors(trial.result.harness_errors());
             }
         }
-        Ok(None)
+        Ok(confirmation)
     }
 
     /// `runs_to_fail` is how many runs the confirmation took. A failure that comes only now and
@@ -128,8 +148,12 @@ impl Shrinker<'_, '_> {
     ) -> Result<Vec<EndedTrial>> {
         let mut ended = self.trials.run_all(jobs, candidates)?;
         self.run_count += ended.iter().filter(|trial| !trial.result.was_stopped).count();
-        ended.retain(|trial| trial.summary().and_then(|run| self.failure.find_in(run)).is_some());
+        ended.retain(|trial| self.has_the_failure(trial));
         Ok(ended)
+    }
+
+    fn has_the_failure(&self, trial: &EndedTrial) -> bool {
+        trial.summary().and_then(|run| self.failure.find_in(run)).is_some()
     }
 
     /// The largest simplifications come first.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::Outcome;
 use crate::analysis::near_miss::NearMiss;
 use crate::analysis::runs::Run;
 use crate::bundle::SCHEDULE;
@@ -36,6 +37,11 @@ impl EndedTrial {
     pub fn summary(&self) -> Option<&Run> {
         let is_whole = |run: &&Run| run.complete && !self.result.was_stopped;
         self.result.own_summary().filter(is_whole)
+    }
+
+    /// Whether it gave a verdict on the system, and not a harness error.
+    pub fn has_run(&self) -> bool {
+        self.summary().is_some_and(|run| run.verdict != Outcome::Error)
     }
 
     /// Moves the bundle to `place`, and replaces whatever bundle is there.

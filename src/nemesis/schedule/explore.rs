@@ -44,6 +44,8 @@ impl<'a> Explorer<'a> {
         let mut explorer = Explorer { environment, kinds: Vec::new(), is_unfair };
         for name in names {
             let Some(kind) = drawable().find(|kind| kind.name == name) else {
+                let is_a_fault = FAULTS.iter().any(|kind| kind.name == name);
+                require(!is_a_fault, "faults", &format!("a hunt cannot draw `{name}`"))?;
                 return Err(unknown("faults", "fault", name, drawable().map(|kind| kind.name)));
             };
             explorer.admits(kind)?;
