@@ -10,7 +10,7 @@ use reqwest::{Method, RequestBuilder, Url};
 use serde::de::DeserializeOwned;
 
 use super::credentials::Credentials;
-use crate::history::client_errors::CANNOT_CONNECT;
+use crate::history::client_errors::{CANNOT_CONNECT, TIMEOUT};
 use crate::workload::{OpError, Reply, written_number};
 
 /// This is shorter than any request's timeout, because only a failure to connect proves that
@@ -146,7 +146,7 @@ pub(super) fn transport_error(error: reqwest::Error) -> OpError {
     if error.is_connect() {
         OpError::Refused(format!("{CANNOT_CONNECT}{root_cause}"))
     } else if error.is_timeout() {
-        OpError::Unknown(crate::history::client_errors::TIMEOUT.to_owned())
+        OpError::Unknown(TIMEOUT.to_owned())
     } else {
         OpError::Unknown(root_cause.to_string())
     }

@@ -10,7 +10,7 @@ const SMALL_ETCD: &str = "etcd-chaos --set system.nodes=3 --seed 1 --jobs 2 --ou
 fn a_hunt_on_a_sound_store_finds_nothing_keeps_no_trial_and_resumes_after_ctrl_c() {
     let _lock = together();
     let workdir = WorkDir::new();
-    let hunt = format!("hunt {SMALL_ETCD} --faults kill --for 30s");
+    let hunt = format!("hunt {SMALL_ETCD} --faults kill --for 45s");
     let child = start(&workdir, &hunt);
     await_text(&workdir, "h/hunt.json", "\"trials\": 1,");
     signal(&child, Signal::SIGINT);

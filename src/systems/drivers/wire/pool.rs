@@ -7,7 +7,7 @@ use tokio::time::timeout;
 
 use super::connection::{Connection, Login};
 use super::route::address_for_one_connection;
-use crate::history::client_errors::CANNOT_CONNECT;
+use crate::history::client_errors::{CANNOT_CONNECT, TIMEOUT};
 use crate::ids::NodeId;
 use crate::systems::cluster::{ServerCluster, ServerNode};
 use crate::systems::file::Text;
@@ -39,7 +39,7 @@ impl<C: Connection> Pool<C> {
         let why = match timeout(limit, self.open()).await {
             Ok(Ok(connection)) => return Ok(connection),
             Ok(Err(error)) => error.to_string(),
-            Err(_) => crate::history::client_errors::TIMEOUT.to_owned(),
+            Err(_) => TIMEOUT.to_owned(),
         };
         Err(OpError::Refused(format!("{CANNOT_CONNECT}{why}")))
     }
