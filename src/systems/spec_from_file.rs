@@ -93,9 +93,8 @@ fn processes(file: &SystemFile) -> Vec<ProcessSpec> {
 
 fn data_files(file: &SystemFile) -> IndexMap<String, Vec<String>> {
     let mut files = IndexMap::new();
-    if let Some(patterns) = file.write_ahead_log.as_ref().filter(|list| !list.get_ref().is_empty())
-    {
-        files.insert(WRITE_AHEAD_LOG.to_owned(), patterns.get_ref().0.clone());
+    if !file.write_ahead_log.is_empty() {
+        files.insert(WRITE_AHEAD_LOG.to_owned(), file.write_ahead_log.0.clone());
     }
     for (name, patterns) in &file.data_files {
         files.insert(name.clone(), patterns.get_ref().0.clone());

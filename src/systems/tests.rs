@@ -180,7 +180,6 @@ fn a_mistake_in_a_key_for_a_driver_is_refused_at_its_place() {
         ("galera", "[ready]", "[processes.a]\nstart = '{{ x }}'\n[ready]", "{{ x }}", "variable"),
         ("etcd", "member/snap/db", "../log", "../log", "within the node's data"),
         ("etcd", "member/snap/db", "/etc/hosts", "/etc/hosts", "within the node's data"),
-        ("postgres", "pg/pg_wal/0*", "../log", "../log", "within the node's data"),
         ("postgres", "\"40P01\"", "\"deadlock detected\"", "deadlock", "SQLSTATE"),
         ("galera", "\"1205\"", "\"Lock wait\"", "Lock wait", "number"),
         ("postgres", "BEGIN ISOLATION LEVEL {{ level }}", " ", "\" \"", "empty"),

@@ -42,7 +42,9 @@ pub(crate) struct SystemFile {
     pub ready_within: Option<Duration>,
     #[serde(default)]
     pub stop_signal: StopSignal,
-    pub write_ahead_log: Option<Spanned<OneOrMany<String>>>,
+    /// Released files may name a path outside the server's data here, so that is not refused.
+    #[serde(default)]
+    pub write_ahead_log: OneOrMany<String>,
     /// Patterns for other files within the server's data, by the names that `corrupt` uses.
     #[serde(default)]
     pub data_files: IndexMap<String, Spanned<OneOrMany<String>>>,

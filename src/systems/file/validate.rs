@@ -123,13 +123,10 @@ fn data_files(file: &SystemFile) -> Result<(), FileError> {
         require(is_word(name, "-"), patterns, why)?;
         let why = "`write_ahead_log` is a key at the top of the file; move it there";
         require(name != WRITE_AHEAD_LOG, patterns, why)?;
-        let why = "give at least one pattern, such as \"snap/*.snap\"";
-        require(!patterns.get_ref().is_empty(), patterns, why)?;
-    }
-    for patterns in file.data_files.values().chain(&file.write_ahead_log) {
-        let are_within = patterns.get_ref().0.iter().all(|pattern| is_within_folder(pattern));
+        let list = &patterns.get_ref().0;
+        let are_within = list.iter().all(|pattern| is_within_folder(pattern));
         let why = "give a path within the node's data, such as \"snap/*.snap\"";
-        require(are_within, patterns, why)?;
+        require(are_within && !list.is_empty(), patterns, why)?;
     }
     Ok(())
 }
