@@ -8,7 +8,7 @@ use crate::time::Nanos;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum NearMiss {
-    /// Writes stopped while the leader stayed, so it acts on news that is old.
+    /// Writes stopped while the leader stayed, so the leader may be acting on old replies.
     Stall,
     /// Writes stopped for over half of the time that a connected majority is allowed.
     LongOutage,

@@ -32,7 +32,8 @@ impl Agenda {
         Agenda { survey, ..Agenda::default() }
     }
 
-    /// Takes out a schedule that has only these `faults`, with the near miss that it follows up.
+    /// Takes out the survey's next schedule that has only these `faults`, or else a follow-up, which
+    /// comes with its near miss.
     pub fn take(&mut self, faults: &[&str], rng: &mut Rng) -> Option<(Schedule, Option<NearMiss>)> {
         let is_usable =
             |schedule: &Schedule| schedule.fault_names().iter().all(|name| faults.contains(name));

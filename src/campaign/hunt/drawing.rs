@@ -33,12 +33,14 @@ impl<'a> Drawing<'a> {
         let mut survey = explorer.survey(&mut rng);
         let mut first_trials = Vec::new();
         for name in explorer.fault_names() {
-            let is_alone = |schedule: &Schedule| schedule.fault_names() == [name];
-            let first = survey.iter().position(is_alone);
-            match first.filter(|&place| explorer.may_be_refused(&survey[place])) {
-                _ if state.usable_faults.contains_key(name) => {}
-                Some(place) => first_trials.push(survey.remove(place)),
-                None => drop(state.usable_faults.insert(name.to_owned(), true)),
+            if state.usable_faults.contains_key(name) {
+                continue;
+            }
+            let first = survey.iter().position(|schedule| schedule.fault_names() == [name]);
+            if let Some(place) = first.filter(|&place| explorer.may_be_refused(&survey[place])) {
+                first_trials.push(survey.remove(place));
+            } else {
+                state.usable_faults.insert(name.to_owned(), true);
             }
         }
         if !state.has_baseline && !is_blind {
@@ -47,7 +49,7 @@ impl<'a> Drawing<'a> {
         Drawing { explorer, is_blind, nodes, rng, first_trials }
     }
 
-    /// Each fault that the hosts may refuse comes alone first, so that a refusal can be laid at it.
+    /// Each fault that the hosts may refuse comes alone first, so that a refusal names that fault.
     pub fn next(&mut self, state: &mut State) -> Option<Candidate> {
         let faults = self.usable_faults(state);
         if let Some(schedule) = self.first_trials.pop() {

@@ -18,9 +18,9 @@ use crate::words::{counted, format_duration};
 
 /// After this many harness errors in a row, more trials would only give more of them.
 const MOST_ERRORS_IN_A_ROW: usize = 10;
-/// While the search goes on, failures of a kind that it has found and shrinking get this share of
-/// the time, so that an easy failure does not use up the time in which a hard one could be found.
-const SHARE_TO_FOLLOW_UP: f64 = 0.2;
+/// While the search goes on, this share of the time may go into shrinking, and into confirming more
+/// failures of a kind already found. An easy failure must not use up the time for a hard one.
+const SHARE_FOR_RERUNS: f64 = 0.2;
 
 impl Hunt<'_> {
     /// Hunts for `length`, or for what an interrupted command had left of its time.
@@ -50,8 +50,8 @@ impl Hunt<'_> {
         self.settings.time_to_shrink * self.state.unshrunk().count() as u32
     }
 
-    fn has_time_to_follow_up(&self, needed: Duration) -> bool {
-        self.state.follow_up_seconds + needed.as_secs_f64() < SHARE_TO_FOLLOW_UP * self.seconds()
+    fn has_time_for_reruns(&self, needed: Duration) -> bool {
+        self.state.follow_up_seconds + needed.as_secs_f64() < SHARE_FOR_RERUNS * self.seconds()
     }
 
     /// A failure of a new kind is always run again, and any other if there is time.
@@ -60,7 +60,7 @@ impl Hunt<'_> {
         // The other trials have to end first, which takes about as long as one more run.
         let needed = 2 * Duration::from_nanos(run_time.unsigned_abs());
         self.new_failures(trial).iter().any(|kind| !self.state.has_found(kind))
-            || (self.has_time_to_search(length) && self.has_time_to_follow_up(needed))
+            || (self.has_time_to_search(length) && self.has_time_for_reruns(needed))
     }
 
     /// A trial with no fault shows that the scenario runs at all, and what it does by itself.
@@ -92,7 +92,7 @@ impl Hunt<'_> {
                 && self.trials.stop_reason().is_none();
             let to_shrink = self.time_to_shrink_all();
             let shrinks_next =
-                goes_on && !to_shrink.is_zero() && self.has_time_to_follow_up(to_shrink);
+                goes_on && !to_shrink.is_zero() && self.has_time_for_reruns(to_shrink);
             let may_start = goes_on && suspects.is_empty() && !shrinks_next;
             let next = || may_start.then(|| drawing.next(&mut self.state))?;
             let Some(trial) = self.trials.next(self.trials.jobs, next)? else {

@@ -135,7 +135,7 @@ impl<'a> Explorer<'a> {
         })
     }
 
-    fn is_within_limits(&self, steps: &Steps) -> bool {
+    pub(super) fn is_within_limits(&self, steps: &Steps) -> bool {
         let mut length = Duration::ZERO;
         let mut destroying_faults = 0;
         let mut previous_may_overlap = true;

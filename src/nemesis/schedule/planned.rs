@@ -46,7 +46,9 @@ impl Explorer<'_> {
         let brief = (2 * self.system().election_timeout).min(LONGEST_DRAWN_TIME / 4);
         let one_node = self.new_draw(rng, brief).leader_if_any().to_string();
         let mut survey = Vec::new();
-        for (target, duration, most) in [(ALL, brief, 1), (&one_node, self.long(), MOST_FORMS)] {
+        for (target, duration, most) in
+            [(ALL, brief, 1), (&one_node, self.long_duration(), MOST_FORMS)]
+        {
             for kind in &self.kinds {
                 let mut forms: Vec<Schedule> = Vec::new();
                 for _ in 0..DRAWS_FOR_FORMS {
@@ -71,10 +73,11 @@ impl Explorer<'_> {
             keys.duration = keys.duration.map(|time| (2 * time).min(LONGEST_DRAWN_TIME).max(time));
             keys.overlap = keys.overlap.map(|time| 2 * time);
         }
-        self.first_valid(|| Some(steps.clone())).filter(|longer| longer.steps != parent.steps)
+        let longer = steps.to_schedule(self.environment)?;
+        (self.is_within_limits(&steps) && longer.steps != parent.steps).then_some(longer)
     }
 
-    /// `parent` with the fault `name` on the nodes of its last fault, in the second half of that.
+    /// `parent` with the fault `name` on the nodes of its last fault, halfway through that fault.
     pub fn strike_again(&self, parent: &Schedule, name: &str, rng: &mut Rng) -> Option<Schedule> {
         let kind = self.kinds.iter().find(|kind| kind.name == name)?;
         // This is long enough for an election, so that the fault's heal falls within the other fault too.
@@ -100,16 +103,16 @@ impl Explorer<'_> {
         self.first_valid(|| {
             let name = *rng.choice(names)?;
             let kind = self.kinds.iter().find(|kind| kind.name == name)?;
-            let target = self.new_draw(rng, self.long()).leader_if_any().to_string();
+            let target = self.new_draw(rng, self.long_duration()).leader_if_any().to_string();
             let mut steps = Steps::of(parent);
             steps.0.push(Steps::wait(FIRST_WAIT));
-            steps.0.push(self.large_fault(kind, &target, self.long(), rng));
+            steps.0.push(self.large_fault(kind, &target, self.long_duration(), rng));
             Some(steps)
         })
     }
 
     /// Long enough for the timers that are slower than the election's, and for a stall to be an outage.
-    fn long(&self) -> Duration {
+    fn long_duration(&self) -> Duration {
         (20 * self.system().election_timeout).min(2 * LONGEST_DRAWN_TIME / 3)
     }
 
