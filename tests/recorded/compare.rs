@@ -92,3 +92,58 @@ fn runs_without_a_verdict_or_a_partner_are_named_and_left_out() {
     workdir.run("compare old new/1").exits(254).says("no scenario in common");
     workdir.run("compare old nowhere").exits(254).says("cannot read the folder nowhere");
 }
+
+/// Five runs in `old`, and five in `new` whose only gain is a latency of 1 ms instead of 9.
+fn faster_runs() -> WorkDir {
+    let workdir = workdir();
+    for (folder, version, latency) in [("old", "3.4.23", 9_000_000), ("new", "3.5.30", 1_000_000)] {
+        runs(&workdir, folder, version, &[1; 5]);
+        for index in 0..5 {
+            change(&workdir, &format!("{folder}/{index}"), |summary| {
+                summary["seed"] = json!(latency + index);
+                summary["figures"]["latency_p50"] = json!(latency);
+                summary["figures"]["lost_writes"] = json!(10);
+            });
+        }
+    }
+    workdir
+}
+
+#[test]
+fn a_better_latency_hides_no_trouble_that_the_figures_leave_out() {
+    let quiet = faster_runs().run("compare old new").exits(0);
+    assert!(quiet.stdout.starts_with("BETTER"), "{}", quiet.stdout);
+    assert!(quiet.stdout.lines().nth(1).unwrap().is_empty(), "{}", quiet.stdout);
+
+    let few_ok = json!({"ok": 1, "fail": 8, "info": 1});
+    for (count, pointer, value, remark) in [
+        (1, "/verdict", json!("unknown"), "leave out 0 of A's 5 runs, and 1 of B's 5."),
+        (1, "/complete", json!(false), "leave out 0 of A's 5 runs, and 1 of B's 5."),
+        (1, "/figures/recovery", json!(null), "recovery in 0 of A's 5 runs, and 1 of B's 5."),
+        (5, "/figures/lost_writes", json!(null), "B: not measured"),
+        (2, "/figures/unavailable", json!(120_000_000_000_i64), "time without writes went from"),
+        (5, "/operations", few_ok, "succeeded, and of B's 10%."),
+    ] {
+        let workdir = faster_runs();
+        for index in 0..count {
+            change(&workdir, &format!("new/{index}"), |summary| {
+                *summary.pointer_mut(pointer).unwrap() = value.clone();
+            });
+        }
+        let output = workdir.run("compare old new --html page.html").exits(0).says(remark);
+        assert!(output.stdout.starts_with("UNCLEAR"), "{pointer}: {}", output.stdout);
+    }
+}
+
+#[test]
+fn unlike_runs_on_one_side_and_runs_on_both_are_pointed_out() {
+    let workdir = faster_runs();
+    workdir.write("new/0/scenario.toml", "seed = 1\nsystem.config.pre-vote = true");
+    workdir.write("new/4/scenario.toml", "seed = 2");
+    change(&workdir, "old/3", |summary| summary["systems"]["etcd"]["version"] = json!("3.4.3"));
+    let output = workdir.run("compare old new").exits(0);
+    let output = output.says("etcd 3.4.23 or etcd 3.4.3 → etcd 3.5.30");
+    let output = output.says("The runs of A differ in their versions,");
+    output.says("The runs of B differ in system.config.pre-vote,");
+    workdir.run("compare new new").says("5 runs are in both folders.");
+}

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use super::blind_spots;
 use super::measures::Measured;
+use super::sides::Side;
 use crate::analysis::Outcome;
 use crate::analysis::difference::{self, Difference, FEWEST_RUNS};
 use crate::analysis::runs::Run;
@@ -27,8 +29,10 @@ pub(super) struct Conclusion {
     pub remarks: Vec<String>,
 }
 
-/// Every run has passed or failed.
-pub(super) fn conclude(before: &[&Run], after: &[&Run], measured: &[Measured]) -> Conclusion {
+pub(super) fn conclude(side_a: &Side, side_b: &Side, measured: &[Measured]) -> Conclusion {
+    let blind_spots = blind_spots::find(side_a, side_b, measured);
+    let before = &side_a.runs;
+    let after = &side_b.runs;
     let failures = Failures::of(before, after);
     let with = |wanted: Difference| -> Vec<&Measured> {
         measured.iter().filter(|figure| figure.difference() == wanted).collect()
@@ -37,9 +41,9 @@ pub(super) fn conclude(before: &[&Run], after: &[&Run], measured: &[Measured]) -
     let fell = with(Difference::Fell);
     let scattered = with(Difference::TooScattered);
     let mut seldom_measured = with(Difference::TooFewRuns);
-    seldom_measured.retain(|figure| !difference::are_alike(&figure.before, &figure.after));
+    seldom_measured.retain(|figure| figure.seems_changed());
     let has_too_few = failures.difference == Difference::TooFewRuns;
-    let has_doubt = !scattered.is_empty() || !seldom_measured.is_empty();
+    let has_doubt = !scattered.is_empty() || !seldom_measured.is_empty() || !blind_spots.is_empty();
 
     let mut clauses = Vec::from_iter(failures.clause());
     clauses.extend(changes(&rose, "rose"));
@@ -70,6 +74,7 @@ pub(super) fn conclude(before: &[&Run], after: &[&Run], measured: &[Measured]) -
     }
     remarks.extend(doubt("In too few runs to be sure", &seldom_measured));
     remarks.extend(doubt("In runs too scattered to tell", &scattered));
+    remarks.extend(blind_spots.iter().map(|spot| spot.remark.clone()));
 
     // A kind of failure that only B had counts even if it came once, provided that A had enough
     // runs in which to show it.
@@ -77,10 +82,9 @@ pub(super) fn conclude(before: &[&Run], after: &[&Run], measured: &[Measured]) -
         || failures.difference == Difference::Rose
         || (!has_too_few && !failures.new_kinds.is_empty());
     let is_better = !fell.is_empty() || failures.difference == Difference::Fell;
-    // Better times do not outweigh more failures or losses, even if those may be chance.
-    let grew = |before: &[f64], after: &[f64]| difference::mean(after) > difference::mean(before);
     let may_be_worse = grew(&failures.before, &failures.after)
-        || scattered.iter().any(|figure| figure.is_count() && grew(&figure.before, &figure.after));
+        || has_weighty_doubt(measured)
+        || blind_spots.iter().any(|spot| spot.flatters_b);
     let standing = match (is_better, is_worse) {
         (true, true) => Standing::Mixed,
         (true, false) if may_be_worse => Standing::Unclear,
@@ -90,6 +94,21 @@ pub(super) fn conclude(before: &[&Run], after: &[&Run], measured: &[Measured]) -
         _ => Standing::Same,
     };
     Conclusion { standing, main_clause, remarks }
+}
+
+/// Whether a figure grew, if perhaps by chance, that is a count or outweighs each one that fell.
+/// A better latency does not make up for two long outages among five runs.
+fn has_weighty_doubt(measured: &[Measured]) -> bool {
+    let weightiest_fall =
+        measured.iter().position(|figure| figure.difference() == Difference::Fell);
+    measured.iter().enumerate().any(|(place, figure)| {
+        let is_weighty = figure.is_count() || weightiest_fall.is_some_and(|fall| place < fall);
+        is_weighty && figure.seems_changed() && grew(&figure.before, &figure.after)
+    })
+}
+
+fn grew(before: &[f64], after: &[f64]) -> bool {
+    difference::mean(after) > difference::mean(before)
 }
 
 /// Only the first clause has the verb: `losses fell from 1 to 0`, `latency from 9 ms to 4 ms`.
@@ -124,11 +143,11 @@ struct Failures {
 }
 
 impl Failures {
-    fn of(runs_before: &[&Run], runs_after: &[&Run]) -> Failures {
-        let failed = |runs: &[&Run]| -> Vec<f64> {
+    fn of(runs_before: &[Run], runs_after: &[Run]) -> Failures {
+        let failed = |runs: &[Run]| -> Vec<f64> {
             runs.iter().map(|run| f64::from(run.verdict == Outcome::Fail)).collect()
         };
-        let kinds = |runs: &[&Run]| -> BTreeSet<String> {
+        let kinds = |runs: &[Run]| -> BTreeSet<String> {
             let findings = runs.iter().flat_map(|run| &run.findings);
             let failures = findings.filter(|finding| finding.outcome == Outcome::Fail);
             failures.map(|finding| finding.kind.clone()).collect()
@@ -156,9 +175,14 @@ impl Failures {
             Difference::Same | Difference::TooFewRuns | Difference::TooScattered => "went",
         };
         let has_any = self.before.contains(&1.0) || self.after.contains(&1.0);
-        has_any.then(|| match before == after {
-            true => format!("{before} runs failed on both sides"),
-            false => format!("failed runs {verb} from {before} to {after}"),
+        has_any.then(|| {
+            if before == after {
+                format!("{before} runs failed on both sides")
+            } else if self.difference == Difference::Same {
+                format!("{before} runs failed in A and {after} in B")
+            } else {
+                format!("failed runs {verb} from {before} to {after}")
+            }
         })
     }
 }

@@ -1,6 +1,5 @@
 //! Two folders of runs, paired by scenario.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -9,9 +8,10 @@ use serde::Serialize;
 
 use super::conclusion::conclude;
 use super::measures::{Measured, measure};
+use super::sides::{self, Side};
 use super::two_runs::changed_settings;
 use crate::analysis::difference::Difference;
-use crate::analysis::runs::{Found, Run};
+use crate::analysis::runs::Run;
 use crate::report::templates;
 use crate::words::{counted, listed};
 
@@ -49,13 +49,11 @@ struct RunValue {
     position: Option<f64>,
 }
 
-type RunsByScenario = BTreeMap<String, Vec<Run>>;
-
 impl TwoFolders {
     pub fn new(a: &Path, b: &Path) -> Result<TwoFolders> {
         let mut notes = Vec::new();
-        let runs_a = read_runs(a, &mut notes)?;
-        let runs_b = read_runs(b, &mut notes)?;
+        let runs_a = sides::read(a, &mut notes)?;
+        let runs_b = sides::read(b, &mut notes)?;
         for (folder, own, other) in [(a, &runs_a, &runs_b), (b, &runs_b, &runs_a)] {
             let alone = Vec::from_iter(own.keys().filter(|&name| !other.contains_key(name)));
             if !alone.is_empty() {
@@ -106,44 +104,18 @@ impl TwoFolders {
     }
 }
 
-/// The runs under a folder that passed or failed. Any other run's figures would mislead.
-fn read_runs(folder: &Path, notes: &mut Vec<String>) -> Result<RunsByScenario> {
-    let mut found = Found::under(folder)?;
-    found.tidy();
-    let mut left_out = found.unjudged.len() + found.damaged.len();
-    let mut by_scenario = RunsByScenario::new();
-    for run in found.runs {
-        if run.verdict.is_decisive() && run.complete {
-            by_scenario.entry(run.scenario.clone()).or_default().push(run);
-        } else {
-            left_out += 1;
-        }
-    }
-    let name = folder.display();
-    ensure!(
-        !by_scenario.is_empty(),
-        "{name} has no run that passed or failed. `keelhaul report {name}` tells what it has"
-    );
-    if left_out > 0 {
-        let runs = counted(left_out, "run", "runs");
-        notes.push(format!(
-            "Left out: {runs} in {name} with no pass or fail. `keelhaul report {name}` tells why."
-        ));
-    }
-    Ok(by_scenario)
-}
-
 impl PairedScenario {
-    fn new(name: &str, before: &[Run], after: &[Run]) -> Result<PairedScenario> {
-        let sides = [before, after].map(Vec::from_iter);
-        let measured = measure(&sides[0], &sides[1]);
-        let mut conclusion = conclude(&sides[0], &sides[1], &measured);
+    fn new(name: &str, side_a: &Side, side_b: &Side) -> Result<PairedScenario> {
+        let before = &side_a.runs;
+        let after = &side_b.runs;
+        let measured = measure(before, after);
+        let mut conclusion = conclude(side_a, side_b, &measured);
+        conclusion.remarks.extend(remark_on_unlike_runs("A", before)?);
+        conclusion.remarks.extend(remark_on_unlike_runs("B", after)?);
+        conclusion.remarks.extend(remark_on_shared_runs(before, after));
         let versions =
             [before, after].map(|runs| IndexSet::from_iter(runs.iter().map(Run::versions)));
-        if versions.iter().any(|versions| versions.len() > 1) {
-            let remark = "A folder has runs of several versions, which are counted together.";
-            conclusion.remarks.push(remark.to_owned());
-        }
+        let changed = changed_settings(&before[before.len() - 1], &after[after.len() - 1])?;
         let verdict = |run: &Run| RunValue { text: run.verdict.to_string(), position: None };
         let verdicts = [before, after].map(|runs| runs.iter().map(verdict).collect());
         let mut rows = vec![FigureRow { name: "verdict", difference: "", sides: verdicts }];
@@ -153,17 +125,46 @@ impl PairedScenario {
             standing: conclusion.standing.to_string(),
             conclusion: format!("{}: {}.", version_change(versions), conclusion.main_clause),
             remarks: conclusion.remarks,
-            changed_settings: changed_settings(&before[before.len() - 1], &after[after.len() - 1])?,
+            changed_settings: changed.iter().map(ToString::to_string).collect(),
             rows,
         })
     }
 }
 
+/// Says so if one side's runs were not all made with the same versions and settings.
+fn remark_on_unlike_runs(side: &str, runs: &[Run]) -> Result<Option<String>> {
+    let mut differences = IndexSet::new();
+    let Some((latest, earlier)) = runs.split_last() else { return Ok(None) };
+    for run in earlier {
+        if run.versions() != latest.versions() {
+            differences.insert("their versions".to_owned());
+        }
+        let changed = changed_settings(run, latest)?;
+        differences.extend(changed.into_iter().map(|setting| setting.name));
+    }
+    let differences = Vec::from_iter(differences);
+    Ok((!differences.is_empty()).then(|| {
+        format!("The runs of {side} differ in {}, and are counted together.", listed(&differences))
+    }))
+}
+
+fn remark_on_shared_runs(before: &[Run], after: &[Run]) -> Option<String> {
+    let is_in_a = |run: &&Run| {
+        before.iter().any(|other| (other.origin, other.seed) == (run.origin, run.seed))
+    };
+    let shared = after.iter().filter(is_in_a).count();
+    (shared > 0).then(|| format!("{} in both folders.", counted(shared, "run is", "runs are")))
+}
+
 /// `etcd 3.4.23 → 3.5.30`
 fn version_change(versions: [IndexSet<String>; 2]) -> String {
+    let is_mixed = versions.iter().any(|versions| versions.len() > 1);
     let [before, after] = versions.map(|versions| Vec::from_iter(versions).join(" or "));
     if before == after {
         return before;
+    }
+    if is_mixed {
+        return format!("{before} → {after}");
     }
     let first_system = before.split_inclusive(' ').next().unwrap_or_default();
     format!("{before} → {}", after.strip_prefix(first_system).unwrap_or(&after))
@@ -184,7 +185,10 @@ impl FigureRow {
             Difference::TooFewRuns => "too few runs to tell",
             Difference::TooScattered => "too scattered to tell",
         };
-        let sides = sides.map(|values| values.iter().map(run_value).collect());
+        let sides = sides.map(|values| match values.is_empty() {
+            true => vec![RunValue { text: "not measured".to_owned(), position: None }],
+            false => values.iter().map(run_value).collect(),
+        });
         FigureRow { name: measured.name, difference, sides }
     }
 }

@@ -60,20 +60,26 @@ pub(super) struct Measured {
     pub after: Vec<f64>,
 }
 
-/// Each figure that both sides have.
-pub(super) fn measure(before: &[&Run], after: &[&Run]) -> Vec<Measured> {
+/// Each figure that any run has, the weightiest first.
+pub(super) fn measure(before: &[Run], after: &[Run]) -> Vec<Measured> {
     let mut all = Vec::new();
     for &Measure { name, unit, value } in &MEASURES {
-        let values = |runs: &[&Run]| runs.iter().filter_map(|run| value(&run.figures)).collect();
+        let values = |runs: &[Run]| runs.iter().filter_map(|run| value(&run.figures)).collect();
         all.push(Measured { name, unit, before: values(before), after: values(after) });
     }
-    all.retain(|measured| !measured.before.is_empty() && !measured.after.is_empty());
+    all.retain(|measured| !measured.before.is_empty() || !measured.after.is_empty());
     all
 }
 
 impl Measured {
     pub fn difference(&self) -> Difference {
         difference::between(&self.before, &self.after)
+    }
+
+    /// Whether both sides have the figure, and its values are not alike.
+    pub fn seems_changed(&self) -> bool {
+        let both_have_it = !self.before.is_empty() && !self.after.is_empty();
+        both_have_it && !difference::are_alike(&self.before, &self.after)
     }
 
     pub fn is_count(&self) -> bool {

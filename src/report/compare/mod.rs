@@ -1,8 +1,10 @@
 //! `keelhaul compare`: two runs side by side, or two folders of runs with a conclusion.
 
+mod blind_spots;
 mod conclusion;
 mod folders;
 mod measures;
+mod sides;
 mod two_runs;
 
 use std::path::Path;

@@ -1,6 +1,7 @@
 //! Two runs side by side.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::Path;
 
 use anyhow::Result;
@@ -43,10 +44,16 @@ struct ComparisonSection {
 
 /// One fact, with its value in each of the runs A and B.
 #[derive(Serialize)]
-struct ComparisonRow {
-    name: String,
+pub(super) struct ComparisonRow {
+    pub name: String,
     a: String,
     b: String,
+}
+
+impl fmt::Display for ComparisonRow {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}: {} → {}", self.name, self.a, self.b)
+    }
 }
 
 impl TwoRuns {
@@ -97,14 +104,14 @@ impl TwoRuns {
     }
 }
 
-/// The settings in which two runs differ, each as `PATH: A → B`. Seeds always differ, and a
-/// pruned run no longer has its settings.
-pub(super) fn changed_settings(a: &Run, b: &Run) -> Result<Vec<String>> {
+/// The settings in which two runs differ. Seeds always differ, and a pruned run no longer has its
+/// settings.
+pub(super) fn changed_settings(a: &Run, b: &Run) -> Result<Vec<ComparisonRow>> {
     let scenarios = read_file(&a.path, SCENARIO)?.zip(read_file(&b.path, SCENARIO)?);
     let Some((scenario_a, scenario_b)) = scenarios else { return Ok(Vec::new()) };
     let mut rows = side_by_side(&settings(Some(scenario_a)), &settings(Some(scenario_b)));
     rows.retain(|row| row.a != row.b && row.name != "seed");
-    Ok(rows.iter().map(|row| format!("{}: {} → {}", row.name, row.a, row.b)).collect())
+    Ok(rows)
 }
 
 /// A row for each fact that either run has.
