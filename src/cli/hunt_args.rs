@@ -28,9 +28,10 @@ pub(super) struct HuntArgs {
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
     #[command(flatten)]
-    pub common: ScenarioArgs,
-    #[command(flatten)]
     limits: CheckLimits,
+    // This comes last, because its heading "Hosts" also covers the flags after it in --help.
+    #[command(flatten)]
+    pub common: ScenarioArgs,
 }
 
 /// A lab mostly waits, and keeps about a third of a core busy.

@@ -83,11 +83,17 @@ fn failing_run(bundle: &Path, known: &[Known]) -> Result<Run> {
 /// The steps that the run carried out. A bundle that lacks them has its scenario's drawn again.
 fn steps_of(bundle: &Path, plan: &Plan, environment: &Environment) -> Result<Schedule> {
     let file = bundle.join(SCHEDULE);
-    let schedule = match std::fs::read_to_string(&file) {
-        Ok(text) => {
-            toml::from_str(&text).with_context(|| format!("{} is damaged", file.display()))?
-        }
-        Err(_) => Schedule::of_steps(&plan.steps, plan.scenario.file.nemesis.passes()),
+    let schedule = if file.exists() {
+        let damaged = || format!("{} is damaged", file.display());
+        let text = std::fs::read_to_string(&file).with_context(damaged)?;
+        toml::from_str(&text).with_context(damaged)?
+    } else {
+        output::warning(format_args!(
+            "{} is missing, so the steps are drawn again from the scenario and its seed. They may \
+             strike other nodes than in the run",
+            file.display()
+        ));
+        Schedule::of_steps(&plan.steps, plan.scenario.file.nemesis.passes())
     };
     let why =
         || format!("the steps in {} do not fit its scenario or these hosts", bundle.display());

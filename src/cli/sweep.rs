@@ -31,14 +31,15 @@ pub(super) struct Args {
     /// Make only the I-th of N shares of the runs
     #[arg(long, value_name = "I/N", default_value = "1/1")]
     shard: Shard,
-    #[command(flatten)]
-    common: ScenarioArgs,
-    #[command(flatten)]
-    limits: CheckLimits,
     /// The sweep's folder. Runs that it already has are not made again
     /// [default: results/SCENARIO/sweep-HASH]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    limits: CheckLimits,
+    // This comes last, because its heading "Hosts" also covers the flags after it in --help.
+    #[command(flatten)]
+    common: ScenarioArgs,
 }
 
 pub(super) fn execute(args: Args) -> Result<Exit, Failure> {

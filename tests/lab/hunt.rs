@@ -60,8 +60,10 @@ fn shrink_leaves_the_one_fault_that_matters() {
     let blackout = steps(&["fault = 'power-loss'; target = 'all'"]);
     workdir.write("s.toml", format!("{system}{schedule}{blackout}"));
     judged(&workdir, &format!("s.toml {BRIEF}"), 1);
+    std::fs::rename(workdir.path("b/schedule.toml"), workdir.path("schedule.toml")).unwrap();
     let broken = workdir.run("shrink b --set system.config.no-such-flag=1 --out broken").exits(2);
-    broken.says("could not be run again");
+    broken.says("schedule.toml is missing").says("could not be run again");
+    std::fs::rename(workdir.path("schedule.toml"), workdir.path("b/schedule.toml")).unwrap();
     let cured = workdir.run("shrink b --set system.config.unsafe-no-fsync=false --out cured");
     cured.exits(2).says("did not come again in 3 runs");
     workdir.run("shrink b --jobs 2 --out small").exits(1);

@@ -51,7 +51,7 @@ impl Hunt<'_> {
     }
 
     fn has_time_for_reruns(&self, needed: Duration) -> bool {
-        self.state.follow_up_seconds + needed.as_secs_f64() < SHARE_FOR_RERUNS * self.seconds()
+        self.state.rerun_seconds + needed.as_secs_f64() < SHARE_FOR_RERUNS * self.seconds()
     }
 
     /// A failure of a new kind is always run again, and any other if there is time.

@@ -191,7 +191,7 @@ impl Hunt<'_> {
         };
         let result = work(&mut shrinker);
         self.state.report.reruns += shrinker.run_count;
-        self.state.follow_up_seconds += began.elapsed().as_secs_f64();
+        self.state.rerun_seconds += began.elapsed().as_secs_f64();
         result
     }
 

@@ -34,7 +34,7 @@ pub(super) struct State {
     pub agenda: Agenda,
     pub search: Search,
     /// The time that went into confirming and shrinking failures.
-    pub follow_up_seconds: f64,
+    pub rerun_seconds: f64,
     /// One for each of `report.findings`.
     pub found: Vec<FoundFailure>,
     pub report: HuntReport,

@@ -14,7 +14,7 @@ pub(super) struct Restart {
 
 impl Fault for Restart {
     const NAME: &str = "restart";
-    const SUMMARY: &str = "The same with SIGTERM. Aimed at `each`, a rolling restart";
+    const SUMMARY: &str = "Shuts a server down in good order, and starts it again. Aimed at `each`, a rolling restart";
     const MAY_BE_INSTANT: bool = true;
     const IN_MIX: InMix = InMix::ByDefault;
 

@@ -115,7 +115,7 @@ impl fmt::Display for FaultStep {
         if !self.duration().is_zero() {
             write!(f, " for {}", in_words(self.duration()))?;
         }
-        let not_listed = ["name", "fault", "target", "duration", "keep_majority", "drawn"];
+        let not_listed = ["fault", "target", "duration", "keep_majority", "drawn"];
         for (key, value) in self.to_written().to_table() {
             if !not_listed.contains(&key.as_str()) {
                 // JSON keeps a command of several lines on one.
