@@ -111,10 +111,10 @@ fn download_missing_programs(plan: &Plan) -> Result<bool> {
 fn run_in_lab(hosts: u8, users: BTreeSet<String>, command: Vec<OsString>) -> Result<u8, Failure> {
     let mut missing = Vec::new();
     for (tool, package) in TOOLS {
-        let remedy = format!("Run `scripts/setup`, or install {package}");
+        let remedy = format!("Run `keelhaul setup`, or install {package}");
         missing.extend(programs::find(tool, &remedy).err().map(|error| error.to_string()));
     }
-    let remedy = "Run `scripts/setup`, or install openssh-server; its service need not run";
+    let remedy = "Run `keelhaul setup`, or install openssh-server; its service need not run";
     let sshd = programs::find("sshd", remedy);
     missing.extend(sshd.as_ref().err().map(ToString::to_string));
     if cfg!(target_os = "linux") && !missing.is_empty() {

@@ -30,6 +30,7 @@ mod risks;
 mod run;
 mod run_args;
 mod scenario_args;
+mod setup;
 mod shrink;
 mod suite;
 mod sweep;
@@ -79,6 +80,8 @@ enum Command {
     Lab(lab::Args),
     /// Show the built-in scenarios, schedules, workloads, faults and systems
     List(list::Args),
+    /// Get what a lab needs: missing Debian packages, and sshd, Nebula and etcd in keelhaul's cache
+    Setup(setup::Args),
     /// Write a commented scenario and hosts file, or a system's file, to start from
     Init(init::Args),
     /// Check that hosts can take a scenario, and that its system starts and is understood
@@ -136,6 +139,7 @@ fn dispatch(command: Command) -> Result<u8, Failure> {
         Command::Shrink(args) => shrink::execute(args).map(Exit::code),
         Command::Lab(args) => lab::execute(args),
         Command::List(args) => list::execute(args).map(Exit::code),
+        Command::Setup(args) => setup::execute(args).map(Exit::code),
         Command::Init(args) => init::execute(args).map(Exit::code),
         Command::Doctor(args) => doctor::execute(args),
         Command::Cleanup(args) => cleanup::execute(args).map(Exit::code),

@@ -33,8 +33,19 @@ fn a_missing_binary_is_bad_input() {
         .exits(254)
         .says("etcd is neither in")
         .says("nebula-cert is neither in")
-        .says("scripts/setup");
+        .says("keelhaul setup");
     assert!(!workdir.path("b").exists());
+}
+
+/// `scripts/nightly install` fills an empty cache. Here the cache is full, so nothing is fetched.
+#[test]
+fn setup_works_with_no_checkout_and_fails_where_it_cannot_write() {
+    let workdir = WorkDir::new();
+    workdir.run("setup --servers").exits(0).says("is ready");
+    workdir.write("file", "");
+    let mut command = workdir.command("setup");
+    command.env("KEELHAUL_CACHE", workdir.path("file/cache"));
+    CommandOutput::from(command.output().unwrap()).exits(254).says("file");
 }
 
 #[test]

@@ -16,8 +16,8 @@ use crate::scenario::sources::{KeyPath, path};
 use crate::version::Version;
 
 const SERVER_REMEDY: &str =
-    "Run `scripts/setup --servers`, or give system.version to download it, or system.binary";
-const NEBULA_REMEDY: &str = "Run `scripts/setup`, or install Nebula";
+    "Run `keelhaul setup --servers`, or give system.version to download it, or system.binary";
+const NEBULA_REMEDY: &str = "Run `keelhaul setup`, or install Nebula";
 
 /// Everything that a scenario runs.
 #[derive(Default)]
@@ -196,7 +196,7 @@ fn find_for_definition(definition: &Definition, name: &str, is_server: bool) -> 
     let can_download = is_server && definition.system.has_releases();
     let remedy = match (definition.is_built_in(), can_download) {
         (true, true) => SERVER_REMEDY,
-        (true, false) => "Run `scripts/setup --servers`",
+        (true, false) => "Run `keelhaul setup --servers`",
         (false, true) => "Put it there or beside this file, or give system.version to download it",
         (false, false) => "Put it there or beside this file",
     };
