@@ -170,7 +170,7 @@ fn faults_on_servers_expire_without_the_controller_too() {
         "fault = 'pause'; target = 'n1'; duration = '9s'; overlap = '9s'",
         "fault = 'kill'; target = 'n2'; duration = '9s'; overlap = '9s'",
         "fault = 'disk-full'; target = 'n3'; duration = '9s'; overlap = '9s'",
-        "fault = 'command'; target = 'n3'; inject = 'touch /var/lib/away'; heal = 'rm -f /var/lib/away'; disables = false; duration = '9s'; overlap = '9s'",
+        "fault = 'command'; target = 'n3'; inject = 'touch /var/lib/away'; heal = 'rm -f /var/lib/away'; confirm = 'test -e /var/lib/away'; disables = false; duration = '9s'; overlap = '9s'",
     ];
     workdir.write("s.toml", format!("[system]\nname = 'etcd'{}", steps(&faults)));
     let script = r#"

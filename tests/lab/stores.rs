@@ -113,7 +113,9 @@ fn each_store_takes_every_workload_that_it_lists() {
             let workdir = WorkDir::new();
             let scenario = format!("system.name = '{system}'\nworkload.use = '{workload}'");
             workdir.write("s.toml", scenario);
-            judged(&workdir, &format!("s.toml --set nemesis.use=none {BRIEF}"), 0);
+            // Beside other labs, PostgreSQL's clients can take most of a brief run to connect.
+            let longer = "--set workload.duration=6s";
+            judged(&workdir, &format!("s.toml --set nemesis.use=none {BRIEF} {longer}"), 0);
         }
     }
 }
