@@ -29,7 +29,7 @@ fn each_holds(faults: &[String], expected: &[&str]) {
     assert!(faults.iter().zip(expected).all(|(fault, text)| fault.contains(text)), "{faults:#?}");
 }
 
-fn network(name: &str) {
+fn network(system: &str) {
     let cut =
         |keys: &str| format!("fault = 'partition'; target = 'leader'; duration = '2s'; {keys}");
     let cuts =
@@ -38,7 +38,7 @@ fn network(name: &str) {
     let blink = "fault = 'partition'; target = 'random'; duration = '2s'; repeat = 2; pause = '1s'";
     let loss = "fault = 'loss'; target = 'minority'; percent = 30; duration = '2s'";
     let all = [loss, bridge, &cuts[0], &cuts[1], &cuts[2], &cuts[3], blink];
-    let (_, faults) = run(&format!("name = '{name}'\nnodes = 5"), &all);
+    let (_, faults) = run(&format!("{system}\nnodes = 5"), &all);
     each_holds(
         &faults,
         &[
@@ -56,13 +56,14 @@ fn network(name: &str) {
 
 #[test]
 fn etcds_network() {
-    network("etcd");
+    // Without pre-vote, members that return from these cuts depose enough leaders to make a flap.
+    network("name = 'etcd'\nconfig.pre-vote = true");
 }
 
 #[test]
 #[ignore = "nightly"]
 fn consuls_network() {
-    network("consul");
+    network("name = 'consul'");
 }
 
 fn processes(name: &str) {
