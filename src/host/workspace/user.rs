@@ -28,7 +28,8 @@ impl Workspace {
     pub async fn let_users_through(&self) -> Result<()> {
         let apply = r#"dir=${run%/*}
             [ -e "$run/dir.mode" ] || stat -L -c %a "$dir" >"$run/dir.mode"
-            chmod go= "$run"/*
+            # An entry may be gone by its turn, as when the lock's renewal renames its new file.
+            for entry in "$run"/*; do chmod go= "$entry" || [ ! -e "$entry" ]; done
             for folder in "$dir"/bin/*/ "$dir/bin" "$run"; do
                 [ ! -d "$folder" ] || chmod 711 "$folder"
             done
