@@ -48,7 +48,7 @@ fn a_majority_that_takes_no_write_for_too_long_fails_with_the_faults_and_the_com
 #[test]
 fn a_shorter_gap_or_a_longer_limit_passes() {
     let short = without_n3(Bundle::new().with_traffic(failing(30.0..44.0, NO_LEADER)));
-    short.is_judged(0, &[]).says("up to 14.2 s without a write");
+    short.is_judged(0, &[]).says("up to 14.2 s without a write while a majority was up (limit");
     let patient = without_n3(Bundle::new().with_traffic(failing(30.0..50.0, NO_LEADER))).manifest(
         |manifest| manifest["systems"][0]["stability"]["available_within"] = "25s".into(),
     );
@@ -91,6 +91,7 @@ fn a_stalled_controller_is_named_and_is_not_the_systems_downtime() {
     bundle
         .is_judged(0, &[])
         .says("The controller did not run for 34 s")
+        .says("up to 2.2 s without a write while a majority was up, not counting stalls")
         .says("No write succeeded from 29.8 s to 66 s. Only 2.2 s of that counts");
     assert!(bundle.summary()["figures"]["unavailable"].as_i64() < Some(3 * SECOND));
 }

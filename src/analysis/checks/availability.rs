@@ -51,7 +51,12 @@ fn summary(availability: &Availability) -> String {
         format!("writes never stopped while a majority was up (limit {limit})")
     } else {
         let longest = format_duration(availability.longest);
-        format!("up to {longest} without a write while a majority was up (limit {limit})")
+        let left_out = if availability.excused.is_empty() {
+            ""
+        } else {
+            ", not counting stalls and idle clients"
+        };
+        format!("up to {longest} without a write while a majority was up{left_out} (limit {limit})")
     }
 }
 
