@@ -2,6 +2,9 @@
 
 use super::*;
 
+/// The tests share the VMs, so what a failed one left there would fail the next one too.
+const CLEAN_UP_AFTER_FAILURE: &str = "trap '(($? == 0)) || await keelhaul cleanup' EXIT";
+
 fn on_vms(workdir: &WorkDir, script: &str) -> CommandOutput {
     assert_eq!(
         std::env::var("KEELHAUL_HOSTS").as_deref(),
@@ -10,7 +13,7 @@ fn on_vms(workdir: &WorkDir, script: &str) -> CommandOutput {
     );
     let mut bash = std::process::Command::new("bash");
     bash.arg("-c")
-        .arg(format!("{}\n{script}", include_str!("prelude.sh")))
+        .arg(format!("{}\n{CLEAN_UP_AFTER_FAILURE}\n{script}", include_str!("prelude.sh")))
         .env("binary", common::KEELHAUL)
         .current_dir(workdir.path(""));
     let output = CommandOutput::from(bash.output().unwrap());
