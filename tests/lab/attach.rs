@@ -83,6 +83,7 @@ fn a_running_cluster_is_tested_only_with_consent_and_left_as_it_was() {
 }
 
 #[test]
+#[ignore = "nightly"]
 fn nothing_more_is_injected_after_a_flap_and_a_sick_cluster_is_refused() {
     let (_alone, workdir) = (alone(), workdir());
     let script = r#"

@@ -113,6 +113,7 @@ fn a_server_that_exits_with_no_fault_fails_the_run() {
 }
 
 #[test]
+#[ignore = "nightly"]
 fn a_heal_that_fails_is_printed_last_and_stops_further_runs() {
     let (_lock, workdir) = (together(), WorkDir::new());
     // Nebula cannot start again without its key. A step removes it, so that it is surely gone in time.

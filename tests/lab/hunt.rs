@@ -7,6 +7,7 @@ use super::*;
 const SMALL_ETCD: &str = "etcd-chaos --set system.nodes=3 --seed 1 --jobs 2 --out h";
 
 #[test]
+#[ignore = "nightly"]
 fn a_hunt_on_a_sound_store_finds_nothing_keeps_no_trial_and_resumes_after_ctrl_c() {
     let _lock = together();
     let workdir = WorkDir::new();

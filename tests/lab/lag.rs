@@ -22,6 +22,7 @@ impl NumberedLine {
 
 /// etcd's file gets one more port between nodes, on which the test runs a stream of its own.
 #[test]
+#[ignore = "nightly"]
 fn held_bytes_arrive_whole_and_in_order_while_their_link_is_cut() {
     // The partition has to begin within the lag's last two seconds, which other labs could delay.
     let _lock = alone();

@@ -3,6 +3,7 @@
 use super::*;
 
 #[test]
+#[ignore = "nightly"]
 fn a_harness_error_stops_nothing_and_a_known_failure_counts_as_a_pass() {
     let (_lock, workdir) = (together(), WorkDir::new());
     let scenario = |more: &str| format!("[system]\nname = 'etcd'\nnodes = 1\n{more}");

@@ -5,6 +5,7 @@ use nix::sys::signal::Signal;
 use super::*;
 
 #[test]
+#[ignore = "nightly"]
 fn a_sweep_resumes_after_an_interruption_and_shards_share_its_grid() {
     let (_lock, workdir) = (together(), WorkDir::new());
     let sweep = format!(
